@@ -1,0 +1,55 @@
+//! `zonesim compare`: the spread modes, or any other variants, paired by seed.
+
+use super::flags::RunFlags;
+use super::job::{Job, show};
+use super::study::{Ending, Seeds, replayer, stored_replayer};
+use super::{Verdict, console};
+use crate::model::Error;
+use crate::output::manifest::Command;
+use crate::output::views::compare::View;
+use crate::study::compare::{compare, variant_count};
+use crate::study::{Axis, Grid};
+
+const EXAMPLES: &str = "\
+Examples:
+  zonesim compare --out results
+  zonesim compare app.yaml scenario.yaml --set elastic.failureRate=0.2
+  zonesim compare app.yaml --vary deployment/web.spec.template.spec.schedulerName=default-scheduler,packer";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// Compare these values, each against the first, in place of the spread modes
+    #[arg(long, value_name = "PATH=V1,V2,...")]
+    vary: Vec<Axis>,
+    #[command(flatten)]
+    seeds: Seeds,
+    #[command(flatten)]
+    flags: RunFlags,
+}
+
+pub fn main(Args { vary, seeds: Seeds { seeds }, flags }: Args) -> Result<Verdict, Error> {
+    if vary.is_empty() && flags.input.spread.is_some() {
+        console::note("--spread has no effect here: without --vary, compare runs all three modes");
+    }
+    flags.threads.install(|| execute(Job::new(flags, Command::Compare { seeds, vary: vary.clone() })?, seeds, vary))
+}
+
+pub fn execute(mut job: Job, seeds: u64, vary: Vec<Axis>) -> Result<Verdict, Error> {
+    let grid = Grid::new(vary)?;
+    let runs = (variant_count(&grid)? as u64).saturating_mul(seeds);
+    if !grid.axes.is_empty() {
+        job.check_grid(&grid)?;
+    }
+    let folder = job.open_folder()?;
+    let comparison = job.study(seeds, 0, Some(runs), |study| compare(study, &grid, folder.is_some()))?;
+    job.tell(&comparison.digest.notices())?;
+    let view = View { comparison: &comparison, grid: &grid, manifest: &job.manifest };
+    let json = view.json();
+    if let Some(folder) = &folder {
+        let report = view.report(&stored_replayer(&grid));
+        job.store(folder, &grid, &comparison.trials, Ending { json_name: "compare.json", json: &json, report })?;
+    }
+    show(job.output, job.out.as_deref(), || view.brief(&replayer(&job.flags, &grid)), &json)?;
+    Ok(Verdict::of(comparison.digest.all_met()))
+}

@@ -1,0 +1,62 @@
+//! `zonesim explain`: one pod against every node.
+
+use clap::ArgGroup;
+
+use super::flags::{InputFlags, Output};
+use super::job::refuse_warnings;
+use super::{Verdict, console};
+use crate::input::{Inputs, parse_duration, parse_workload};
+use crate::model::{Error, Time, WorkloadRef};
+use crate::output::explanation;
+use crate::sim::{Subject, explain};
+
+const EXAMPLES: &str = "\
+Examples:
+  zonesim explain dump.yaml --pod shop/web-5d8f-x7k2p       why is it Pending?
+  zonesim explain dump.yaml --workload deployment/web       where would its next pod go?
+  zonesim explain --workload deployment/web --spread strict --at 1m";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES, group = ArgGroup::new("subject").required(true), mut_arg("until", |arg| arg.hide(true)))]
+pub struct Args {
+    #[command(flatten)]
+    input: InputFlags,
+    /// The pod to try
+    #[arg(long, value_name = "[NAMESPACE/]NAME", group = "subject")]
+    pod: Option<String>,
+    /// Try this workload's next pod: deployment/web
+    #[arg(long, value_name = "[NAMESPACE/]KIND/NAME", group = "subject", value_parser = parse_workload)]
+    workload: Option<WorkloadRef>,
+    /// Run the scenario to this moment first. Without it, the input is a snapshot and no controller runs
+    #[arg(long, value_name = "TIME", value_parser = parse_duration, conflicts_with = "until")]
+    at: Option<Time>,
+    /// What goes to standard output
+    #[arg(long, value_name = "FORM", default_value = "text")]
+    output: Output,
+    /// Exit with status 2 if there is a warning
+    #[arg(long)]
+    deny_warnings: bool,
+}
+
+pub fn main(args: Args) -> Result<Verdict, Error> {
+    if args.input.until.is_some() {
+        return Err(Error::new("`explain` takes --at, not --until"));
+    }
+    let resolved = Inputs::read(&args.input.sources()?)?.resolve(&args.input.overrides())?;
+    resolved.notices.iter().for_each(console::notice);
+    let subject = args.workload.map(Subject::Workload).unwrap_or_else(|| {
+        let pod = args.pod.unwrap_or_default();
+        let (namespace, name) = pod.split_once('/').unwrap_or(("default", &pod));
+        Subject::Pod { namespace: namespace.into(), name: name.into() }
+    });
+    let found = explain(&resolved.scenario, &subject, args.at)?;
+    found.notices.iter().for_each(console::notice);
+    if args.deny_warnings {
+        refuse_warnings(&[&resolved.notices[..], &found.notices].concat())?;
+    }
+    console::print(&match args.output {
+        Output::Json => format!("{:#}\n", explanation::json(&found)),
+        Output::Text => explanation::text(&found),
+    })?;
+    Ok(Verdict::Done)
+}

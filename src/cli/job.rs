@@ -1,0 +1,119 @@
+//! What `run` and the studies have in common: reading the input, telling of its warnings, and storing results.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use super::console;
+use super::flags::{InputFlags, Output, RunFlags};
+use crate::input::{Inputs, Override};
+use crate::model::{Error, Notice, Scenario};
+use crate::output::manifest::{Command, Manifest, REPORT, RESOLVED_INPUT};
+use crate::output::{Document, Folder, Staging, terminal, words};
+use crate::study::unknown_workloads;
+
+pub struct Job {
+    pub inputs: Inputs,
+    pub overrides: Vec<Override>,
+    pub scenario: Scenario,
+    pub manifest: Manifest,
+    /// As a command line that the user can run again would give them.
+    pub flags: InputFlags,
+    pub out: Option<PathBuf>,
+    /// `None`: nothing is printed.
+    pub output: Option<Output>,
+    pub deny_warnings: bool,
+    /// In a replay, the resolved input that is already there.
+    pub stored_input: Option<PathBuf>,
+}
+
+/// What `--deny-warnings` does.
+pub fn refuse_warnings(notices: &[Notice]) -> Result<(), Error> {
+    match notices.iter().filter(|notice| matches!(notice, Notice::Warning(_))).count() as u64 {
+        0 => Ok(()),
+        warnings => Err(Error::new(format!("{}, and --deny-warnings is set", words::counted(warnings, "warning")))),
+    }
+}
+
+impl Job {
+    pub fn new(flags: RunFlags, command: Command) -> Result<Job, Error> {
+        let RunFlags { mut input, mut require, out, mut format, output, deny_warnings, .. } = flags;
+        if !require.is_empty() {
+            // One --require may be followed by several conditions, which arrive as inputs.
+            let is_condition = |path: &mut PathBuf| path.to_string_lossy().contains(['<', '>', '=']) && !path.exists();
+            for text in input.inputs.extract_if(.., is_condition) {
+                let text = text.to_string_lossy();
+                require.push(text.parse().map_err(|cause| Error::new(format!("--require {text}: {cause}")))?);
+            }
+        }
+        let (inputs, overrides) = (Inputs::read(&input.sources()?)?, input.overrides());
+        let resolved = inputs.resolve(&overrides)?;
+        unknown_workloads(&require, &resolved.scenario)?;
+        format.sort_unstable();
+        format.dedup();
+        // Standard input cannot be read twice, but its resolved form can.
+        if let Some(out) = out.as_ref().filter(|_| input.inputs.iter().any(|path| path.as_os_str() == "-")) {
+            input = InputFlags::of_file(out.join(RESOLVED_INPUT));
+        }
+        let job = Job {
+            inputs,
+            overrides,
+            manifest: Manifest::new(command, require, format, &resolved),
+            scenario: resolved.scenario,
+            flags: input,
+            out,
+            output: Some(output),
+            deny_warnings,
+            stored_input: None,
+        };
+        job.tell(&resolved.notices)?;
+        Ok(job)
+    }
+
+    /// Prints notices, and refuses to go on past a warning if that was asked for.
+    pub fn tell(&self, notices: &[Notice]) -> Result<(), Error> {
+        if self.output.is_some() {
+            notices.iter().for_each(console::notice);
+        }
+        if self.deny_warnings { refuse_warnings(notices) } else { Ok(()) }
+    }
+
+    pub fn open_folder(&self) -> Result<Option<Folder>, Error> {
+        self.out.as_deref().map(Folder::open).transpose()
+    }
+
+    pub fn write_input(&self, out: &mut dyn Write) -> io::Result<()> {
+        match &self.stored_input {
+            Some(path) => io::copy(&mut File::open(path)?, out).map(drop),
+            None => self.inputs.write_resolved(&self.overrides, out).map_err(io::Error::other),
+        }
+    }
+}
+
+pub fn commit(staging: Staging<'_>, manifest: &Manifest) -> Result<(), Error> {
+    staging.commit(manifest.clone())?.iter().for_each(|note| console::note(note));
+    Ok(())
+}
+
+/// Prints the document or the value, as `output` says.
+pub fn show(
+    output: Option<Output>,
+    out: Option<&Path>,
+    document: impl FnOnce() -> Document,
+    value: &impl Serialize,
+) -> Result<(), Error> {
+    match output {
+        Some(Output::Text) => {
+            let report = out.map(|out| words::printable(&out.join(REPORT).to_string_lossy(), false));
+            let pointer = report.map(|report| format!("\nThe report, with the tables beside it: {report}\n"));
+            console::print(&(terminal::render(&document()) + &pointer.unwrap_or_default()))
+        }
+        Some(Output::Json) => {
+            let text = serde_json::to_string_pretty(value).map_err(|cause| Error::new(cause.to_string()))?;
+            console::print(&format!("{text}\n"))
+        }
+        None => Ok(()),
+    }
+}

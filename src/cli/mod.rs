@@ -1,0 +1,105 @@
+//! The command line: a file for each command.
+
+mod compare;
+mod console;
+mod example;
+mod explain;
+mod flags;
+mod job;
+mod merge;
+mod plan;
+mod replay;
+mod run;
+mod study;
+mod sweep;
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+
+use crate::model::Error;
+use crate::output::interrupted;
+
+const EXAMPLES: &str = "\
+Examples:
+  zonesim run                              the built-in demo
+  zonesim run app.yaml nodes.yaml --out results
+  zonesim compare app.yaml scenario.yaml   is strict spread worth its delay?
+  zonesim example                          scenarios to start from
+
+Exit status: 0 done, 1 a requirement is not met, 2 bad input or usage.";
+
+/// Simulates Kubernetes scheduling on your manifests: zone skew, pending time and cost.
+#[derive(Parser)]
+#[command(name = "zonesim", version, after_help = EXAMPLES, max_term_width = 100)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Simulate once, and show where pods ran and how long they waited
+    Run(run::Args),
+    /// Show why a pod is Pending, or where it would go and why
+    Explain(explain::Args),
+    /// Compare strict, lenient and anyway spread, or anything else, on the same seeds
+    Compare(compare::Args),
+    /// Run every combination of some values on many seeds
+    Sweep(sweep::Args),
+    /// Find the lowest value that meets some requirements on every seed
+    Plan(plan::Args),
+    /// Join the shards of a sweep
+    Merge(merge::Args),
+    /// Reproduce a results folder from the input that it recorded
+    Replay(replay::Args),
+    /// List the built-in scenarios, or print one to start from
+    Example(example::Args),
+    /// Print the JSON Schema of a Scenario, for editors
+    Schema,
+    /// Print the completion script for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+/// How a command that got to its end came out.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Verdict {
+    Done,
+    NotMet,
+}
+
+impl Verdict {
+    fn of(all_met: bool) -> Verdict {
+        if all_met { Verdict::Done } else { Verdict::NotMet }
+    }
+}
+
+pub fn main() -> ExitCode {
+    match execute(Cli::parse().command) {
+        Ok(Verdict::Done) => ExitCode::SUCCESS,
+        Ok(Verdict::NotMet) => ExitCode::from(1),
+        Err(error) => {
+            console::error(&error);
+            ExitCode::from(if interrupted::happened() { 130 } else { 2 })
+        }
+    }
+}
+
+fn execute(command: Command) -> Result<Verdict, Error> {
+    match command {
+        Command::Run(args) => run::main(args),
+        Command::Explain(args) => explain::main(args),
+        Command::Compare(args) => compare::main(args),
+        Command::Sweep(args) => sweep::main(args),
+        Command::Plan(args) => plan::main(args),
+        Command::Merge(args) => merge::main(&args),
+        Command::Replay(args) => replay::main(&args),
+        Command::Example(args) => example::main(&args),
+        Command::Schema => console::print(&format!("{}\n", crate::input::schema().trim_end())).map(|()| Verdict::Done),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "zonesim", &mut script);
+            console::print(&String::from_utf8_lossy(&script)).map(|()| Verdict::Done)
+        }
+    }
+}

@@ -1,0 +1,102 @@
+//! `zonesim run`: one simulation.
+
+use super::Verdict;
+use super::console::Progress;
+use super::flags::{InputFlags, RunFlags};
+use super::job::{Job, commit, show};
+use crate::metrics::{Collector, Summary};
+use crate::model::{Error, Scenario, SpreadMode, Time};
+use crate::output::json::{SummaryJson, write_pretty};
+use crate::output::manifest::{Command, REPORT, RESOLVED_INPUT};
+use crate::output::{Document, Folder, Recorder, RunTables, page, views, words};
+use crate::sim::simulate;
+
+const EXAMPLES: &str = "\
+Examples:
+  zonesim run
+  zonesim run app.yaml nodes.yaml --out results
+  helm template chart | zonesim run - scenario.yaml --spread strict --require 'pods.pending==0'";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    #[command(flatten)]
+    flags: RunFlags,
+    /// Also write a table of every event
+    #[arg(long, requires = "out")]
+    events: bool,
+}
+
+pub fn main(Args { flags, events }: Args) -> Result<Verdict, Error> {
+    flags.threads.install(|| {
+        let job = Job::new(flags, Command::Run { events })?;
+        let verdict = execute(&job, events);
+        // The process is about to end, and a large input takes a while to free.
+        std::mem::forget(job);
+        verdict
+    })
+}
+
+pub fn execute(job: &Job, log_events: bool) -> Result<Verdict, Error> {
+    let Job { scenario, manifest, .. } = job;
+    let folder = job.open_folder()?;
+    let mut staging = folder.as_ref().map(Folder::stage).transpose()?;
+    let tables =
+        staging.as_mut().map(|at| RunTables::create(at, &manifest.formats, log_events, scenario.sample_interval));
+    let tables = tables.transpose()?;
+    let (simulated, input_stored) = rayon::join(
+        || record(scenario, tables),
+        || staging.as_mut().map_or(Ok(()), |staging| staging.write(RESOLVED_INPUT, |out| job.write_input(out))),
+    );
+    let (summary, mut collector, tables) = simulated?;
+    input_stored?;
+    job.tell(&summary.outcome.notices)?;
+    if let Some(mut staging) = staging {
+        staging.write("summary.json", |out| write_pretty(out, &SummaryJson(&summary, manifest)))?;
+        let (plots, replay) = (collector.take_plots(), InputFlags::of_file(RESOLVED_INPUT.into()).run_command());
+        let report = views::run::report(&summary, plots.as_ref(), &scenario.events, manifest, &replay);
+        staging.write(REPORT, |out| page::write(out, &report))?;
+        tables.map_or(Ok(()), RunTables::finish)?;
+        commit(staging, manifest)?;
+    }
+    let brief = || {
+        let replay = InputFlags { seed: Some(summary.seed), ..job.flags.clone() }.run_command();
+        let mut document = views::run::brief(&summary, manifest, &replay);
+        if job.flags.inputs.is_empty() {
+            introduce(&mut document, scenario, &summary);
+        }
+        document
+    };
+    show(job.output, job.out.as_deref(), brief, &SummaryJson(&summary, manifest))?;
+    Ok(Verdict::of(manifest.require.iter().all(|requirement| requirement.is_met_by(requirement.judged(&summary)))))
+}
+
+/// The tables come back still being written, so that the summary and the report can be made meanwhile.
+fn record(scenario: &Scenario, tables: Option<RunTables>) -> Result<(Summary, Collector, Option<RunTables>), Error> {
+    let progress = Progress::new(scenario.until.map(|until| until.0));
+    let mut on_progress = |now: Time, pods| {
+        let whole_seconds = Time::from_seconds(now.0 / Time::MICROS_PER_SECOND);
+        progress.set(now.0, || format!("{whole_seconds} simulated, {}", words::counted(pods, "pod")));
+    };
+    let collector = if tables.is_some() { Collector::with_plots() } else { Collector::default() };
+    let mut recorder = Recorder { collector, tables, on_progress: &mut on_progress };
+    let outcome = simulate(scenario, &mut recorder)?;
+    let Recorder { collector, mut tables, .. } = recorder;
+    if let Some(tables) = &mut tables {
+        tables.close(outcome.end, &collector);
+    }
+    Ok((collector.summary(scenario, outcome), collector, tables))
+}
+
+/// Shows a newcomer the other spread mode beside the demo's, and what to try next.
+fn introduce(document: &mut Document, scenario: &Scenario, summary: &Summary) {
+    let spread = if scenario.spread == SpreadMode::Strict { SpreadMode::Lenient } else { SpreadMode::Strict };
+    if let Ok((other, ..)) = record(&Scenario { spread, ..scenario.clone() }, None) {
+        document
+            .heading(format!("This was the built-in demo. Beside it, the same seed with {} spread", spread.as_str()));
+        views::run::side_by_side(document, &[summary, &other]);
+    }
+    document.text("One seed may be luck. To compare the modes over 30, and to read the demo's scenario:");
+    document.command("zonesim compare --out results");
+    document.command("zonesim example burst");
+}

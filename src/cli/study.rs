@@ -1,0 +1,112 @@
+//! What the commands for studies have in common.
+
+use std::io::{self, Write};
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use serde::Serialize;
+
+use super::console::Progress;
+use super::flags::InputFlags;
+use super::job::{Job, commit};
+use crate::metrics::split_notices;
+use crate::model::{Error, Notice, Time};
+use crate::output::json::write_pretty;
+use crate::output::manifest::{Manifest, REPORT, RESOLVED_INPUT};
+use crate::output::{Document, Folder, RunsTable, Staging, page, words};
+use crate::study::{Grid, Study, Trial};
+
+const MOST_SEEDS: u64 = 1_000_000;
+
+#[derive(clap::Args, Clone, Copy)]
+pub struct Seeds {
+    /// How many seeds: the scenario's, and those after it
+    #[arg(long, value_name = "N", default_value = "30", value_parser = parse_seeds)]
+    pub seeds: u64,
+}
+
+fn parse_seeds(text: &str) -> Result<u64, String> {
+    let count = text.parse().ok().filter(|count| (1..=MOST_SEEDS).contains(count));
+    count.ok_or_else(|| format!("expected a whole number from 1 to the limit of {MOST_SEEDS}"))
+}
+
+impl Job {
+    /// Does some work with the study, under a progress bar that goes from `done` to `total` runs.
+    pub fn study<T>(&self, seeds: u64, done: u64, total: Option<u64>, work: impl FnOnce(&Study<'_>) -> T) -> T {
+        let (progress, runs) = (Progress::new(total), AtomicU64::new(done));
+        let on_run = || {
+            let runs = runs.fetch_add(1, Ordering::Relaxed) + 1;
+            progress.set(runs, || words::counted(runs, "run"));
+        };
+        let Job { inputs, overrides, scenario, manifest, .. } = self;
+        work(&Study { inputs, overrides, scenario, seeds, requirements: &manifest.require, on_run: &on_run })
+    }
+
+    /// Refuses a grid with a bad point, and takes in what is said of its points but not of the input as it stands.
+    pub fn check_grid(&mut self, grid: &Grid) -> Result<(), Error> {
+        let (mut notices, mut assumptions) = self.study(1, 0, None, |study| study.check(grid))?;
+        if self.stored_input.is_some() {
+            return Ok(());
+        }
+        let known = &self.manifest;
+        notices.retain(|(Notice::Warning(text) | Notice::Note(text))| {
+            !known.warnings.contains(text) && !known.notes.contains(text)
+        });
+        assumptions.retain(|text| !known.assumptions.contains(text));
+        let (warnings, notes) = split_notices(&notices);
+        self.manifest.warnings.extend(warnings);
+        self.manifest.notes.extend(notes);
+        self.manifest.assumptions.extend(assumptions);
+        self.tell(&notices)
+    }
+
+    /// Writes the results of a study whose runs are all in memory.
+    pub fn store(
+        &self,
+        folder: &Folder,
+        grid: &Grid,
+        trials: &[Trial],
+        ending: Ending<'_, impl Serialize>,
+    ) -> Result<(), Error> {
+        let mut staging = folder.stage()?;
+        let mut table = RunsTable::create(&mut staging, &self.manifest, grid)?;
+        trials.iter().for_each(|trial| table.add(trial));
+        table.finish()?;
+        ending.store(staging, &self.manifest, &|out| self.write_input(out))
+    }
+}
+
+/// What a study's results hold beside its runs.
+pub struct Ending<'a, T> {
+    pub json_name: &'static str,
+    pub json: &'a T,
+    pub report: Document,
+}
+
+pub type WriteInput<'a> = &'a dyn Fn(&mut dyn Write) -> io::Result<()>;
+
+impl<T: Serialize> Ending<'_, T> {
+    pub fn store(self, mut staging: Staging<'_>, manifest: &Manifest, input: WriteInput<'_>) -> Result<(), Error> {
+        staging.write(self.json_name, |out| write_pretty(out, self.json))?;
+        staging.write(REPORT, |out| page::write(out, &self.report))?;
+        staging.write(RESOLVED_INPUT, input)?;
+        commit(staging, manifest)
+    }
+}
+
+/// Gives the command line that runs one trial of a study again.
+pub fn replayer<'a>(flags: &InputFlags, grid: &'a Grid) -> impl Fn(&Trial) -> String + use<'a> {
+    let flags = flags.clone();
+    move |trial| {
+        let mut flags = InputFlags { seed: Some(trial.seed), spread: Some(trial.spread.clone()), ..flags.clone() };
+        flags.set.extend(grid.overrides(trial.point));
+        // A named flag would win over the varied value.
+        flags.until.take_if(|_| grid.axes.iter().any(|axis| axis.path == "until"));
+        flags.until = trial.extended_to.map(|end| Time(end).to_string()).or(flags.until);
+        flags.run_command()
+    }
+}
+
+/// The same for a report, which has to read alike wherever its folder is.
+pub fn stored_replayer(grid: &Grid) -> impl Fn(&Trial) -> String {
+    replayer(&InputFlags::of_file(RESOLVED_INPUT.into()), grid)
+}

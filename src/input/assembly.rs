@@ -1,0 +1,239 @@
+//! Gathers the scenario and every manifest, with the overrides applied.
+
+use std::io;
+use std::ops::Range;
+use std::path::PathBuf;
+
+use rustc_hash::FxHashMap;
+
+use super::document::{self, Value};
+use super::files::{Files, Loaded, load, parse_objects, read_text, real_path};
+use super::findings::Findings;
+use super::kube::kinds::{Role, SCENARIO};
+use super::manifest::{Bundle, Manifest, at_most_one};
+use super::shape::{Checker, Shape};
+use super::words::{error, suggestion};
+use super::{Override, Source};
+use crate::model::{Error, Notice, WorkloadRef};
+
+const BUILT_IN_GROUPS: &str =
+    "[{name: default, zones: [a, b, c], nodesPerZone: 10, allocatable: {cpu: 16, memory: 64Gi}}]";
+const BUILT_IN_NOTE: &str = "the input has no Node, node group or `elastic`, so a built-in cluster is used: unless you \
+    change it, zones a, b and c with 10 nodes each, of 16 CPUs and 64Gi (as in --set \
+    nodeGroups.default.nodesPerZone=20)";
+
+/// What the command line named.
+pub struct Given {
+    /// Without the scenario.
+    bundle: Bundle,
+    scenario: Manifest,
+    /// How many manifests came before the scenario.
+    scenario_at: usize,
+    files: Files,
+}
+
+impl Given {
+    pub fn read(sources: &[Source]) -> Result<Given, Error> {
+        let in_memory = |name: &str, text| {
+            Ok(vec![Loaded { path: PathBuf::new(), found: false, bundle: parse_objects(name, text)? }])
+        };
+        let mut all = Vec::new();
+        let mut files = Files::default();
+        for source in sources {
+            let loaded: Result<_, Error> = match source {
+                Source::Path(path) => load(path),
+                Source::Stdin => in_memory("standard input", read_text("standard input", io::stdin().lock(), 0)?),
+                Source::Text { name, text } => in_memory(name, read_text(name, text.as_bytes(), text.len() as u64)?),
+            };
+            for file in loaded? {
+                if file.bundle.manifests.iter().any(|manifest| manifest.kind.role == Role::Scenario) {
+                    files = Files::beside(
+                        match source {
+                            Source::Path(path) if !file.found => path.is_file().then_some(path),
+                            _ => file.found.then_some(&file.path),
+                        }
+                        .map(PathBuf::as_path),
+                    );
+                }
+                all.push(file);
+            }
+        }
+        let scenarios: Vec<Manifest> = all
+            .iter()
+            .flat_map(|file| &file.bundle.manifests)
+            .filter(|m| m.kind.role == Role::Scenario)
+            .cloned()
+            .collect();
+        let scenario = match at_most_one(&scenarios, Role::Scenario)? {
+            Some(at) => scenarios[at].clone(),
+            None => Manifest::new(document::parse("the scenario".into(), "{}".into())?, &SCENARIO),
+        };
+        // What the scenario names is applied when it says, even if it lies in a folder that was given.
+        let named = named_paths(scenario.value(), &files);
+        let mut bundle = Bundle::default();
+        for file in all.iter().filter(|file| !file.found || !named.iter().any(|path| file.path.starts_with(path))) {
+            bundle.extend(&file.bundle);
+        }
+        let scenario_at = bundle.manifests.iter().position(|manifest| manifest.kind.role == Role::Scenario);
+        bundle.manifests.retain(|manifest| manifest.kind.role != Role::Scenario);
+        Ok(Given { scenario_at: scenario_at.unwrap_or(bundle.manifests.len()), bundle, scenario, files })
+    }
+}
+
+/// The items of `manifests`, then those of each event's `apply`.
+fn entries(scenario: Value) -> (impl Iterator<Item = Value>, impl Iterator<Item = Value>) {
+    (scenario.get("manifests").items(), scenario.get("events").items().flat_map(|event| event.get("apply").items()))
+}
+
+fn named_paths(scenario: Value, files: &Files) -> Vec<PathBuf> {
+    let (listed, applied) = entries(scenario);
+    listed.chain(applied).filter(|entry| !entry.raw().is_empty()).map(|entry| real_path(&files.path(entry))).collect()
+}
+
+pub struct Assembly<'a> {
+    /// Its shape has been checked.
+    pub scenario: Manifest,
+    /// Those of time 0 in order, then those of each event as written.
+    pub manifests: Vec<Manifest>,
+    /// How many are of time 0.
+    pub initial: usize,
+    /// Those of time 0 that the scenario names.
+    pub listed: Range<usize>,
+    /// By the index in the scenario's tree of the item that names them.
+    spans: FxHashMap<u32, Range<usize>>,
+    /// What was said about things that a resolved input leaves out.
+    pub notices: Vec<Notice>,
+    pub findings: Findings,
+    pub files: &'a Files,
+}
+
+impl<'a> Assembly<'a> {
+    pub fn new(given: &'a Given, overrides: &[Override]) -> Result<Assembly<'a>, Error> {
+        let mut scenario = given.scenario.clone();
+        let (mut on_workloads, mut on_built_in) = (Vec::new(), Vec::new());
+        for change in overrides {
+            let target = change.target()?;
+            let has_groups = scenario.value().get("nodeGroups").filled().is_some();
+            match (target.workload, &target.steps[..]) {
+                (Some(workload), _) => on_workloads.push((change, workload, target.steps)),
+                (None, ["nodeGroups", _, _, ..]) if !has_groups => on_built_in.push((change, target.steps)),
+                (None, steps) => scenario = change.apply(&scenario, steps)?,
+            }
+        }
+        check_shape(&scenario)?;
+
+        let (before, after) = given.bundle.manifests.split_at(given.scenario_at);
+        let mut bundle = Bundle { manifests: before.to_vec(), findings: given.bundle.findings.clone() };
+        let named = named_paths(scenario.value(), &given.files);
+        let mut spans = Vec::new();
+        let mut expand = |entries: &mut dyn Iterator<Item = Value>, bundle: &mut Bundle| {
+            for entry in entries {
+                let start = bundle.manifests.len();
+                add_entry(bundle, &scenario, entry, &given.files, &named)?;
+                spans.push(start..bundle.manifests.len());
+            }
+            Ok::<_, Error>(bundle.manifests.len())
+        };
+        let listed = before.len()..expand(&mut entries(scenario.value()).0, &mut bundle)?;
+        bundle.manifests.extend_from_slice(after);
+        let initial = bundle.manifests.len();
+        expand(&mut entries(scenario.value()).1, &mut bundle)?;
+
+        if lacks_capacity(scenario.value(), &bundle.manifests) {
+            scenario = Override::new("nodeGroups", BUILT_IN_GROUPS).apply(&scenario, &["nodeGroups"])?;
+            bundle.findings.add(&Notice::Note(BUILT_IN_NOTE.into()));
+        }
+        for (change, steps) in on_built_in {
+            if scenario.value().get("nodeGroups").filled().is_none() && steps[1] != "0" {
+                return Err(change.error("the scenario has no node group"));
+            }
+            scenario = change.apply(&scenario, &steps)?;
+        }
+        for (change, workload, steps) in on_workloads {
+            change_workload(&mut bundle.manifests, change, &workload, &steps)?;
+        }
+        let (listed_entries, applied_entries) = entries(scenario.value());
+        let spans = listed_entries.chain(applied_entries).map(Value::index).zip(spans).collect();
+        let (findings, notices) = (check_shape(&scenario)?, bundle.findings.notices());
+        Ok(Assembly {
+            scenario,
+            manifests: bundle.manifests,
+            initial,
+            listed,
+            spans,
+            notices,
+            findings,
+            files: &given.files,
+        })
+    }
+
+    /// The positions of the manifests that an item of `manifests` or `apply` stands for.
+    pub fn span(&self, entry: Value) -> Range<usize> {
+        self.spans.get(&entry.index()).cloned().unwrap_or_default()
+    }
+}
+
+fn check_shape(scenario: &Manifest) -> Result<Findings, Error> {
+    let mut findings = Findings::default();
+    let mut checker = Checker { findings: &mut findings, subject: &|| "an arrival stream".to_owned() };
+    checker.check(scenario.value(), Shape::Struct(SCENARIO.fields))?;
+    Ok(findings)
+}
+
+fn add_entry(
+    bundle: &mut Bundle,
+    scenario: &Manifest,
+    entry: Value,
+    files: &Files,
+    named: &[PathBuf],
+) -> Result<(), Error> {
+    let start = bundle.manifests.len();
+    if entry.is_container() {
+        bundle.add(&scenario.tree, entry)?;
+    } else {
+        let folder = real_path(&files.path(entry));
+        for file in files.objects(entry)?.iter() {
+            let has_own_entry = named.iter().any(|path| file.path.starts_with(path) && !folder.starts_with(path));
+            if !file.found {
+                bundle.extend(&file.bundle);
+            } else if !has_own_entry {
+                let mut found = file.bundle.clone();
+                found.manifests.retain(|manifest| manifest.kind.role != Role::Scenario);
+                bundle.extend(&found);
+            }
+        }
+    }
+    match bundle.manifests[start..].iter().any(|manifest| manifest.kind.role == Role::Scenario) {
+        true => Err(entry.error("a Scenario cannot hold another")),
+        false => Ok(()),
+    }
+}
+
+fn lacks_capacity(scenario: Value, manifests: &[Manifest]) -> bool {
+    let has = |wanted: fn(Role) -> bool| manifests.iter().any(|manifest| wanted(manifest.kind.role));
+    scenario.get("nodeGroups").items().next().is_none()
+        && !scenario.get("elastic").exists()
+        && !has(|role| role == Role::Node)
+        && (scenario.get("arrivals").filled().is_some() || has(|role| matches!(role, Role::Pod | Role::Workload(_))))
+}
+
+/// Changes every manifest of the workload, so that a later `apply` does not undo the change.
+fn change_workload(
+    manifests: &mut [Manifest],
+    change: &Override,
+    id: &WorkloadRef,
+    steps: &[&str],
+) -> Result<(), Error> {
+    let is_it = |m: &Manifest| {
+        m.kind.role == Role::Workload(id.kind) && m.name() == &*id.name && m.namespace() == &*id.namespace
+    };
+    if !manifests.iter().any(is_it) {
+        let known = manifests.iter().filter(|m| matches!(m.kind.role, Role::Workload(_))).map(Manifest::to_string);
+        let id = id.to_string();
+        return Err(error(format!("on the command line: there is no workload `{id}`{}", suggestion(&id, known))));
+    }
+    for manifest in manifests.iter_mut().filter(|manifest| is_it(manifest)) {
+        *manifest = change.apply(manifest, steps)?;
+    }
+    Ok(())
+}

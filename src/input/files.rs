@@ -1,0 +1,182 @@
+//! Reads files and folders, each only once.
+
+use std::fs;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use rustc_hash::FxHashMap;
+
+use super::document::{self, Value, decode};
+use super::limits::{FILE_MIB, FOLDER_ENTRIES};
+use super::manifest::{Bundle, is_list};
+use super::words::error;
+use crate::model::Error;
+
+const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
+/// The file that marks a folder of results, and the others that could be taken for input.
+const RESULTS_MARK: &str = "zonesim.json";
+const RESULTS: [&str; 6] =
+    [RESULTS_MARK, "resolved-input.json", "summary.json", "compare.json", "sweep.json", "plan.json"];
+
+/// A file's objects.
+pub struct Loaded {
+    /// With links and `..` resolved, where the file has such a path.
+    pub path: PathBuf,
+    /// It was found in a folder, and not named.
+    pub found: bool,
+    pub bundle: Bundle,
+}
+
+/// The files that a scenario names.
+#[derive(Default)]
+pub struct Files {
+    /// The scenario's folder.
+    base: PathBuf,
+    loaded: Cache<Vec<Loaded>>,
+    texts: Cache<document::File>,
+}
+
+type Cache<T> = Mutex<FxHashMap<PathBuf, Arc<T>>>;
+
+fn cached<T>(cache: &Cache<T>, path: PathBuf, load: impl FnOnce(&Path) -> Result<T, Error>) -> Result<Arc<T>, Error> {
+    let mut cache = cache.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some(known) = cache.get(&path) {
+        return Ok(known.clone());
+    }
+    let loaded = Arc::new(load(&path)?);
+    cache.insert(path, loaded.clone());
+    Ok(loaded)
+}
+
+impl Files {
+    pub fn beside(scenario: Option<&Path>) -> Files {
+        Files { base: scenario.and_then(Path::parent).unwrap_or(Path::new("")).to_owned(), ..Files::default() }
+    }
+
+    /// A path that was typed on the command line may also be relative to where it was typed.
+    pub fn path(&self, name: Value) -> PathBuf {
+        let candidates = [self.base.join(name.raw()), self.base.join(name.raw().replace('\\', "/"))];
+        let typed = name.is_from_command_line().then(|| PathBuf::from(name.raw()));
+        candidates.iter().chain(&typed).find(|path| path.exists()).unwrap_or(&candidates[0]).clone()
+    }
+
+    pub fn objects(&self, name: Value) -> Result<Arc<Vec<Loaded>>, Error> {
+        cached(&self.loaded, self.path(name.non_empty()?), |path| load(existing(path, name)?))
+    }
+
+    pub fn text(&self, name: Value) -> Result<Arc<document::File>, Error> {
+        cached(&self.texts, self.path(name.non_empty()?), |path| {
+            Ok(document::File { text: read_file(existing(path, name)?)?, name: path.display().to_string() })
+        })
+    }
+}
+
+fn existing<'p>(path: &'p Path, name: Value) -> Result<&'p Path, Error> {
+    if cfg!(fuzzing) {
+        return Err(name.error("no file is read while fuzzing"));
+    }
+    fs::metadata(path).map(|_| path).map_err(|cause| name.error(format!("cannot read {}: {cause}", path.display())))
+}
+
+fn unreadable(path: &Path) -> impl Fn(io::Error) -> Error {
+    move |cause| error(format!("cannot read {}: {cause}", path.display()))
+}
+
+fn read_file(path: &Path) -> Result<String, Error> {
+    let file = fs::File::open(path).map_err(unreadable(path))?;
+    let size = file.metadata().map_err(unreadable(path))?.len();
+    read_text(&path.display().to_string(), file, size)
+}
+
+/// `size` is 0 if it is not known.
+pub fn read_text(name: &str, source: impl Read, size: u64) -> Result<String, Error> {
+    let most = (FILE_MIB.get() as u64) << 20;
+    let mut bytes = Vec::new();
+    if size <= most {
+        bytes.reserve_exact(size as usize + 1);
+        source.take(most + 1).read_to_end(&mut bytes).map_err(unreadable(Path::new(name)))?;
+    }
+    if size.max(bytes.len() as u64) > most {
+        return Err(error(format!("{name}: {}", FILE_MIB.refusal())));
+    }
+    decode(bytes).map_err(|cause| error(format!("{name}: {cause}")))
+}
+
+pub fn parse_objects(name: &str, text: String) -> Result<Bundle, Error> {
+    let tree = Arc::new(document::parse(name.to_owned(), text)?);
+    if tree.root().items().next().is_none() {
+        return Err(error(format!("{name}: the input is empty")));
+    }
+    let mut bundle = Bundle::default();
+    bundle.add(&tree, tree.root())?;
+    Ok(bundle)
+}
+
+pub fn real_path(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| path.to_owned())
+}
+
+pub fn load(path: &Path) -> Result<Vec<Loaded>, Error> {
+    if !path.is_dir() {
+        let bundle = parse_objects(&path.display().to_string(), read_file(path)?)?;
+        return Ok(vec![Loaded { path: real_path(path), found: false, bundle }]);
+    }
+    let mut paths = Vec::new();
+    list(path, &mut paths, &mut FOLDER_ENTRIES.get(), &mut Default::default())?;
+    let loaded: Vec<Loaded> = paths.iter().map(|file| load_found(file, path)).collect::<Result<_, _>>()?;
+    if loaded.iter().all(|file| file.bundle.manifests.is_empty()) {
+        return Err(error(format!("{}: no .yaml, .yml or .json file here holds anything to simulate", path.display())));
+    }
+    Ok(loaded)
+}
+
+/// A folder may also hold empty files, and YAML that is meant for other tools.
+fn load_found(path: &Path, folder: &Path) -> Result<Loaded, Error> {
+    let tree = Arc::new(document::parse(path.display().to_string(), read_file(path)?)?);
+    let is_object = |value: Value| value.get("kind").exists() || value.get("metadata").exists() || is_list(value);
+    let mut bundle = Bundle::default();
+    if tree
+        .root()
+        .items()
+        .any(|document| is_object(document) || document.items().any(|item| item.get("apiVersion").exists()))
+    {
+        bundle.add(&tree, tree.root())?;
+    } else if tree.root().items().next().is_some() {
+        let name = path.strip_prefix(folder).unwrap_or(path).display().to_string();
+        bundle.findings.warn("files that hold no Kubernetes object are skipped", name);
+    }
+    Ok(Loaded { path: real_path(path), found: true, bundle })
+}
+
+/// In the order of their names, leaving out what is hidden and the results of earlier runs.
+fn list(
+    folder: &Path,
+    files: &mut Vec<PathBuf>,
+    budget: &mut usize,
+    seen: &mut rustc_hash::FxHashSet<PathBuf>,
+) -> Result<(), Error> {
+    if !seen.insert(real_path(folder)) {
+        return Ok(());
+    }
+    let entries = fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+    let mut entries: Vec<PathBuf> = entries.map_err(unreadable(folder))?;
+    let past_the_limit = || error(format!("{}: {}", folder.display(), FOLDER_ENTRIES.refusal()));
+    *budget = budget.checked_sub(entries.len()).ok_or_else(past_the_limit)?;
+    entries.sort();
+    let holds_results = folder.join(RESULTS_MARK).exists();
+    for path in entries {
+        if path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b".")) {
+            continue;
+        }
+        if holds_results && RESULTS.iter().any(|name| path.ends_with(name)) {
+            continue;
+        }
+        if path.is_dir() {
+            list(&path, files, budget, seen)?;
+        } else if path.extension().is_some_and(|end| EXTENSIONS.iter().any(|known| end.eq_ignore_ascii_case(known))) {
+            files.push(path);
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,60 @@
+//! What the fuzz targets call: no input may panic, and whatever is accepted has to replay.
+
+use super::document::{File, decode};
+use super::table::{self, Heading, Options, Table};
+use super::{Inputs, Override, Resolved, Source, units};
+use crate::model::Error;
+
+fn read(text: String) -> Result<Inputs, Error> {
+    Inputs::read(&[Source::Text { name: "in.yaml".into(), text }])
+}
+
+/// Resolves the input, and asserts that its resolved form gives the same.
+pub(super) fn resolve_and_replay(inputs: &Inputs, overrides: &[Override]) -> Result<Resolved, Error> {
+    let resolved = inputs.resolve(overrides)?;
+    let mut written = Vec::new();
+    inputs.write_resolved(overrides, &mut written).expect("the resolved input is written");
+    let written = String::from_utf8(written).expect("it is UTF-8");
+    serde_json::from_str::<serde::de::IgnoredAny>(&written).expect("it is JSON");
+    let replayed = read(written.clone()).and_then(|inputs| inputs.resolve(&[]));
+    let replayed = replayed.unwrap_or_else(|error| panic!("{error}\n{written}"));
+    assert_eq!(replayed.scenario, resolved.scenario, "{written}");
+    assert_eq!((&replayed.notices, &replayed.assumptions), (&resolved.notices, &resolved.assumptions), "{written}");
+    Ok(resolved)
+}
+
+/// Documents, whose first lines may be overrides in the form `#--set PATH=VALUE`.
+pub fn documents(bytes: &[u8]) {
+    let Ok(text) = decode(bytes.to_vec()) else { return };
+    let overrides: Vec<Override> = text.lines().map_while(|line| line.strip_prefix("#--set ")?.parse().ok()).collect();
+    if let Err(error) = read(text).and_then(|inputs| resolve_and_replay(&inputs, &overrides)) {
+        assert!(!error.to_string().contains(char::is_control));
+    }
+}
+
+/// A CSV file, read as each of its three kinds.
+pub fn tables(bytes: &[u8]) {
+    let Ok(text) = decode(bytes.to_vec()) else { return };
+    let file = File { name: "in.csv".into(), text };
+    _ = table::samples(&file);
+    for first in ["arrival", "1"] {
+        let fields = ["arrival", "duration", "cpu", "memory", "replicas"];
+        let mut headings = fields.map(|field| Heading { field, name: field.into(), required: false, unit: None });
+        headings[0] = Heading { name: first.into(), required: true, ..headings[0].clone() };
+        if let Ok(table) = Table::read(&file, headings.into(), Options::default()) {
+            _ = (table.moments(0), table.durations(1), table.cpu(2), table.memory(3), table.counts(4));
+        }
+    }
+}
+
+/// A quantity, a rate or a duration.
+pub fn scalars(bytes: &[u8]) {
+    let text = String::from_utf8_lossy(bytes);
+    _ = (units::rate(&text), super::parse_workload(&text));
+    if let Ok(thousandths) = units::quantity(&text) {
+        assert_eq!(units::quantity(&format!("{thousandths}m")), Ok(thousandths));
+    }
+    if let Ok(time) = units::seconds_or_duration(&text) {
+        assert_eq!(units::duration(&time.to_string()), Ok(time));
+    }
+}

@@ -1,0 +1,268 @@
+//! The fields of Kubernetes 1.34's objects: those that are read, and the names of the rest.
+
+use crate::input::shape::Shape::{Bool, IntOrString, Integer, List, Map, Quantity, String, Unmodelled};
+use crate::input::shape::{Others, Shape, Struct, field};
+
+/// `fields!(NAME { "read": shape, ... } others)`.
+macro_rules! fields {
+    ($name:literal { $($key:literal: $shape:expr),* $(,)? } $others:expr) => {
+        Struct { name: $name, fields: &[$(field($key, $shape)),*], others: $others }
+    };
+}
+/// The same, as the shape of a field.
+macro_rules! nested {
+    ($($table:tt)*) => { Shape::Struct(&fields!($($table)*)) };
+}
+pub(super) use {fields, nested};
+
+pub(super) const NO_OTHERS: Others = Others::Named("");
+pub(super) const STRINGS: Shape = List(&String);
+const LABELS: Shape = Map(&String);
+const AMOUNTS: Shape = Map(&Quantity);
+const PRESENCE: Shape = nested!("a volume" {} Others::Ignored);
+const OBJECT: Others = Others::Named("apiVersion kind status");
+const METADATA: Others = Others::Named(
+    "annotations clusterName creationTimestamp deletionGracePeriodSeconds deletionTimestamp finalizers generation \
+     labels managedFields namespace ownerReferences resourceVersion selfLink uid",
+);
+
+const OWNERS: Shape = List(&nested!("an owner reference" {
+    "apiVersion": String, "kind": String, "name": String, "controller": Bool
+} Others::Named("blockOwnerDeletion uid")));
+const META: Shape = nested!("metadata" {
+    "name": String, "generateName": String, "namespace": String, "ownerReferences": OWNERS
+} METADATA);
+const CLUSTER_META: Shape = nested!("metadata" { "name": String, "generateName": String, "labels": LABELS } METADATA);
+const POD_ANNOTATIONS: Shape = nested!("annotations" {
+    "controller.kubernetes.io/pod-deletion-cost": String,
+    "cluster-autoscaler.kubernetes.io/safe-to-evict": String,
+    "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes": String,
+    "k8s.aliyun.com/eci-fail-strategy": String,
+    "k8s.aliyun.com/pod-fail-on-create-err": String,
+    "k8s.aliyun.com/eci-schedule-strategy": String,
+    "k8s.aliyun.com/eci-vswitch": String,
+    "k8s.aliyun.com/eci-use-specs":
+        Unmodelled("the annotation k8s.aliyun.com/eci-use-specs is not modelled, so instances are sized by \
+            limits and requests"),
+} Others::Ignored);
+const POD_META: Shape = nested!("metadata" {
+    "name": String, "generateName": String, "namespace": String, "labels": LABELS, "annotations": POD_ANNOTATIONS,
+    "ownerReferences": OWNERS, "creationTimestamp": String, "deletionTimestamp": String,
+} METADATA);
+
+const EXPRESSIONS: Shape =
+    List(&nested!("a selector's expression" { "key": String, "operator": String, "values": STRINGS } NO_OTHERS));
+const SELECTOR: Shape =
+    nested!("a label selector" { "matchLabels": LABELS, "matchExpressions": EXPRESSIONS } NO_OTHERS);
+const NODE_TERM: Shape =
+    nested!("a node selector term" { "matchExpressions": EXPRESSIONS, "matchFields": EXPRESSIONS } NO_OTHERS);
+const NODE_TERMS: Shape = nested!("required node affinity" { "nodeSelectorTerms": List(&NODE_TERM) } NO_OTHERS);
+pub(super) const NODE_AFFINITY: Shape = nested!("nodeAffinity" {
+    "requiredDuringSchedulingIgnoredDuringExecution": NODE_TERMS,
+    "preferredDuringSchedulingIgnoredDuringExecution":
+        List(&nested!("preferred node affinity" { "weight": Integer, "preference": NODE_TERM } NO_OTHERS)),
+} NO_OTHERS);
+const POD_TERM: Shape = nested!("a pod affinity term" {
+    "labelSelector": SELECTOR, "topologyKey": String, "namespaces": STRINGS, "namespaceSelector": SELECTOR,
+    "matchLabelKeys": STRINGS, "mismatchLabelKeys": STRINGS,
+} NO_OTHERS);
+const POD_AFFINITY: Shape = nested!("pod affinity" {
+    "requiredDuringSchedulingIgnoredDuringExecution": List(&POD_TERM),
+    "preferredDuringSchedulingIgnoredDuringExecution":
+        List(&nested!("preferred pod affinity" { "weight": Integer, "podAffinityTerm": POD_TERM } NO_OTHERS)),
+} NO_OTHERS);
+pub(super) const SPREAD: Shape = List(&nested!("a spread constraint" {
+    "maxSkew": Integer, "topologyKey": String, "whenUnsatisfiable": String, "labelSelector": SELECTOR,
+    "minDomains": Integer, "nodeAffinityPolicy": String, "nodeTaintsPolicy": String, "matchLabelKeys": STRINGS,
+} NO_OTHERS));
+const TOLERATIONS: Shape = List(&nested!("a toleration" {
+    "key": String, "operator": String, "value": String, "effect": String, "tolerationSeconds": Integer
+} NO_OTHERS));
+const RESOURCES: Shape = nested!("resources" { "requests": AMOUNTS, "limits": AMOUNTS } Others::Named("claims"));
+
+pub static CONTAINER: Struct = fields!("a container" {
+    "name": String, "image": String, "resources": RESOURCES, "restartPolicy": String,
+    "ports": List(&nested!("a port" {
+        "containerPort": Integer, "hostPort": Integer, "hostIP": String, "protocol": String
+    } Others::Named("name"))),
+} Others::Named(
+    "env command args volumeMounts imagePullPolicy terminationMessagePath terminationMessagePolicy securityContext \
+     livenessProbe readinessProbe startupProbe envFrom lifecycle resizePolicy restartPolicyRules stdin stdinOnce tty \
+     volumeDevices workingDir"
+));
+const VOLUME: Shape = nested!("a volume" {
+    "name": String, "hostPath": PRESENCE,
+    "emptyDir": nested!("emptyDir" { "medium": String } Others::Named("sizeLimit")),
+    "persistentVolumeClaim": nested!("persistentVolumeClaim" { "claimName": String } Others::Named("readOnly")),
+} Others::Named(
+    "projected configMap secret awsElasticBlockStore azureDisk azureFile cephfs cinder csi downwardAPI ephemeral fc \
+     flexVolume flocker gcePersistentDisk gitRepo glusterfs image iscsi nfs photonPersistentDisk portworxVolume \
+     quobyte rbd scaleIO storageos vsphereVolume"
+));
+pub static POD_SPEC: Struct = fields!("a pod's spec" {
+    "containers": List(&Shape::Struct(&CONTAINER)), "initContainers": List(&Shape::Struct(&CONTAINER)),
+    "nodeName": String, "nodeSelector": LABELS, "tolerations": TOLERATIONS, "topologySpreadConstraints": SPREAD,
+    "affinity": nested!("affinity" {
+        "nodeAffinity": NODE_AFFINITY, "podAffinity": POD_AFFINITY, "podAntiAffinity": POD_AFFINITY
+    } NO_OTHERS),
+    "schedulerName": String, "priority": Integer, "priorityClassName": String, "preemptionPolicy": String,
+    "terminationGracePeriodSeconds": Integer, "hostNetwork": Bool, "volumes": List(&VOLUME), "overhead": AMOUNTS,
+    "resources": RESOURCES, "runtimeClassName": String,
+    "schedulingGates": List(&nested!("a scheduling gate" { "name": String } NO_OTHERS)),
+    "resourceClaims": Unmodelled("resource claims (DRA) are not modelled, so pods are placed as if they had none"),
+    "activeDeadlineSeconds": Unmodelled("a pod's activeDeadlineSeconds is not modelled, so the pod outlives it"),
+} Others::Named(
+    "dnsPolicy restartPolicy securityContext serviceAccount serviceAccountName enableServiceLinks imagePullSecrets \
+     automountServiceAccountToken dnsConfig ephemeralContainers hostAliases hostIPC hostPID hostUsers hostname \
+     hostnameOverride os readinessGates setHostnameAsFQDN shareProcessNamespace subdomain"
+));
+pub static TEMPLATE: Struct =
+    fields!("a pod template" { "metadata": POD_META, "spec": Shape::Struct(&POD_SPEC) } NO_OTHERS);
+
+const CONDITIONS: Shape = List(&nested!("a condition" { "type": String, "status": String } Others::Ignored));
+pub static POD: Struct = fields!("a Pod" {
+    "metadata": POD_META, "spec": Shape::Struct(&POD_SPEC),
+    "status": nested!("a pod's status" {
+        "phase": String, "startTime": String, "nominatedNodeName": String, "conditions": CONDITIONS
+    } Others::Ignored),
+} OBJECT);
+
+pub static NODE: Struct = fields!("a Node" {
+    "metadata": CLUSTER_META,
+    "spec": nested!("a node's spec" {
+        "unschedulable": Bool,
+        "taints": List(&nested!("a taint" {
+            "key": String, "value": String, "effect": String
+        } Others::Named("timeAdded"))),
+    } Others::Named("configSource externalID podCIDR podCIDRs providerID")),
+    "status": nested!("a node's status" {
+        "allocatable": AMOUNTS, "capacity": AMOUNTS,
+        "images": List(&nested!("an image" { "names": STRINGS, "sizeBytes": Integer } NO_OTHERS)),
+    } Others::Named(
+        "addresses conditions config daemonEndpoints features nodeInfo phase runtimeHandlers volumesAttached \
+            volumesInUse"
+    )),
+} OBJECT);
+pub static NAMESPACE: Struct =
+    fields!("a Namespace" { "metadata": CLUSTER_META } Others::Named("apiVersion kind spec status"));
+
+const POD_TEMPLATE: Shape = Shape::Struct(&TEMPLATE);
+const STRATEGY: Shape = nested!("an update strategy" {
+    "type": String,
+    "rollingUpdate": nested!("rollingUpdate" { "maxSurge": IntOrString, "maxUnavailable": IntOrString } NO_OTHERS),
+} NO_OTHERS);
+pub static DEPLOYMENT: Struct = fields!("a Deployment" {
+    "metadata": META,
+    "spec": nested!("a Deployment's spec" {
+        "replicas": Integer, "selector": SELECTOR, "template": POD_TEMPLATE, "minReadySeconds": Integer,
+        "strategy": STRATEGY, "paused": Bool,
+    } Others::Named("progressDeadlineSeconds revisionHistoryLimit")),
+} OBJECT);
+pub static REPLICA_SET: Struct = fields!("a ReplicaSet" {
+    "metadata": META,
+    "spec": nested!("a ReplicaSet's spec" {
+        "replicas": Integer, "selector": SELECTOR, "template": POD_TEMPLATE, "minReadySeconds": Integer
+    } NO_OTHERS),
+} OBJECT);
+pub static REPLICATION_CONTROLLER: Struct = fields!("a ReplicationController" {
+    "metadata": META,
+    "spec": nested!("a ReplicationController's spec" {
+        "replicas": Integer, "selector": LABELS, "template": POD_TEMPLATE, "minReadySeconds": Integer
+    } NO_OTHERS),
+} OBJECT);
+pub static STATEFUL_SET: Struct = fields!("a StatefulSet" {
+    "metadata": META,
+    "spec": nested!("a StatefulSet's spec" {
+        "replicas": Integer, "selector": SELECTOR, "template": POD_TEMPLATE, "minReadySeconds": Integer,
+        "podManagementPolicy": String, "ordinals": nested!("ordinals" { "start": Integer } NO_OTHERS),
+        "updateStrategy": nested!("an update strategy" {
+            "type": String,
+            "rollingUpdate": nested!("rollingUpdate" {
+                "partition": Integer,
+                "maxUnavailable": Unmodelled("a StatefulSet's maxUnavailable is off by default in Kubernetes \
+                    1.34, and is not modelled"),
+            } NO_OTHERS),
+        } NO_OTHERS),
+        "volumeClaimTemplates": List(&nested!("a claim template" { "metadata": META } Others::Ignored)),
+        "persistentVolumeClaimRetentionPolicy":
+            nested!("a retention policy" { "whenScaled": String } Others::Named("whenDeleted")),
+    } Others::Named("revisionHistoryLimit serviceName")),
+} OBJECT);
+pub static DAEMON_SET: Struct = fields!("a DaemonSet" {
+    "metadata": META,
+    "spec": nested!("a DaemonSet's spec" {
+        "selector": SELECTOR, "template": POD_TEMPLATE, "minReadySeconds": Integer, "updateStrategy": STRATEGY
+    } Others::Named("revisionHistoryLimit")),
+} OBJECT);
+const JOB_POLICY: Shape = Unmodelled(
+    "a Job's podFailurePolicy, successPolicy and limits for each index are not modelled, so only backoffLimit applies",
+);
+pub static JOB: Struct = fields!("a Job" {
+    "metadata": META,
+    "spec": nested!("a Job's spec" {
+        "parallelism": Integer, "completions": Integer, "backoffLimit": Integer, "activeDeadlineSeconds": Integer,
+        "suspend": Bool, "manualSelector": Bool, "selector": SELECTOR, "template": POD_TEMPLATE,
+        "podFailurePolicy": JOB_POLICY, "successPolicy": JOB_POLICY, "backoffLimitPerIndex": JOB_POLICY,
+        "maxFailedIndexes": JOB_POLICY,
+    } Others::Named("completionMode managedBy podReplacementPolicy ttlSecondsAfterFinished")),
+    "status": nested!("a Job's status" { "succeeded": Integer, "conditions": CONDITIONS } Others::Ignored),
+} OBJECT);
+
+pub static SERVICE: Struct = fields!("a Service" {
+    "metadata": META,
+    "spec": nested!("a Service's spec" { "selector": LABELS } Others::Named(
+        "ports type clusterIP clusterIPs allocateLoadBalancerNodePorts externalIPs externalName externalTrafficPolicy \
+         healthCheckNodePort internalTrafficPolicy ipFamilies ipFamilyPolicy loadBalancerClass loadBalancerIP \
+         loadBalancerSourceRanges publishNotReadyAddresses sessionAffinity sessionAffinityConfig trafficDistribution"
+    )),
+} OBJECT);
+pub static BUDGET: Struct = fields!("a PodDisruptionBudget" {
+    "metadata": META,
+    "spec": nested!("a PodDisruptionBudget's spec" {
+        "selector": SELECTOR, "minAvailable": IntOrString, "maxUnavailable": IntOrString,
+        "unhealthyPodEvictionPolicy": String,
+    } NO_OTHERS),
+    "status": nested!("a budget's status" { "disruptionsAllowed": Integer } Others::Ignored),
+} OBJECT);
+pub static CLAIM: Struct = fields!("a PersistentVolumeClaim" {
+    "metadata": META, "spec": nested!("a claim's spec" { "volumeName": String } Others::Ignored)
+} OBJECT);
+pub static PERSISTENT_VOLUME: Struct = fields!("a PersistentVolume" {
+    "metadata": CLUSTER_META,
+    "spec": nested!("a volume's spec" {
+        "nodeAffinity": nested!("a volume's nodeAffinity" { "required": NODE_TERMS } NO_OTHERS),
+        "claimRef": nested!("claimRef" { "namespace": String, "name": String } Others::Ignored),
+    } Others::Ignored),
+} OBJECT);
+pub static PRIORITY_CLASS: Struct = fields!("a PriorityClass" {
+    "metadata": META, "value": Integer, "globalDefault": Bool, "preemptionPolicy": String
+} Others::Named("apiVersion kind description"));
+pub static RUNTIME_CLASS: Struct = fields!("a RuntimeClass" {
+    "metadata": META, "overhead": nested!("overhead" { "podFixed": AMOUNTS } NO_OTHERS),
+    "scheduling": nested!("scheduling" { "nodeSelector": LABELS, "tolerations": TOLERATIONS } NO_OTHERS),
+} Others::Named("apiVersion kind handler"));
+pub static LIMIT_RANGE: Struct = fields!("a LimitRange" {
+    "metadata": META,
+    "spec": nested!("a LimitRange's spec" {
+        "limits": List(&nested!("a LimitRange's item" {
+            "type": String, "default": AMOUNTS, "defaultRequest": AMOUNTS, "min": AMOUNTS, "max": AMOUNTS,
+            "maxLimitRequestRatio": Unmodelled("a LimitRange's maxLimitRequestRatio is not enforced"),
+        } NO_OTHERS)),
+    } NO_OTHERS),
+} OBJECT);
+const POLICY_EXTRA: Shape = Unmodelled(
+    "of a ResourcePolicy, only selector and each unit's resource, nodeSelector and max are modelled; the rest \
+        is ignored",
+);
+pub static RESOURCE_POLICY: Struct = fields!("a ResourcePolicy" {
+    "metadata": META,
+    "spec": nested!("a ResourcePolicy's spec" {
+        "selector": LABELS, "strategy": String,
+        "units": List(&nested!("a ResourcePolicy's unit" {
+            "resource": String, "nodeSelector": LABELS, "max": Integer,
+            "maxResources": POLICY_EXTRA, "podLabels": POLICY_EXTRA, "podAnnotations": POLICY_EXTRA,
+        } NO_OTHERS)),
+        "ignorePreviousPod": POLICY_EXTRA, "ignoreTerminatingPod": POLICY_EXTRA, "matchLabelKeys": POLICY_EXTRA,
+        "preemptPolicy": POLICY_EXTRA, "whenTryNextUnits": POLICY_EXTRA, "whenExceedMax": POLICY_EXTRA,
+    } NO_OTHERS),
+} OBJECT);

@@ -1,0 +1,125 @@
+//! Whether two pod templates are the same, as the API server would store them.
+
+use std::cmp::Reverse;
+
+use super::fields::TEMPLATE;
+use crate::input::document::{Kind, Value};
+use crate::input::shape::Shape;
+use crate::input::units::quantity;
+use crate::model::{DEFAULT_SCHEDULER, TEMPLATE_HASH_LABEL};
+
+/// In a resolved input, a number that stands for a template's `unread` part.
+pub const UNREAD_ANNOTATION: &str = "zonesim/unread-fields";
+
+/// A template in a canonical form. It may hold secrets, so it is only ever compared.
+#[derive(Default, PartialEq, Eq, Hash)]
+pub struct TemplateText {
+    read: String,
+    /// The fields that the simulation does not read.
+    pub unread: String,
+}
+
+impl TemplateText {
+    pub fn of(workload: Value) -> TemplateText {
+        let mut text = TemplateText::default();
+        text.add("", workload.get("spec").get("template"), Some(Shape::Struct(&TEMPLATE)));
+        text
+    }
+
+    /// `shape` is `None` within a field that is not read.
+    fn add(&mut self, label: &str, value: Value, shape: Option<Shape>) {
+        let shape = shape.filter(|shape| !matches!(shape, Shape::Unmodelled(_)));
+        if !value.is_container() {
+            let (plain, mut digits) = (value.plain(), itoa::Buffer::new());
+            let is_amount =
+                matches!(shape, Some(Shape::Quantity)) || matches!(label, "sizeLimit" | "divisor" | "storage");
+            let amount = is_amount.then(|| quantity(&plain).ok()).flatten();
+            let text = if shape.is_some() { &mut self.read } else { &mut self.unread };
+            push_word(text, label, '=');
+            return push_word(text, amount.map_or(&*plain, |amount| digits.format(amount)), ';');
+        }
+        let before = [self.read.len(), self.unread.len()];
+        push_word(&mut self.read, label, '{');
+        push_word(&mut self.unread, label, '{');
+        let opened = [self.read.len(), self.unread.len()];
+        self.add_children(value, shape);
+        let matters_empty = value.kind() == Kind::Map && !is_void_if_empty(label);
+        for (i, (text, owns_it)) in
+            [(&mut self.read, shape.is_some()), (&mut self.unread, shape.is_none())].into_iter().enumerate()
+        {
+            if text.len() > opened[i] || (owns_it && matters_empty) { text.push('}') } else { text.truncate(before[i]) }
+        }
+    }
+
+    fn add_children(&mut self, parent: Value, shape: Option<Shape>) {
+        let shape_of = |key| match shape? {
+            Shape::Struct(fields) => fields.shape(key),
+            Shape::List(item) | Shape::Map(item) => Some(*item),
+            _ => None,
+        };
+        if parent.kind() == Kind::List {
+            let items = parent.children().enumerate();
+            return items.for_each(|(at, item)| self.add(itoa::Buffer::new().format(at), item, shape_of("")));
+        }
+        // Sorted, and of a repeated key only the last.
+        let mut children: Vec<_> = parent.children().map(|child| (child.key(), child)).collect();
+        children.sort_unstable_by_key(|(key, child)| (*key, Reverse(child.index())));
+        children.dedup_by_key(|(key, _)| *key);
+        let is_free_form = matches!(shape, Some(Shape::Map(_))) || parent.has_key("annotations");
+        for (key, child) in children {
+            if key != TEMPLATE_HASH_LABEL && (is_free_form || !is_default(parent, child)) {
+                let key = if key == "serviceAccount" { "serviceAccountName" } else { key };
+                self.add(key, child, shape_of(key));
+            }
+        }
+    }
+}
+
+/// Its length keeps a word from being mistaken for structure.
+fn push_word(text: &mut String, word: &str, after: char) {
+    text.push_str(itoa::Buffer::new().format(word.len()));
+    text.push(':');
+    text.push_str(word);
+    text.push(after);
+}
+
+/// Unlike `labelSelector`. A volume with no source is an `emptyDir`.
+fn is_void_if_empty(map: &str) -> bool {
+    matches!(map, "metadata" | "labels" | "annotations" | "nodeSelector" | "matchLabels" | "securityContext")
+        || matches!(map, "resources" | "requests" | "limits" | "overhead" | "emptyDir")
+}
+
+/// Whether the field means the same when it is left out.
+fn is_default(parent: Value, field: Value) -> bool {
+    let (key, text) = (field.key(), field.plain());
+    match key {
+        _ if field.is_container() => false,
+        _ if text.is_empty() => true,
+        "restartPolicy" => text == "Always" && parent.has_key("spec"),
+        "serviceAccount" => parent.get("serviceAccountName").filled().is_some(),
+        "imagePullPolicy" => {
+            let base_name = parent.get("image").raw().rsplit('/').next().unwrap_or_default();
+            let floats = !base_name.contains(':')
+                || base_name.split('@').next().is_some_and(|tagged| tagged.ends_with(":latest"));
+            text == if floats { "Always" } else { "IfNotPresent" }
+        }
+        "dnsPolicy" => text == "ClusterFirst",
+        "schedulerName" => text == DEFAULT_SCHEDULER,
+        "terminationGracePeriodSeconds" => text == "30" && parent.has_key("spec"),
+        "terminationMessagePath" => text == "/dev/termination-log",
+        "terminationMessagePolicy" => text == "File",
+        "protocol" => text == "TCP",
+        "timeoutSeconds" | "successThreshold" => text == "1",
+        "periodSeconds" => text == "10",
+        "failureThreshold" => text == "3",
+        "initialDelaySeconds" | "divisor" | "hostPort" => text == "0",
+        "scheme" => text == "HTTP",
+        "path" => text == "/" && parent.has_key("httpGet"),
+        "defaultMode" => text == "420",
+        "apiVersion" => text == "v1",
+        "expirationSeconds" => text == "3600",
+        "volumeMode" => text == "Filesystem",
+        "hostNetwork" | "hostPID" | "hostIPC" | "readOnly" | "stdin" | "stdinOnce" | "tty" => !field.is_true(),
+        _ => false,
+    }
+}

@@ -1,0 +1,202 @@
+//! What each kind of object is to the simulation: read, harmless, or not modelled.
+
+use super::{fields, scheduler_config};
+use crate::input::document::Value;
+use crate::input::shape::Struct;
+use crate::input::words::{nearest, quoted};
+use crate::model::WorkloadKind;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Role {
+    Pod,
+    Node,
+    Namespace,
+    Workload(WorkloadKind),
+    Service,
+    Budget,
+    Claim,
+    Volume,
+    PriorityClass,
+    RuntimeClass,
+    LimitRange,
+    ResourcePolicy,
+    SchedulerConfig,
+    Scenario,
+}
+
+impl Role {
+    pub fn is_namespaced(self) -> bool {
+        use Role::*;
+        matches!(self, Pod | Workload(_) | Service | Budget | Claim | LimitRange | ResourcePolicy)
+    }
+}
+
+pub struct ObjectKind {
+    pub name: &'static str,
+    pub api_version: &'static str,
+    pub role: Role,
+    pub fields: &'static Struct,
+}
+
+const fn kind(name: &'static str, api_version: &'static str, role: Role, fields: &'static Struct) -> ObjectKind {
+    ObjectKind { name, api_version, role, fields }
+}
+
+pub const OUR_API_VERSION: &str = "zonesim/v1";
+pub static SCENARIO: ObjectKind = kind("Scenario", OUR_API_VERSION, Role::Scenario, &crate::input::scenario::SCENARIO);
+static KINDS: [&ObjectKind; 19] = [
+    &kind("Pod", "v1", Role::Pod, &fields::POD),
+    &kind("Node", "v1", Role::Node, &fields::NODE),
+    &kind("Namespace", "v1", Role::Namespace, &fields::NAMESPACE),
+    &kind("Deployment", "apps/v1", Role::Workload(WorkloadKind::Deployment), &fields::DEPLOYMENT),
+    &kind("ReplicaSet", "apps/v1", Role::Workload(WorkloadKind::ReplicaSet), &fields::REPLICA_SET),
+    &kind("StatefulSet", "apps/v1", Role::Workload(WorkloadKind::StatefulSet), &fields::STATEFUL_SET),
+    &kind("DaemonSet", "apps/v1", Role::Workload(WorkloadKind::DaemonSet), &fields::DAEMON_SET),
+    &kind("Job", "batch/v1", Role::Workload(WorkloadKind::Job), &fields::JOB),
+    &kind(
+        "ReplicationController",
+        "v1",
+        Role::Workload(WorkloadKind::ReplicationController),
+        &fields::REPLICATION_CONTROLLER,
+    ),
+    &kind("Service", "v1", Role::Service, &fields::SERVICE),
+    &kind("PodDisruptionBudget", "policy/v1", Role::Budget, &fields::BUDGET),
+    &kind("PersistentVolumeClaim", "v1", Role::Claim, &fields::CLAIM),
+    &kind("PersistentVolume", "v1", Role::Volume, &fields::PERSISTENT_VOLUME),
+    &kind("PriorityClass", "scheduling.k8s.io/v1", Role::PriorityClass, &fields::PRIORITY_CLASS),
+    &kind("RuntimeClass", "node.k8s.io/v1", Role::RuntimeClass, &fields::RUNTIME_CLASS),
+    &kind("LimitRange", "v1", Role::LimitRange, &fields::LIMIT_RANGE),
+    &kind("ResourcePolicy", "scheduling.alibabacloud.com/v1alpha1", Role::ResourcePolicy, &fields::RESOURCE_POLICY),
+    &kind(
+        "KubeSchedulerConfiguration",
+        "kubescheduler.config.k8s.io/v1",
+        Role::SchedulerConfig,
+        &scheduler_config::CONFIG,
+    ),
+    &SCENARIO,
+];
+
+/// Kubernetes' own kinds that cannot change where a pod goes.
+const HARMLESS_KINDS: &str = "ConfigMap Secret ServiceAccount Role RoleBinding ClusterRole ClusterRoleBinding Ingress \
+    IngressClass NetworkPolicy Endpoints EndpointSlice Event Lease ControllerRevision CustomResourceDefinition \
+    APIService PodTemplate ComponentStatus PodSecurityPolicy CertificateSigningRequest ClusterTrustBundle CSIDriver \
+    CSINode CSIStorageCapacity VolumeAttachment VolumeAttributesClass FlowSchema PriorityLevelConfiguration IPAddress \
+    ServiceCIDR ValidatingWebhookConfiguration ValidatingAdmissionPolicy ValidatingAdmissionPolicyBinding Config \
+    StorageVersion LeaseCandidate NodeMetrics PodMetrics";
+/// The same for custom resources, by API group or as `KIND.GROUP`.
+const HARMLESS_EXTENSIONS: &str = "cert-manager.io acme.cert-manager.io networking.istio.io security.istio.io \
+    telemetry.istio.io external-secrets.io traefik.io traefik.containo.us networking.gke.io cloud.google.com \
+    cilium.io crd.projectcalico.org policy.linkerd.io linkerd.io route.openshift.io image.openshift.io \
+    snapshot.storage.k8s.io secrets-store.csi.x-k8s.io configuration.konghq.com elbv2.k8s.aws \
+    gateway.networking.k8s.io SealedSecret.bitnami.com ServiceMonitor.monitoring.coreos.com \
+    PodMonitor.monitoring.coreos.com PrometheusRule.monitoring.coreos.com Probe.monitoring.coreos.com \
+    AlertmanagerConfig.monitoring.coreos.com ScrapeConfig.monitoring.coreos.com";
+
+pub const DESCHEDULER: &str = "the descheduler is not modelled, so no pod is moved to restore balance";
+const CUSTOM: &str =
+    "custom resources are not modelled, so any pods that they make or rules that they set are left out";
+
+pub enum Treatment {
+    Read(&'static ObjectKind),
+    Skip,
+    /// With the warning, which names each object.
+    Unmodelled(&'static str),
+    /// With the warning, which names each kind.
+    Custom(&'static str),
+}
+
+pub fn named(kind: &str) -> Option<&'static ObjectKind> {
+    KINDS.iter().copied().find(|known| known.name == kind)
+}
+
+/// The error is the field that is wrong, and why.
+pub fn treatment(api_version: &str, kind: &str, object: Value) -> Result<Treatment, (&'static str, String)> {
+    let listed = |list: &str, name: &str| list.split_ascii_whitespace().any(|known| known == name);
+    let group_of = |version| str::split_once(version, '/').map_or("", |(group, _)| group);
+    let group = group_of(api_version);
+    match named(kind) {
+        Some(known) if known.api_version == api_version => return Ok(Treatment::Read(known)),
+        Some(known) if !group.contains('.') || group == group_of(known.api_version) => {
+            let cause =
+                format!("a {kind} is `{}`; Kubernetes 1.34 has none in {}", known.api_version, quoted(api_version));
+            let ours = || format!("must be `{OUR_API_VERSION}`");
+            return Err(("apiVersion", if known.role == Role::Scenario { ours() } else { cause }));
+        }
+        _ => {}
+    }
+    let on_pods = |hook: Value| {
+        hook.get("rules")
+            .items()
+            .flat_map(|rule| rule.get("resources").items())
+            .any(|r| matches!(r.raw(), "pods" | "*"))
+    };
+    Ok(Treatment::Unmodelled(match (group, kind) {
+        ("autoscaling", "HorizontalPodAutoscaler") | ("keda.sh", "ScaledObject") => {
+            "HorizontalPodAutoscalers are not modelled, so replica counts change only by events or replicaTraces"
+        }
+        ("autoscaling.k8s.io", _) => "VerticalPodAutoscalers are not modelled, so requests stay as written",
+        ("batch", "CronJob") => "CronJobs are not modelled, so they start no Job (an arrival stream can stand in)",
+        ("", "ResourceQuota") => "ResourceQuotas are not modelled, so no pod is refused for quota",
+        ("", "Binding") => "Binding objects are not modelled; give the pod a spec.nodeName",
+        ("resource.k8s.io", _) => {
+            "dynamic resource allocation (DRA) is not modelled, so devices do not limit placement"
+        }
+        _ if group.starts_with("karpenter.") => {
+            "Karpenter is not modelled, so it adds no node (a node group's autoscaling can stand in)"
+        }
+        _ if group.starts_with("descheduler") || kind.contains("Descheduler") => DESCHEDULER,
+        ("kustomize.config.k8s.io", _) => "a kustomization is not applied; pass the output of `kustomize build`",
+        ("storage.k8s.io", "StorageClass") if object.get("allowedTopologies").filled().is_none() => {
+            return Ok(Treatment::Skip);
+        }
+        ("storage.k8s.io", "StorageClass") => {
+            "a StorageClass's allowedTopologies is not modelled, so a new volume can be in any zone"
+        }
+        (_, "MutatingWebhookConfiguration") if !object.get("webhooks").items().any(on_pods) => {
+            return Ok(Treatment::Skip);
+        }
+        (_, "MutatingWebhookConfiguration" | "MutatingAdmissionPolicy" | "MutatingAdmissionPolicyBinding") => {
+            "admission webhooks and policies are not run, so new pods lack any sidecars or rules that they add"
+        }
+        _ if listed(HARMLESS_EXTENSIONS, group) || listed(HARMLESS_EXTENSIONS, &format!("{kind}.{group}")) => {
+            return Ok(Treatment::Skip);
+        }
+        _ if (!group.contains('.') || group.ends_with(".k8s.io")) && listed(HARMLESS_KINDS, kind) => {
+            return Ok(Treatment::Skip);
+        }
+        _ => {
+            let real = KINDS.iter().map(|known| known.name).chain(["List", "CronJob", "HorizontalPodAutoscaler"]);
+            let is_built_in =
+                KINDS.iter().any(|known| group_of(known.api_version) == group && known.role != Role::ResourcePolicy);
+            return match nearest(kind, real.chain(HARMLESS_KINDS.split_ascii_whitespace())) {
+                Some(meant) if is_built_in => {
+                    Err(("kind", format!("{} is no kind; did you mean `{meant}`?", quoted(kind))))
+                }
+                _ if api_version == OUR_API_VERSION => Err(("kind", "must be `Scenario`".into())),
+                _ => Ok(Treatment::Custom(CUSTOM)),
+            };
+        }
+    }))
+}
+
+/// For an item of a list that names no kind, as some tools save what the API server sent.
+pub fn guess(item: Value) -> Option<&'static str> {
+    let (spec, status) = (item.get("spec"), item.get("status"));
+    let has = |value: Value, keys: &[&'static str]| keys.iter().any(|key| value.get(key).exists());
+    let signs = [
+        ("Node", has(status, &["allocatable", "nodeInfo"])),
+        ("Pod", has(spec, &["containers"])),
+        ("Deployment", has(spec, &["strategy"])),
+        ("StatefulSet", has(spec, &["podManagementPolicy"])),
+        ("DaemonSet", has(status, &["desiredNumberScheduled"])),
+        ("Job", has(spec, &["backoffLimit"])),
+        ("ReplicaSet", has(spec, &["template"]) && has(spec.get("selector"), &["matchLabels", "matchExpressions"])),
+        ("Service", has(spec, &["clusterIP", "externalName"])),
+        ("PodDisruptionBudget", has(status, &["disruptionsAllowed"])),
+        ("PersistentVolume", has(spec, &["persistentVolumeReclaimPolicy"])),
+        ("PersistentVolumeClaim", has(spec, &["accessModes"])),
+        ("Namespace", has(spec, &["finalizers"])),
+        ("PriorityClass", has(item, &["value"])),
+    ];
+    signs.into_iter().find_map(|(kind, seen)| seen.then_some(kind))
+}

@@ -1,0 +1,20 @@
+//! Kubernetes objects to the model, with the API server's defaults and checks.
+
+mod admission;
+pub mod fields;
+mod identity;
+pub mod kinds;
+pub mod labels;
+pub mod node;
+mod objects;
+mod placement;
+mod plugin_args;
+pub mod pod;
+mod policies;
+pub mod requests;
+pub mod scheduler_config;
+mod workload;
+
+pub use identity::{TemplateText, UNREAD_ANNOTATION};
+pub use objects::{Context, Reader, Settings, read_objects};
+pub use workload::JobSettings;

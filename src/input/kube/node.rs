@@ -1,0 +1,62 @@
+//! Node objects, and the parts that node groups share with them.
+
+use super::Reader;
+use super::labels::{KEY, VALUE, labels, unique};
+use super::requests::Amounts;
+use crate::input::document::Value;
+use crate::model::{Effect, Error, Name, Node, Resources, Taint};
+
+pub const EFFECTS: [(&str, Effect); 3] = [
+    ("NoSchedule", Effect::NoSchedule),
+    ("PreferNoSchedule", Effect::PreferNoSchedule),
+    ("NoExecute", Effect::NoExecute),
+];
+
+pub fn taints(list: Value) -> Result<Vec<Taint>, Error> {
+    unique(list.items(), "key and effect", |taint| (taint.get("key").raw(), taint.get("effect").raw()))?;
+    list.each(|taint| {
+        Ok(Taint {
+            key: KEY.read(taint.get("key"))?,
+            value: VALUE.read_if_filled(taint.get("value"))?.unwrap_or_default(),
+            effect: taint.get("effect").choice(&EFFECTS)?,
+        })
+    })
+}
+
+/// The resources, and the pod slots if they are given.
+pub fn allocatable(map: Value) -> Result<(Resources, Option<i64>), Error> {
+    let mut amounts = Amounts::read(map)?;
+    let is_counted = |name: &str| name == "pods" || name.contains('/') && !name.contains("kubernetes.io/");
+    if let Some((name, _)) = amounts.iter().find(|(name, thousandths)| thousandths % 1000 != 0 && is_counted(name)) {
+        return Err(map.find(name).unwrap_or(map).error("comes in whole units"));
+    }
+    let slots = amounts.remove("pods").map(|thousandths| thousandths / 1000);
+    Ok((amounts.resources(map)?, slots))
+}
+
+impl Reader<'_> {
+    pub(super) fn node(&mut self, object: Value, name: Name) -> Result<Node, Error> {
+        let (spec, status) = (object.get("spec"), object.get("status"));
+        let (allocatable, slots) = allocatable(status.get("allocatable").filled().unwrap_or(status.get("capacity")))?;
+        if slots.is_none() {
+            self.findings.warn("a Node with no status.allocatable.pods has room for no pod", &*name);
+        }
+        let mut images = Vec::new();
+        for image in status.get("images").items() {
+            let size = image.get("sizeBytes").or(0, |size| size.integer(-1..=1i64 << 50))?;
+            images.extend(image.get("names").items().map(|name| (Name::from(name.raw()), size.max(0))));
+        }
+        let labels = labels(object.get("metadata").get("labels"))?;
+        let price = self.context.settings.node_prices.iter().find(|(selector, _)| selector.matches(&labels));
+        Ok(Node {
+            name,
+            hourly_cost: price.map(|(_, cost)| *cost),
+            labels,
+            taints: taints(spec.get("taints"))?,
+            unschedulable: spec.get("unschedulable").is_true(),
+            allocatable,
+            pod_slots: slots.unwrap_or(0),
+            images,
+        })
+    }
+}

@@ -1,0 +1,178 @@
+//! Reads all the manifests, in parallel, to the same result on any number of threads.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use rayon::prelude::*;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::admission::Admission;
+use super::kinds::Role;
+use super::labels::{DNS_LABEL, SERVICE_NAME, SUBDOMAIN, labels};
+use super::pod::timestamp;
+use super::policies::{Volumes, budget, resource_policy};
+use super::{JobSettings, TemplateText};
+use crate::input::findings::Findings;
+use crate::input::manifest::Manifest;
+use crate::input::shape::{Checker, Shape};
+use crate::model::{
+    Claim, Error, Name, Object, PodRules, PodTemplate, Requests, Selector, Service, WorkloadKind, WorkloadRef,
+};
+
+/// Manifests to a task. A smaller input is read without waking any thread.
+const BATCH: usize = 512;
+
+/// What the scenario says about objects.
+#[derive(Default)]
+pub struct Settings {
+    pub node_prices: Vec<(Selector, f64)>,
+    pub jobs: Vec<JobSettings>,
+    /// Each vSwitch's id and zone.
+    pub vswitches: Vec<(Name, Name)>,
+}
+
+/// All that reading one object needs to know of the others.
+pub struct Context<'a> {
+    pub(super) settings: Settings,
+    pub(super) admission: Admission<'a>,
+    volumes: Volumes<'a>,
+    /// The latest creation or start of any pod, in microseconds since 1970.
+    pub(super) dumped_at: i64,
+    rules: Mutex<FxHashSet<Arc<PodRules>>>,
+}
+
+impl<'a> Context<'a> {
+    pub fn new(manifests: &'a [Manifest], settings: Settings) -> Result<Context<'a>, Error> {
+        let mut dumped_at = i64::MIN;
+        for manifest in manifests {
+            if manifest.kind.role == Role::Pod {
+                let pod = manifest.value();
+                for moment in [pod.get("metadata").get("creationTimestamp"), pod.get("status").get("startTime")] {
+                    dumped_at = dumped_at.max(moment.or(i64::MIN, timestamp)?);
+                }
+            }
+        }
+        let (admission, volumes) = (Admission::read(manifests)?, Volumes::read(manifests)?);
+        Ok(Context { settings, admission, volumes, dumped_at, rules: Mutex::default() })
+    }
+
+    pub fn reader(&'a self) -> Reader<'a> {
+        Reader { context: self, findings: Findings::default(), plain_rules: PodRules::default(), last_rules: None }
+    }
+}
+
+/// Reads objects on one thread.
+pub struct Reader<'a> {
+    pub(super) context: &'a Context<'a>,
+    pub findings: Findings,
+    pub(super) plain_rules: PodRules,
+    last_rules: Option<Arc<PodRules>>,
+}
+
+impl<'a> Reader<'a> {
+    /// Equal rules share one allocation. Neighbours are often equal, which spares the lock.
+    pub(super) fn shared(&mut self, rules: PodRules, requests: Requests) -> PodTemplate {
+        let rules = self.last_rules.take().filter(|last| **last == rules).unwrap_or_else(|| {
+            let mut known = self.context.rules.lock().unwrap_or_else(PoisonError::into_inner);
+            known.get(&rules).cloned().unwrap_or_else(|| {
+                let rules = Arc::new(rules);
+                known.insert(rules.clone());
+                rules
+            })
+        });
+        self.last_rules = Some(rules.clone());
+        PodTemplate { rules, requests }
+    }
+
+    /// `None` for a manifest that only informs the reading of others.
+    fn object(&mut self, manifest: &'a Manifest, position: usize) -> Result<Option<Object>, Error> {
+        let (value, role) = (manifest.value(), manifest.kind.role);
+        let subject = &|| manifest.to_string();
+        Checker { findings: &mut self.findings, subject }.check(value, Shape::Struct(manifest.kind.fields))?;
+        if role == Role::SchedulerConfig {
+            return Ok(None);
+        }
+        let (metadata, name, namespace) = (value.get("metadata"), name(manifest, position)?, manifest.namespace());
+        if role.is_namespaced() {
+            DNS_LABEL.check(namespace, metadata.get("namespace"))?;
+        }
+        Ok(Some(match role {
+            Role::Pod => Object::Pod(self.pod(value, name, namespace, subject)?),
+            Role::Node => Object::Node(Arc::new(self.node(value, name)?)),
+            Role::Namespace => {
+                let mut labels = labels(metadata.get("labels"))?;
+                labels.set("kubernetes.io/metadata.name", name.clone());
+                Object::Namespace { name, labels }
+            }
+            Role::Workload(kind) => {
+                let id = WorkloadRef { namespace: namespace.into(), kind, name };
+                Object::Workload(Arc::new(self.workload(value, id, subject)?))
+            }
+            Role::Service => {
+                let selector = labels(value.get("spec").get("selector"))?;
+                Object::Service(Arc::new(Service { namespace: namespace.into(), name, selector }))
+            }
+            Role::Budget => Object::Budget(Arc::new(budget(value, namespace.into(), name)?)),
+            Role::ResourcePolicy => Object::ResourcePolicy(Arc::new(resource_policy(value, namespace.into(), name)?)),
+            Role::Claim => match self.context.volumes.bound_to(manifest) {
+                Some(volume) => {
+                    Object::Claim(Arc::new(Claim { namespace: namespace.into(), name, volume: volume.clone() }))
+                }
+                None => return Ok(None),
+            },
+            _ => return Ok(None),
+        }))
+    }
+}
+
+/// A generated name ends in the manifest's position.
+fn name(manifest: &Manifest, position: usize) -> Result<Name, Error> {
+    let syntax = match manifest.kind.role {
+        Role::Namespace | Role::Workload(WorkloadKind::StatefulSet) => DNS_LABEL,
+        Role::Service => SERVICE_NAME,
+        _ => SUBDOMAIN,
+    };
+    let metadata = manifest.value().get("metadata");
+    match (metadata.get("name"), metadata.get("generateName").filled()) {
+        (name, Some(prefix)) if name.filled().is_none() => {
+            syntax.check(&format!("{:.58}{position:05}", prefix.raw()), prefix).map(Name::from)
+        }
+        (name, _) => syntax.read(name),
+    }
+}
+
+/// One result for each manifest.
+pub fn read_objects<'a>(
+    manifests: &'a [Manifest],
+    context: &'a Context<'a>,
+    findings: &mut Findings,
+) -> Result<Vec<Option<Object>>, Error> {
+    let mut objects = Vec::new();
+    objects.resize_with(manifests.len(), || None);
+    let read_batch = |(batch, objects): (usize, &mut [Option<Object>])| {
+        let (mut reader, mut templates) = (context.reader(), Vec::new());
+        for (position, object) in (batch * BATCH..).zip(objects) {
+            *object = reader.object(&manifests[position], position)?;
+            if let Some(Object::Workload(_)) = object {
+                templates.push((position, TemplateText::of(manifests[position].value())));
+            }
+        }
+        Ok((reader.findings, templates))
+    };
+    let batches: Vec<Result<_, Error>> = if manifests.len() <= BATCH {
+        vec![read_batch((0, &mut objects))]
+    } else {
+        objects.par_chunks_mut(BATCH).enumerate().map(read_batch).collect()
+    };
+    let mut template_ids = FxHashMap::default();
+    for batch in batches {
+        let (found, templates) = batch?;
+        findings.merge(found);
+        for (position, template) in templates {
+            let next = template_ids.len() as u32;
+            if let Some(Object::Workload(workload)) = &mut objects[position] {
+                Arc::make_mut(workload).template_id = *template_ids.entry(template).or_insert(next);
+            }
+        }
+    }
+    Ok(objects)
+}

@@ -1,0 +1,240 @@
+//! What a pod asks for, as the API server defaults it and the scheduler adds it up.
+
+use super::labels::KEY;
+use crate::input::document::Value;
+use crate::input::units::{LARGEST_AMOUNT, quantity};
+use crate::input::words::suggestion;
+use crate::model::{CPU, EPHEMERAL_STORAGE, Error, MEMORY, Requests, Resources, Size};
+
+const HUGE_PAGES: &str = "hugepages-";
+/// What scoring counts for a container with no request, in thousandths.
+const SCORED_IF_MISSING: [(&str, i64); 2] = [(CPU, 100), (MEMORY, (200 << 20) * 1000)];
+pub const DEFAULT_INSTANCE: Size = Size { millicores: 2000, bytes: 4 << 30 };
+
+/// Thousandths of each resource, so that sums are exact and rounded once. A written 0 is not a missing amount.
+#[derive(Clone, Default)]
+pub struct Amounts<'a>(Vec<(&'a str, i64)>);
+
+impl<'a> Amounts<'a> {
+    pub fn read(map: Value<'a>) -> Result<Amounts<'a>, Error> {
+        let mut amounts = Amounts::default();
+        for (count, entry) in map.children().enumerate() {
+            const MOST: usize = 1000;
+            if count == MOST {
+                return Err(map.error(format!("is past the limit of {MOST} resources")));
+            }
+            if !matches!(entry.key(), CPU | MEMORY) {
+                KEY.check(entry.key(), entry)?;
+            }
+            amounts.set(entry.key(), entry.or(0, |amount| amount.parse(quantity))?);
+        }
+        Ok(amounts)
+    }
+
+    pub fn get(&self, name: &str) -> Option<i64> {
+        self.iter().find(|(known, _)| *known == name).map(|(_, amount)| amount)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&'a str, i64)> {
+        self.0.iter().copied()
+    }
+
+    pub fn remove(&mut self, name: &str) -> Option<i64> {
+        self.0.iter().position(|(known, _)| *known == name).map(|at| self.0.remove(at).1)
+    }
+
+    fn set(&mut self, name: &'a str, amount: i64) {
+        self.combine([(name, amount)], |_, new| new);
+    }
+
+    /// Takes the amounts that it lacks.
+    pub fn fill_from(&mut self, other: &Amounts<'a>) {
+        self.combine(other.iter(), |own, _| own);
+    }
+
+    fn add(&mut self, other: &Amounts<'a>) {
+        self.combine(other.iter(), i64::saturating_add);
+    }
+
+    fn combine(&mut self, others: impl IntoIterator<Item = (&'a str, i64)>, how: impl Fn(i64, i64) -> i64) {
+        for (name, amount) in others {
+            match self.0.iter_mut().find(|(known, _)| *known == name) {
+                Some((_, own)) => *own = how(*own, amount),
+                None => self.0.push((name, amount)),
+            }
+        }
+    }
+
+    pub fn resources(&self, place: Value) -> Result<Resources, Error> {
+        let mut resources = Resources::default();
+        for (name, thousandths) in self.iter() {
+            let amount = in_units(name, thousandths);
+            match name {
+                _ if amount > LARGEST_AMOUNT => {
+                    return Err(place.error(format!("its {name} is past the limit of 2^53")));
+                }
+                CPU => resources.size.millicores = amount,
+                MEMORY => resources.size.bytes = amount,
+                _ if amount > 0 => resources.others.push((name.into(), amount)),
+                _ => {}
+            }
+        }
+        resources.others.sort();
+        Ok(resources)
+    }
+}
+
+pub fn in_units(name: &str, thousandths: i64) -> i64 {
+    if name == CPU { thousandths } else { thousandths / 1000 + i64::from(thousandths % 1000 > 0) }
+}
+
+/// A `resources` field.
+#[derive(Clone, Default)]
+pub struct Needs<'a> {
+    pub requests: Amounts<'a>,
+    pub limits: Amounts<'a>,
+}
+
+impl<'a> Needs<'a> {
+    fn read(resources: Value<'a>) -> Result<Needs<'a>, Error> {
+        let (requests, limits) = (resources.get("requests"), resources.get("limits"));
+        let needs = Needs { requests: Amounts::read(requests)?, limits: Amounts::read(limits)? };
+        for entry in limits.children() {
+            check_name(entry, &needs.limits)?;
+        }
+        for entry in requests.children() {
+            let (request, limit) = (needs.requests.get(entry.key()), needs.limits.get(entry.key()));
+            if !check_name(entry, &needs.requests)? && limit != request {
+                return Err(entry.error("cannot be overcommitted, so it needs a limit that equals the request"));
+            }
+            if limit.is_some() && request > limit {
+                return Err(entry.error("the request is above the limit"));
+            }
+        }
+        Ok(needs)
+    }
+}
+
+/// Also tells whether the resource may be overcommitted.
+fn check_name(entry: Value, amounts: &Amounts) -> Result<bool, Error> {
+    match entry.key() {
+        CPU | MEMORY | EPHEMERAL_STORAGE => Ok(true),
+        name if name.contains("kubernetes.io/") => Ok(true),
+        name if name.starts_with(HUGE_PAGES) => Ok(false),
+        name if name.contains('/') && amounts.get(name).is_some_and(|amount| amount % 1000 != 0) => {
+            Err(entry.error("an extended resource comes in whole units"))
+        }
+        name if name.contains('/') => Ok(false),
+        name => {
+            let names = [CPU, MEMORY, EPHEMERAL_STORAGE, "hugepages-SIZE", "DOMAIN/NAME"];
+            Err(entry.error(format!("is not a resource of a container{}", suggestion(name, names))))
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Stage {
+    Main,
+    Sidecar,
+    Init,
+}
+
+/// A pod's containers, the init ones first.
+pub struct Containers<'a>(Vec<(Stage, Needs<'a>)>);
+
+impl<'a> Containers<'a> {
+    pub fn read(spec: Value<'a>) -> Result<Containers<'a>, Error> {
+        let mut all = Vec::new();
+        let init =
+            spec.get("initContainers").items().map(|c| (if is_sidecar(c) { Stage::Sidecar } else { Stage::Init }, c));
+        for (stage, container) in init.chain(spec.get("containers").items().map(|c| (Stage::Main, c))) {
+            let mut needs = Needs::read(container.get("resources"))?;
+            needs.requests.fill_from(&needs.limits);
+            all.push((stage, needs));
+        }
+        Ok(Containers(all))
+    }
+
+    pub fn needs(&mut self) -> impl Iterator<Item = &mut Needs<'a>> {
+        self.0.iter_mut().map(|(_, needs)| needs)
+    }
+
+    /// The most of one resource that is held at any stage of the pod's life; `None` if no container has an amount.
+    fn peak(&self, amount: impl Fn(&Needs) -> Option<i64>) -> Option<i64> {
+        let (mut running, mut starting) = (None::<i64>, None);
+        for (stage, needs) in &self.0 {
+            let Some(amount) = amount(needs) else { continue };
+            let with_it = Some(running.unwrap_or(0).saturating_add(amount));
+            if *stage == Stage::Init { starting = starting.max(with_it) } else { running = with_it }
+        }
+        running.max(starting)
+    }
+
+    fn requested(&self) -> Amounts<'a> {
+        let mut total = Amounts::default();
+        for (name, _) in self.0.iter().flat_map(|(_, needs)| needs.requests.iter()) {
+            if total.get(name).is_none() {
+                total.set(name, self.peak(|needs| needs.requests.get(name)).unwrap_or(0));
+            }
+        }
+        total
+    }
+
+    pub fn requests(&self, spec: Value<'a>, overhead: &Amounts<'a>) -> Result<Requests, Error> {
+        let mut total = self.requested();
+        let pod = spec.get("resources").filled().map(|resources| pod_level(resources, &total)).transpose()?;
+        let pod = pod.unwrap_or_default();
+        let is_exceeded = |(name, limit): &(&str, i64)| {
+            self.0.iter().any(|(stage, needs)| *stage == Stage::Main && needs.limits.get(name) > Some(*limit))
+        };
+        if let Some((name, _)) = pod.limits.iter().find(is_exceeded) {
+            return Err(spec
+                .get("resources")
+                .get("limits")
+                .error(format!("a container's {name} limit is above the pod's")));
+        }
+        total.combine(pod.requests.iter(), |_, pod_level| pod_level);
+        total.add(overhead);
+
+        let [cpu, memory] = SCORED_IF_MISSING.map(|(name, if_missing)| {
+            // The score of the pod being placed takes no notice of pod-level requests.
+            let padded = self.peak(|needs| needs.requests.get(name).or(Some(if_missing))).unwrap_or(0);
+            let incoming = padded.saturating_add(overhead.get(name).unwrap_or(0));
+            // With pod-level requests, a node pads only a resource that the whole pod lacks.
+            let resident = total.get(name).filter(|_| !pod.requests.0.is_empty()).unwrap_or(incoming);
+            let limit = || self.peak(|needs| needs.limits.get(name).or(needs.requests.get(name)));
+            let instance = pod.limits.get(name).or_else(|| limit().max(pod.requests.get(name))).unwrap_or(0);
+            [incoming, resident, instance].map(|amount| in_units(name, amount).min(LARGEST_AMOUNT))
+        });
+        let [scored_incoming, scored_resident, instance] =
+            [0, 1, 2].map(|i| Size { millicores: cpu[i], bytes: memory[i] });
+        let or = |amount, default| if amount > 0 { amount } else { default };
+        let instance = Size {
+            millicores: or(instance.millicores, DEFAULT_INSTANCE.millicores),
+            bytes: or(instance.bytes, DEFAULT_INSTANCE.bytes),
+        };
+        Ok(Requests { amounts: total.resources(spec)?, scored_incoming, scored_resident, instance })
+    }
+}
+
+pub fn is_sidecar(init_container: Value) -> bool {
+    init_container.get("restartPolicy").raw() == "Always"
+}
+
+fn pod_level<'a>(resources: Value<'a>, of_containers: &Amounts<'a>) -> Result<Needs<'a>, Error> {
+    let mut pod = Needs::read(resources)?;
+    for entry in resources.get("requests").children().chain(resources.get("limits").children()) {
+        let name = entry.key();
+        if !matches!(name, CPU | MEMORY) && !name.starts_with(HUGE_PAGES) {
+            return Err(entry.error("pod-level resources can only be cpu, memory and huge pages"));
+        }
+        if pod.requests.get(name).or(pod.limits.get(name)) < of_containers.get(name) {
+            return Err(entry.error("is less than the containers request together"));
+        }
+    }
+    if !pod.limits.0.is_empty() {
+        pod.requests.combine(of_containers.iter().filter(|(name, _)| matches!(*name, CPU | MEMORY)), |own, _| own);
+        pod.requests.fill_from(&pod.limits);
+    }
+    Ok(pod)
+}

@@ -1,0 +1,190 @@
+//! Deployments, ReplicaSets, ReplicationControllers, StatefulSets, DaemonSets and Jobs.
+
+use super::Reader;
+use super::labels::{DNS_LABEL, VALUE, labels, selector};
+use super::pod::{Subject, condition, owner};
+use crate::input::document::Value;
+use crate::model::{
+    Amount, Controller, Delay, Error, Job, Labels, Name, RollingUpdate, Selector, StatefulSet, Time, Workload,
+    WorkloadKind, WorkloadRef,
+};
+
+/// An item of the scenario's `jobs`.
+pub struct JobSettings {
+    /// The namespace and name. `None`: every other Job.
+    pub job: Option<(Name, Name)>,
+    pub lifetime: Option<Delay>,
+    pub failure_rate: Option<f64>,
+}
+
+impl<'a> Reader<'a> {
+    /// Its `template_id` is left at 0: templates are numbered once all are read.
+    pub(super) fn workload(&mut self, object: Value<'a>, id: WorkloadRef, subject: Subject) -> Result<Workload, Error> {
+        let spec = object.get("spec").required()?;
+        let (mut rules, requests) = self.pod_parts(spec.get("template").required()?, &id.namespace, false, subject)?;
+        let written = spec.get("selector");
+        let selector = match id.kind {
+            WorkloadKind::Job => job_selector(object, &id.name, &mut rules.labels)?,
+            WorkloadKind::ReplicationController => {
+                Selector::from_labels(&written.filled().map_or(Ok(rules.labels.clone()), labels)?)
+            }
+            _ => selector(written.required()?)?,
+        };
+        if selector.is_empty() {
+            return Err(written.error("must not be empty: give it matchLabels"));
+        }
+        if !selector.matches(&rules.labels) {
+            let labels = Selector::from_labels(&rules.labels);
+            return Err(written.error(format!("`{selector}` does not match the template's labels, `{labels}`")));
+        }
+        if id.kind == WorkloadKind::StatefulSet {
+            // A claim template takes the place of a volume of the same name.
+            for volume in spec.get("template").get("spec").get("volumes").items() {
+                let is_its_name = |claim: Value| claim.get("metadata").get("name").raw() == volume.get("name").raw();
+                if spec.get("volumeClaimTemplates").items().any(is_its_name) {
+                    rules.claims.retain(|claim| &**claim != volume.get("persistentVolumeClaim").get("claimName").raw());
+                }
+            }
+        }
+        let count = |key| spec.get(key).optional(Value::count);
+        let (controller, replicas) = match id.kind {
+            WorkloadKind::ReplicaSet | WorkloadKind::ReplicationController => {
+                (Controller::ReplicaSet, count("replicas")?)
+            }
+            WorkloadKind::Deployment => (deployment(spec)?, count("replicas")?),
+            WorkloadKind::StatefulSet => (Controller::StatefulSet(stateful_set(spec)?), count("replicas")?),
+            WorkloadKind::DaemonSet => (daemon_set(spec)?, None),
+            WorkloadKind::Job => (Controller::Job(self.job(object, &id, subject)?), count("parallelism")?),
+        };
+        let is_revision =
+            |owner: &crate::model::Owner| id.kind == WorkloadKind::ReplicaSet && &*owner.kind == "Deployment";
+        Ok(Workload {
+            owner: owner(object.get("metadata"))?.filter(is_revision),
+            id,
+            replicas,
+            selector,
+            template: self.shared(rules, requests),
+            template_id: 0,
+            min_ready: Time::from_seconds(count("minReadySeconds")?.unwrap_or(0).into()),
+            controller,
+        })
+    }
+
+    fn job(&mut self, object: Value, id: &WorkloadRef, subject: Subject) -> Result<Job, Error> {
+        let (spec, status) = (object.get("spec"), object.get("status"));
+        let all = &self.context.settings.jobs;
+        let own =
+            all.iter().find(|item| item.job.as_ref().is_some_and(|job| (&job.0, &job.1) == (&id.namespace, &id.name)));
+        let settings = own.or_else(|| all.iter().find(|item| item.job.is_none()));
+        let deadline = spec.get("activeDeadlineSeconds").optional(|seconds| seconds.integer(0..=u64::MAX))?;
+        let job = Job {
+            completions: spec
+                .get("completions")
+                .optional(Value::count)?
+                .or((!spec.get("parallelism").exists()).then_some(1)),
+            backoff_limit: spec.get("backoffLimit").or(6, Value::count)?,
+            suspended: spec.get("suspend").is_true(),
+            active_deadline: deadline.map(Time::from_seconds),
+            succeeded: status.get("succeeded").or(0, Value::count)?,
+            finished: ["Complete", "Failed"].iter().any(|name| condition(status, name) == Some(true)),
+            lifetime: settings.and_then(|settings| settings.lifetime.clone()),
+            failure_rate: settings.and_then(|settings| settings.failure_rate).unwrap_or(0.0),
+        };
+        if job.lifetime.is_none() && !job.finished {
+            self.findings
+                .warn("a Job's pods run for ever unless the scenario's `jobs` gives them a lifetime", subject());
+        }
+        Ok(job)
+    }
+}
+
+/// Adds the labels that the API server would, with the Job's name standing in for its uid.
+fn job_selector(object: Value, name: &Name, labels: &mut Labels) -> Result<Selector, Error> {
+    const UID: &str = "batch.kubernetes.io/controller-uid";
+    let spec = object.get("spec");
+    if spec.get("manualSelector").is_true() {
+        return selector(spec.get("selector").required()?);
+    }
+    VALUE.check(name, object.get("metadata").get("name"))?;
+    let uid = labels.get(UID).or(labels.get("controller-uid")).unwrap_or(name).clone();
+    for (key, value) in
+        [("job-name", name), ("batch.kubernetes.io/job-name", name), ("controller-uid", &uid), (UID, &uid)]
+    {
+        if labels.get(key).is_none() {
+            labels.set(key, value.clone());
+        }
+    }
+    spec.get("selector").filled().map_or(Ok(Selector::from_labels(&[(UID, uid)].into_iter().collect())), selector)
+}
+
+/// A count or a percentage, which `most_percent` bounds.
+pub fn amount(value: Value, most_percent: u32) -> Result<Amount, Error> {
+    if value.kind() == crate::input::document::Kind::Number {
+        return value.count().map(Amount::Count);
+    }
+    value.parse(|text| match text.strip_suffix('%').and_then(|digits| digits.parse::<u32>().ok()) {
+        Some(percent) if percent > most_percent => Err(format!("is above {most_percent}%")),
+        Some(percent) => Ok(Amount::Percent(percent)),
+        None => Err("is neither a whole number without quotes nor a percentage such as 25%".into()),
+    })
+}
+
+fn is_zero(amount: Amount) -> bool {
+    matches!(amount, Amount::Count(0) | Amount::Percent(0))
+}
+
+fn rolling_update(value: Value, default: RollingUpdate, most_surge_percent: u32) -> Result<RollingUpdate, Error> {
+    let rolling = RollingUpdate {
+        max_surge: value.get("maxSurge").or(default.max_surge, |surge| amount(surge, most_surge_percent))?,
+        max_unavailable: value.get("maxUnavailable").or(default.max_unavailable, |value| amount(value, 100))?,
+    };
+    if is_zero(rolling.max_surge) && is_zero(rolling.max_unavailable) {
+        return Err(value.error("maxSurge and maxUnavailable cannot both be 0"));
+    }
+    Ok(rolling)
+}
+
+/// The strategy's `rollingUpdate`, unless its type is `other`.
+fn rolling_part<'a>(strategy: Value<'a>, other: &str) -> Result<Option<Value<'a>>, Error> {
+    let rolls = strategy.get("type").choice_or_first(&[("RollingUpdate", true), (other, false)])?;
+    Ok(rolls.then(|| strategy.get("rollingUpdate")))
+}
+
+fn refuse_unused(strategy: Value, part: Option<Value>) -> Result<(), Error> {
+    match strategy.get("rollingUpdate") {
+        unused if part.is_none() && unused.exists() => Err(unused.error("needs the type RollingUpdate")),
+        _ => Ok(()),
+    }
+}
+
+fn deployment(spec: Value) -> Result<Controller, Error> {
+    let default = RollingUpdate { max_surge: Amount::Percent(25), max_unavailable: Amount::Percent(25) };
+    let part = rolling_part(spec.get("strategy"), "Recreate")?;
+    refuse_unused(spec.get("strategy"), part)?;
+    let rolling = part.map(|part| rolling_update(part, default, u32::MAX)).transpose()?;
+    Ok(Controller::Deployment { rolling, paused: spec.get("paused").is_true() })
+}
+
+fn daemon_set(spec: Value) -> Result<Controller, Error> {
+    let default = RollingUpdate { max_surge: Amount::Count(0), max_unavailable: Amount::Count(1) };
+    let read = |part: Value| match rolling_update(part, default, 100)? {
+        rolling if is_zero(rolling.max_surge) || is_zero(rolling.max_unavailable) => Ok(rolling),
+        _ => Err(part.error("a DaemonSet with a maxSurge needs maxUnavailable: 0")),
+    };
+    Ok(Controller::DaemonSet { rolling: rolling_part(spec.get("updateStrategy"), "OnDelete")?.map(read).transpose()? })
+}
+
+fn stateful_set(spec: Value) -> Result<StatefulSet, Error> {
+    let part = rolling_part(spec.get("updateStrategy"), "OnDelete")?;
+    refuse_unused(spec.get("updateStrategy"), part)?;
+    let when_scaled = spec.get("persistentVolumeClaimRetentionPolicy").get("whenScaled");
+    Ok(StatefulSet {
+        parallel: spec.get("podManagementPolicy").choice_or_first(&[("OrderedReady", false), ("Parallel", true)])?,
+        first_ordinal: spec.get("ordinals").get("start").or(0, Value::count)?,
+        partition: part.map(|part| part.get("partition").or(0, Value::count)).transpose()?,
+        claim_templates: spec
+            .get("volumeClaimTemplates")
+            .each(|claim| DNS_LABEL.read(claim.get("metadata").get("name")))?,
+        delete_claims_when_scaled: when_scaled.choice_or_first(&[("Retain", false), ("Delete", true)])?,
+    })
+}

@@ -1,0 +1,154 @@
+//! Finds the objects in parsed documents: lists are opened, and kinds that are not read are set aside.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::document::{Kind, Tree, Value};
+use super::findings::Findings;
+use super::kube::kinds::{self, OUR_API_VERSION, ObjectKind, Role, Treatment};
+use super::words::shortened;
+use crate::model::{Error, Notice};
+
+/// The kind under which a resolved input keeps what was said about the objects that it leaves out.
+pub const NOTICE_KIND: &str = "Notice";
+
+/// An object of a kind that is read.
+#[derive(Clone)]
+pub struct Manifest {
+    pub tree: Arc<Tree>,
+    index: u32,
+    pub kind: &'static ObjectKind,
+}
+
+impl Manifest {
+    /// The tree's first document.
+    pub fn new(tree: Tree, kind: &'static ObjectKind) -> Manifest {
+        Manifest { index: tree.first_document().index(), tree: Arc::new(tree), kind }
+    }
+
+    pub fn value(&self) -> Value<'_> {
+        self.tree.at(self.index)
+    }
+
+    pub fn name(&self) -> &str {
+        self.value().get("metadata").get("name").raw()
+    }
+
+    /// Empty for a kind that has none.
+    pub fn namespace(&self) -> &str {
+        if !self.kind.role.is_namespaced() {
+            return "";
+        }
+        self.value().get("metadata").get("namespace").filled().map_or("default", Value::raw)
+    }
+}
+
+impl fmt::Display for Manifest {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&title(self.namespace(), self.kind.name, self.name()))
+    }
+}
+
+/// As the command line names a workload.
+pub fn title(namespace: &str, kind: &str, name: &str) -> String {
+    let namespace =
+        if matches!(namespace, "" | "default") { String::new() } else { format!("{}/", shortened(namespace)) };
+    match name {
+        "" => format!("{namespace}{}", shortened(kind)),
+        _ => format!("{namespace}{}/{}", shortened(kind).to_lowercase(), shortened(name)),
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Bundle {
+    pub manifests: Vec<Manifest>,
+    pub findings: Findings,
+}
+
+/// What a typed list, such as a PodList, says of items that do not say it themselves.
+#[derive(Clone, Copy, Default)]
+struct Implied<'a> {
+    in_list: bool,
+    api_version: &'a str,
+    kind: &'a str,
+}
+
+impl Bundle {
+    pub fn extend(&mut self, other: &Bundle) {
+        self.manifests.extend_from_slice(&other.manifests);
+        self.findings.merge(other.findings.clone());
+    }
+
+    /// Adds an object, or a list of them.
+    pub fn add(&mut self, tree: &Arc<Tree>, value: Value) -> Result<(), Error> {
+        self.add_as(tree, value, Implied::default())
+    }
+
+    fn add_as(&mut self, tree: &Arc<Tree>, value: Value, implied: Implied) -> Result<(), Error> {
+        match value.kind() {
+            Kind::List => return value.items().try_for_each(|item| self.add_as(tree, item, implied)),
+            Kind::Map if value.filled().is_some() => {}
+            Kind::Map | Kind::Null => return Ok(()),
+            _ => return Err(value.error("expected a Kubernetes object or a Scenario, but this is plain text")),
+        }
+        if let Some(second) = value.children().filter(|child| child.has_key("kind")).nth(1) {
+            return Err(second.error("is given twice; is a `---` missing between two objects?"));
+        }
+        let or = |key, implied| value.get(key).filled().map_or(implied, Value::raw);
+        let (api_version, mut kind) = (or("apiVersion", implied.api_version), or("kind", implied.kind));
+        if is_list(value) {
+            let items = value.get("items");
+            if items.exists() && items.kind() != Kind::List {
+                return Err(items.error("expected a list"));
+            }
+            let kind = kind.strip_suffix("List").unwrap_or_default();
+            let api_version = if kind.is_empty() { "" } else { api_version };
+            return self.add_as(tree, items, Implied { in_list: true, api_version, kind });
+        }
+        if kind.is_empty() {
+            let guessed = kinds::guess(value).filter(|_| implied.in_list || value.get("metadata").get("uid").exists());
+            kind = guessed.map_or_else(|| value.get("kind").non_empty().map(Value::raw), Ok)?;
+        }
+        let api_version = match (api_version, kinds::named(kind)) {
+            ("", Some(known)) if !value.get("kind").exists() => known.api_version,
+            ("", _) => value.get("apiVersion").non_empty()?.raw(),
+            _ => api_version,
+        };
+        if (api_version, kind) == (OUR_API_VERSION, NOTICE_KIND) {
+            let said = value.one_of(&["warning", "note"])?;
+            let notice = if said.has_key("warning") { Notice::Warning } else { Notice::Note };
+            self.findings.add(&notice(said.raw().to_owned()));
+            return Ok(());
+        }
+        match kinds::treatment(api_version, kind, value).map_err(|(field, cause)| value.get(field).error(cause))? {
+            Treatment::Read(kind) => self.manifests.push(Manifest { tree: tree.clone(), index: value.index(), kind }),
+            Treatment::Skip => {}
+            Treatment::Unmodelled(warning) => {
+                let metadata = value.get("metadata");
+                self.findings.warn(warning, title(metadata.get("namespace").raw(), kind, metadata.get("name").raw()));
+            }
+            Treatment::Custom(warning) => {
+                self.findings.warn_of_all(warning, format!("{} ({})", shortened(kind), shortened(api_version)))
+            }
+        }
+        Ok(())
+    }
+}
+
+pub fn is_list(value: Value) -> bool {
+    let kind = value.get("kind").raw();
+    kind == "List" || (kind.is_empty() || kind.ends_with("List")) && value.find("items").is_some()
+}
+
+/// The one manifest of this role, if there is any.
+pub fn at_most_one(manifests: &[Manifest], role: Role) -> Result<Option<usize>, Error> {
+    let mut found = manifests.iter().enumerate().filter(|(_, manifest)| manifest.kind.role == role);
+    match (found.next(), found.next()) {
+        (Some((_, first)), Some((_, second))) => Err(second.value().error(format!(
+            "the input can hold only one {}, and there is another at {}",
+            first.kind.name,
+            first.value().place()
+        ))),
+        (first, _) => Ok(first.map(|(position, _)| position)),
+    }
+}

@@ -1,0 +1,175 @@
+//! `--set PATH=VALUE`: a changed copy of the scenario, or of a workload's manifest.
+
+use std::str::FromStr;
+
+use super::document::{self, Builder, Kind, Value};
+use super::kube::kinds::SCENARIO;
+use super::limits::DEPTH;
+use super::manifest::Manifest;
+use super::words::{error, quoted, suggestion};
+use crate::model::{Error, WorkloadKind, WorkloadRef};
+
+/// One `--set PATH=VALUE`.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Override {
+    pub path: String,
+    /// As YAML.
+    pub value: String,
+}
+
+impl FromStr for Override {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Override, Error> {
+        let (path, value) = text.split_once('=').ok_or_else(|| error(format!("{} is not PATH=VALUE", quoted(text))))?;
+        Ok(Override::new(path.trim(), value))
+    }
+}
+
+/// Where an override goes.
+pub struct Target<'a> {
+    /// `None`: the scenario.
+    pub workload: Option<WorkloadRef>,
+    pub steps: Vec<&'a str>,
+}
+
+impl Override {
+    pub fn new(path: impl Into<String>, value: impl Into<String>) -> Override {
+        Override { path: path.into(), value: value.into() }
+    }
+
+    pub(super) fn error(&self, cause: impl AsRef<str>) -> Error {
+        error(format!("on the command line: {}: {}", quoted(&self.path), cause.as_ref()))
+    }
+
+    pub(super) fn target(&self) -> Result<Target<'_>, Error> {
+        let path = self.path.as_str();
+        let unbracketed = path.split('[').next().unwrap_or_default();
+        let in_scenario = |(first, _)| SCENARIO.fields.position(first).is_some();
+        let (workload, rest) = match unbracketed.rfind('/') {
+            Some(slash) if !unbracketed.split_once('.').is_some_and(in_scenario) => {
+                // A workload's name may hold dots.
+                let is_top = |dot: &usize| {
+                    matches!(path[dot + 1..].split(['.', '[']).next(), Some("spec" | "metadata" | "status"))
+                };
+                let end = unbracketed.match_indices('.').map(|(dot, _)| dot).filter(|dot| *dot > slash).find(is_top);
+                let end = end.ok_or_else(|| {
+                    self.error("a workload's path goes on with `.spec`, as in deployment/web.spec.replicas")
+                })?;
+                (
+                    Some(
+                        workload(&path[..end])
+                            .map_err(|cause| self.error(format!("{} {cause}", quoted(&path[..end]))))?,
+                    ),
+                    &path[end + 1..],
+                )
+            }
+            _ => (None, path),
+        };
+        let steps = steps(rest).ok_or_else(|| self.error("is not a path such as a.b, a.0.b or a[\"b.c/d\"]"))?;
+        if steps.len() > DEPTH.get() {
+            return Err(self.error(DEPTH.refusal()));
+        }
+        Ok(Target { workload, steps })
+    }
+
+    pub(super) fn apply(&self, manifest: &Manifest, steps: &[&str]) -> Result<Manifest, Error> {
+        let value = document::parse(format!("the value of {}", quoted(&self.path)), self.value.clone())?;
+        let mut builder = Builder::beside(&manifest.tree);
+        patch(&mut builder, Some(manifest.value()), steps, value.first_document())
+            .map_err(|cause| self.error(cause))?;
+        Ok(Manifest::new(builder.finish(), manifest.kind))
+    }
+}
+
+fn steps(path: &str) -> Option<Vec<&str>> {
+    let (mut steps, mut rest) = (Vec::new(), path);
+    loop {
+        let (step, after) = match rest.strip_prefix('[') {
+            // A shell may have taken the quotes away.
+            Some(inside) => inside.split_once(']').map(|(key, after)| (key.trim_matches(['"', '\'']), after))?,
+            None => rest.split_at(rest.find(['.', '[']).unwrap_or(rest.len())),
+        };
+        steps.push(Some(step).filter(|step| !step.is_empty())?);
+        if after.is_empty() {
+            return Some(steps);
+        }
+        rest = after.strip_prefix('.').or(after.starts_with('[').then_some(after))?;
+    }
+}
+
+/// Copies `old` with `new` at the end of `steps`. What is missing on the way is made: a list for step 0, else a map.
+fn patch(builder: &mut Builder, old: Option<Value>, steps: &[&str], new: Value) -> Result<(), String> {
+    let old = old.filter(|old| old.exists());
+    let Some((step, rest)) = steps.split_first() else {
+        builder.from_command_line = true;
+        builder.copy(new);
+        builder.from_command_line = false;
+        return Ok(());
+    };
+    let kind = old.map_or(if *step == "0" { Kind::List } else { Kind::Map }, Value::kind);
+    let children = || old.into_iter().flat_map(Value::children);
+    let chosen = match (kind, old) {
+        (Kind::Map, _) => old.and_then(|map| map.find(step)),
+        (Kind::List, None) => None,
+        (Kind::List, Some(list)) => item(list, step)?,
+        _ => return Err(format!("what comes before {} is a single value; set all of it", quoted(step))),
+    };
+    builder.from_command_line = old.is_none_or(Value::is_from_command_line);
+    builder.open(kind);
+    builder.from_command_line = false;
+    for child in children() {
+        builder.key(child.key());
+        match chosen {
+            Some(chosen) if chosen.index() == child.index() => patch(builder, Some(child), rest, new)?,
+            _ => builder.copy(child),
+        }
+    }
+    if chosen.is_none() {
+        builder.key(if kind == Kind::Map { step } else { "" });
+        patch(builder, None, rest, new)?;
+    }
+    builder.close();
+    Ok(())
+}
+
+/// By name, else by index. The index after the last is `None`: it adds an item.
+fn item<'a>(list: Value<'a>, step: &str) -> Result<Option<Value<'a>>, String> {
+    let name = |item: Value<'a>| item.get("name").filled().or(item.get("schedulerName").filled()).map(Value::raw);
+    if let Some(named) = list.children().find(|item| name(*item) == Some(step)) {
+        return Ok(Some(named));
+    }
+    let count = list.children().count();
+    match step.parse::<usize>() {
+        Ok(index) if index <= count => Ok(list.children().nth(index)),
+        Ok(index) => Err(format!("there is no item {index}: the list has {count}, counted from 0")),
+        Err(_) if list.children().all(|item| name(item).is_none()) => {
+            Err(format!("no item has a name, so {} must be an index", quoted(step)))
+        }
+        Err(_) => {
+            Err(format!("no item is named {}{}", quoted(step), suggestion(step, list.children().filter_map(name))))
+        }
+    }
+}
+
+pub fn parse_workload(text: &str) -> Result<WorkloadRef, Error> {
+    workload(text).map_err(|cause| error(format!("{} {cause}", quoted(text))))
+}
+
+/// The error is the rest of a sentence that starts with the text.
+pub fn workload(text: &str) -> Result<WorkloadRef, String> {
+    let (namespace, kind, name) = match text.trim().split('/').collect::<Vec<_>>()[..] {
+        [kind, name] if !name.is_empty() => ("default", kind, name),
+        [namespace, kind, name] if !namespace.is_empty() && !name.is_empty() => (namespace, kind, name),
+        _ => return Err("is not [NAMESPACE/]KIND/NAME, such as deployment/web".into()),
+    };
+    // kubectl prints `deployment.apps/web`.
+    let word = kind.split('.').next().unwrap_or_default().to_lowercase();
+    let long_names = WorkloadKind::ALL.map(|kind| kind.as_str().to_lowercase());
+    let short_names = ["deploy", "rs", "rc", "sts", "ds", "job"];
+    let is_it = |at: &usize| word == short_names[*at] || word.strip_suffix('s').unwrap_or(&word) == long_names[*at];
+    let at = (0..long_names.len())
+        .find(is_it)
+        .ok_or_else(|| format!("names no kind of workload{}", suggestion(&word, &long_names)))?;
+    Ok(WorkloadRef { namespace: namespace.into(), kind: WorkloadKind::ALL[at], name: name.into() })
+}

@@ -1,0 +1,85 @@
+//! Streams of bare pods.
+
+use super::Script;
+use super::scalars::{delay, duration};
+use super::traces::{PodRow, pod_rows};
+use crate::input::document::Value;
+use crate::input::kube::Context;
+use crate::input::kube::labels::{DNS_LABEL, SUBDOMAIN, unique};
+use crate::input::units::rate;
+use crate::model::{ArrivalSource, ArrivalStream, Error, Requests, Time, TracedPod};
+
+impl Script<'_> {
+    pub(super) fn arrivals<'a>(
+        &mut self,
+        list: Value<'a>,
+        context: &'a Context<'a>,
+    ) -> Result<Vec<ArrivalStream>, Error> {
+        let mut reader = context.reader();
+        let streams = list.each(|stream| {
+            let name = SUBDOMAIN.read(stream.get("name"))?;
+            let template = stream.get("template").required()?;
+            let namespace = DNS_LABEL.read_if_filled(template.get("metadata").get("namespace"))?;
+            let template =
+                reader.template(template, namespace.as_deref().unwrap_or("default"), &|| format!("stream {name}"))?;
+            let start = stream.get("start").or(Time::ZERO, duration)?;
+            let stop = stream.get("stop").optional(duration)?;
+            if stop.is_some_and(|stop| stop < start) {
+                return Err(stream.get("stop").error(format!("is before the start, {start}")));
+            }
+            Ok(ArrivalStream {
+                source: self.source(stream, &template.requests)?,
+                name,
+                template,
+                lifetime: stream.get("lifetime").optional(|time| delay(time, self.files))?,
+                start,
+                stop,
+                count: stream.get("count").optional(|count| count.integer(0..=u64::MAX))?,
+            })
+        })?;
+        unique(list.items(), "name", |stream| stream.get("name").raw())?;
+        self.findings.merge(reader.findings);
+        Ok(streams)
+    }
+
+    fn source(&self, stream: Value, requests: &Requests) -> Result<ArrivalSource, Error> {
+        let (source, repeat) = (stream.one_of(&["rate", "rates", "trace"])?, stream.get("repeatEvery"));
+        match source.key() {
+            "rates" => changing_rate(source, repeat),
+            _ if repeat.exists() => Err(repeat.error("goes with `rates`")),
+            "rate" => Ok(ArrivalSource::Poisson { steps: vec![(Time::ZERO, source.parse(rate)?)], period: None }),
+            _ => Ok(ArrivalSource::Trace(
+                pod_rows(source, self.files)?.into_iter().map(|row| traced(row, requests)).collect(),
+            )),
+        }
+    }
+}
+
+fn changing_rate(list: Value, repeat: Value) -> Result<ArrivalSource, Error> {
+    let mut steps: Vec<(Time, f64)> = Vec::new();
+    for step in list.non_empty()?.children() {
+        let at = duration(step.get("at"))?;
+        if steps.last().is_some_and(|(before, _)| at <= *before) {
+            return Err(step.get("at").error("must be later than the step before"));
+        }
+        steps.push((at, step.get("rate").parse(rate)?));
+    }
+    let period = repeat.optional(duration)?;
+    if period.zip(steps.last()).is_some_and(|(period, (last, _))| period <= *last) {
+        return Err(repeat.error("must be later than the last step"));
+    }
+    Ok(ArrivalSource::Poisson { steps, period })
+}
+
+/// A row's amounts take the place of the whole pod's.
+fn traced(row: PodRow, template: &Requests) -> TracedPod {
+    let mut requests = template.clone();
+    let Requests { amounts, scored_incoming, scored_resident, instance } = &mut requests;
+    for size in [&mut amounts.size, scored_incoming, scored_resident] {
+        size.millicores = row.millicores.unwrap_or(size.millicores);
+        size.bytes = row.bytes.unwrap_or(size.bytes);
+    }
+    instance.millicores = row.millicores.filter(|amount| *amount > 0).unwrap_or(instance.millicores);
+    instance.bytes = row.bytes.filter(|amount| *amount > 0).unwrap_or(instance.bytes);
+    TracedPod { at: row.at, lifetime: row.lifetime, requests }
+}

@@ -1,0 +1,221 @@
+//! Node groups and elastic capacity.
+
+use super::Script;
+use super::scalars::{chance, delay, duration, positive_duration, price, zone};
+use crate::input::document::{Kind, Value};
+use crate::input::kube::labels::{DNS_LABEL, VALUE, labels, unique};
+use crate::input::kube::node::{allocatable, taints};
+use crate::input::units::{LARGEST_AMOUNT, quantity, rate};
+use crate::model::{
+    Autoscaling, CPU, Delay, Elastic, ElasticPrices, Error, HOSTNAME_LABEL, MEMORY, Name, NodeGroup, OnFailure,
+    Throttling, Time, ZONE_LABEL, ZoneChange, ZoneSettings,
+};
+
+const DEFAULT_ZONES: [&str; 3] = ["a", "b", "c"];
+const MOST_ZONES: usize = 1000;
+const OFFERED_MILLICORES: [i64; 12] =
+    [250, 500, 1000, 2000, 4000, 8000, 12_000, 16_000, 24_000, 32_000, 52_000, 64_000];
+
+fn zones(list: Value) -> Result<Vec<Name>, Error> {
+    unique(list.children(), "name", Value::raw)?;
+    bounded(list)?.children().map(zone).collect()
+}
+
+fn bounded(zones: Value) -> Result<Value, Error> {
+    match zones.non_empty()?.children().nth(MOST_ZONES) {
+        Some(_) => Err(zones.error(format!("is past the limit of {MOST_ZONES} zones"))),
+        None => Ok(zones),
+    }
+}
+
+/// The position among `zones` of the one that is called `name` at `place`.
+pub fn zone_among<T>(zones: &[(Name, T)], name: &str, place: Value) -> Result<usize, Error> {
+    let names = || zones.iter().map(|(zone, _)| zone);
+    names().position(|zone| **zone == *name).ok_or_else(|| place.unknown("zone", name, names()))
+}
+
+/// A count for each of `zones` that `value` gives one to.
+pub fn per_zone(value: Value, zones: &[(Name, u32)]) -> Result<Vec<Option<u32>>, Error> {
+    if !value.is_container() {
+        return Ok(vec![Some(value.count()?); zones.len()]);
+    }
+    unique(value.children(), "zone", Value::key)?;
+    let mut counts = vec![None; zones.len()];
+    for entry in value.children() {
+        counts[zone_among(zones, entry.key(), entry)?] = Some(entry.count()?);
+    }
+    Ok(counts)
+}
+
+impl Script<'_> {
+    pub(super) fn node_groups(&mut self, list: Value) -> Result<Vec<NodeGroup>, Error> {
+        let groups = list.each(|group| self.node_group(group))?;
+        unique(list.items(), "name", |group| group.get("name").raw())?;
+        Ok(groups)
+    }
+
+    fn node_group(&mut self, group: Value) -> Result<NodeGroup, Error> {
+        let name = DNS_LABEL.read(group.get("name"))?;
+        let field = |key: &str| format!("nodeGroups.{name}.{key}");
+        let autoscaling = group.get("autoscaling").optional(|value| self.autoscaling(value, &field("autoscaling")))?;
+        let counts = group.get("nodesPerZone");
+        let names = if counts.kind() == Kind::Map && !group.get("zones").exists() {
+            let named = |entry: Value| {
+                VALUE.check(if entry.key().is_empty() { " " } else { entry.key() }, entry).map(Name::from)
+            };
+            bounded(counts)?.children().map(named).collect::<Result<_, _>>()?
+        } else {
+            self.assumed(
+                group.get("zones"),
+                (DEFAULT_ZONES.map(Name::from).into(), "a, b and c"),
+                &field("zones"),
+                zones,
+            )?
+        };
+        let start = autoscaling.as_ref().map_or(1, |autoscaling| autoscaling.min_per_zone);
+        let mut zones: Vec<(Name, u32)> = names.into_iter().map(|zone| (zone, start)).collect();
+        match counts.optional(|counts| per_zone(counts, &zones))? {
+            Some(counts) => zones.iter_mut().zip(counts).for_each(|(zone, count)| zone.1 = count.unwrap_or(0)),
+            None if autoscaling.is_none() => self.assume(&field("nodesPerZone"), "1"),
+            None => {}
+        }
+
+        let amounts = group.get("allocatable");
+        let (mut allocatable, slots) = allocatable(amounts)?;
+        let names = [CPU, MEMORY, "pods", "ephemeral-storage", "DOMAIN/NAME"];
+        let is_known = |key: &str| names.contains(&key) || key.contains('/') || key.starts_with("hugepages-");
+        if let Some(entry) = amounts.children().find(|entry| !is_known(entry.key())) {
+            return Err(entry.unknown("resource", entry.key(), names));
+        }
+        if !amounts.get(CPU).exists() {
+            self.assume(&field("allocatable.cpu"), "16");
+            allocatable.size.millicores = 16_000;
+        }
+        if !amounts.get(MEMORY).exists() {
+            self.assume(&field("allocatable.memory"), "64Gi");
+            allocatable.size.bytes = 64 << 30;
+        }
+        if let Some(own) =
+            group.get("labels").children().find(|label| matches!(label.key(), ZONE_LABEL | HOSTNAME_LABEL))
+        {
+            return Err(own.error("is set on each node from its zone and name"));
+        }
+        Ok(NodeGroup {
+            zones,
+            allocatable,
+            pod_slots: slots.unwrap_or(110),
+            labels: labels(group.get("labels"))?,
+            taints: taints(group.get("taints"))?,
+            hourly_cost: group.get("hourlyCost").optional(price)?,
+            autoscaling,
+            name,
+        })
+    }
+
+    fn autoscaling(&mut self, value: Value, path: &str) -> Result<Autoscaling, Error> {
+        let files = self.files;
+        let min_per_zone = value.get("minPerZone").or(0, Value::count)?;
+        let most = min_per_zone.max(1000);
+        let at_least_min = |max: Value| max.integer(min_per_zone..=i32::MAX.unsigned_abs());
+        let provision = (Delay::Fixed(Time::from_seconds(90)), "90s");
+        Ok(Autoscaling {
+            min_per_zone,
+            max_per_zone: self.assumed(
+                value.get("maxPerZone"),
+                (most, &most.to_string()),
+                &format!("{path}.maxPerZone"),
+                at_least_min,
+            )?,
+            provision_time: self.assumed(
+                value.get("provisionTime"),
+                provision,
+                &format!("{path}.provisionTime"),
+                |v| delay(v, files),
+            )?,
+            failure_rate: value.get("failureRate").or(0.0, chance)?,
+            scan_interval: value.get("scanInterval").or(Time::from_seconds(10), positive_duration)?,
+            scale_down_after: value.get("scaleDownAfter").or(Time::from_seconds(600), duration)?,
+        })
+    }
+
+    pub(super) fn elastic(&mut self, value: Value, groups: &[NodeGroup], mixed: bool) -> Result<Elastic, Error> {
+        let default = groups.first().map_or(DEFAULT_ZONES.map(Name::from).into(), |group| {
+            group.zones.iter().map(|(zone, _)| zone.clone()).collect::<Vec<_>>()
+        });
+        let wording = default.join(", ");
+        let names = self.assumed(value.get("zones"), (default, &wording), "elastic.zones", zones)?;
+        let mut settings = ZoneSettings {
+            creation_time: Delay::Lognormal { p50: Time::from_seconds(20), p99: Time::from_seconds(60) },
+            failure_rate: 0.0,
+            retry_delay: Time::from_seconds(10),
+            on_failure: OnFailure::Retry,
+            stock: None,
+            addresses: None,
+        };
+        settings.change(&self.zone_change(value)?);
+        let mut zones: Vec<_> = names.into_iter().map(|zone| (zone, settings.clone())).collect();
+        let overrides = value.get("overrides");
+        unique(overrides.children(), "zone", Value::key)?;
+        for entry in overrides.children() {
+            let at = zone_among(&zones, entry.key(), entry)?;
+            zones[at].1.change(&self.zone_change(entry)?);
+        }
+        for (key, wording) in
+            [("creationTime", "a lognormal time with a p50 of 20s and a p99 of 60s"), ("retryDelay", "10s")]
+        {
+            if !value.get(key).exists()
+                && overrides.children().filter(|zone| zone.get(key).exists()).count() < zones.len()
+            {
+                self.assume(&format!("elastic.{key}"), wording);
+            }
+        }
+        let mut sizes_millicores: Vec<i64> = value
+            .get("sizes")
+            .or(OFFERED_MILLICORES.into(), |list| list.non_empty()?.children().map(size).collect())?;
+        sizes_millicores.sort_unstable();
+        sizes_millicores.dedup();
+        let prices = |prices: Value| {
+            Ok(ElasticPrices {
+                vcpu_second: price(prices.get("vcpuSecond"))?,
+                gib_second: price(prices.get("gibSecond"))?,
+            })
+        };
+        Ok(Elastic {
+            zones,
+            mixed,
+            throttling: value.get("throttling").optional(throttling)?,
+            quota_millicores: value.get("vcpuQuota").optional(millicores)?,
+            sizes_millicores,
+            prices: value.get("prices").optional(prices)?,
+        })
+    }
+
+    pub(super) fn zone_change(&self, value: Value) -> Result<ZoneChange, Error> {
+        let policies = [("retry", OnFailure::Retry), ("replace", OnFailure::Replace)];
+        Ok(ZoneChange {
+            creation_time: value.get("creationTime").optional(|time| delay(time, self.files))?,
+            failure_rate: value.get("failureRate").optional(chance)?,
+            retry_delay: value.get("retryDelay").optional(duration)?,
+            on_failure: value.get("onFailure").optional(|policy| policy.choice(&policies))?,
+            stock: value.get("stock").optional(Value::count)?,
+            addresses: value.get("addresses").optional(Value::count)?,
+        })
+    }
+}
+
+fn millicores(value: Value) -> Result<i64, Error> {
+    Ok(value.parse(quantity)?.min(LARGEST_AMOUNT))
+}
+
+fn size(value: Value) -> Result<i64, Error> {
+    Some(millicores(value)?).filter(|size| *size > 0).ok_or_else(|| value.error("must be above 0"))
+}
+
+fn throttling(value: Value) -> Result<Throttling, Error> {
+    let refill = value.get("refill");
+    let refill_per_second = refill.or(20.0, |refill| refill.parse(rate))?;
+    if refill_per_second < 1.0 / 3600.0 {
+        return Err(refill.error("must be at least 1/h"));
+    }
+    Ok(Throttling { burst: value.get("burst").or(100, |burst| burst.integer(1..=u32::MAX))?, refill_per_second })
+}

@@ -1,0 +1,145 @@
+//! Scripted events, and the scaling that replica traces stand for.
+
+use super::Script;
+use super::capacity::{per_zone, zone_among};
+use super::scalars::duration;
+use super::traces::replica_counts;
+use super::world::World;
+use crate::input::assembly::Assembly;
+use crate::input::document::Value;
+use crate::input::kube::labels::{KEY, labels};
+use crate::input::kube::node::taints;
+use crate::model::{Action, Error, Event, Object, Scenario, Time, WorkloadKind, WorkloadRef, ZoneChange};
+
+const ACTIONS: [&str; 11] =
+    ["apply", "scale", "restart", "label", "taint", "cordon", "uncordon", "drain", "delete", "outage", "elastic"];
+const NODE_PICKS: [&str; 3] = ["node", "zone", "selector"];
+
+impl Script<'_> {
+    /// `applied` holds the objects of the manifests that come after those of time 0.
+    pub(super) fn events(
+        &mut self,
+        assembly: &Assembly,
+        applied: &mut [Option<Object>],
+        scenario: &Scenario,
+    ) -> Result<Vec<Event>, Error> {
+        let root = assembly.scenario.value();
+        let mut timed =
+            root.get("events").each(|event| Ok((duration(event.get("at"))?, event.one_of(&ACTIONS)?, None)))?;
+        for trace in root.get("replicaTraces").items() {
+            let start = trace.get("start").or(Time::ZERO, duration)?;
+            let mut counts = replica_counts(trace, self.files)?;
+            counts.dedup_by_key(|(_, replicas)| *replicas);
+            timed.extend(counts.into_iter().map(|(at, replicas)| (start + at, trace, Some(replicas))));
+        }
+        if timed.is_empty() {
+            return Ok(Vec::new());
+        }
+        timed.sort_by_key(|(at, ..)| *at);
+        let mut world = World::new(scenario);
+        let mut events = Vec::with_capacity(timed.len());
+        for (at, value, traced) in timed {
+            let action = match traced {
+                Some(replicas) => scale_workload(value, replicas, &world, scenario)?,
+                None if value.has_key("apply") => Action::Apply(applied_objects(value, assembly, applied, &world)?),
+                None => self.action(value, &world, scenario)?,
+            };
+            if let Some(until) = scenario.until.filter(|until| at > *until && traced.is_none()) {
+                self.findings
+                    .note(&format!("the run ends at {until}, before these events"), format!("{action} at {at}"));
+            }
+            world.follow(&action);
+            events.push(Event { at, action });
+        }
+        Ok(events)
+    }
+
+    fn action(&self, value: Value, world: &World, scenario: &Scenario) -> Result<Action, Error> {
+        let nodes = || world.nodes(value.one_of(&NODE_PICKS)?);
+        let removed = |other: &'static str| match value.get(other).exists() || value.get("remove").exists() {
+            true => KEY.read_all(value.get("remove")),
+            false => Err(value.error(format!("needs `{other}` or `remove`"))),
+        };
+        Ok(match value.key() {
+            "scale" => scale(value, world, scenario)?,
+            "restart" => Action::Restart(restartable(value.get("workload"), world)?),
+            "label" => Action::Label { nodes: nodes()?, set: labels(value.get("set"))?, remove: removed("set")? },
+            "taint" => Action::Taint { nodes: nodes()?, add: taints(value.get("add"))?, remove: removed("add")? },
+            "cordon" => Action::Cordon(nodes()?),
+            "uncordon" => Action::Uncordon(nodes()?),
+            "drain" => Action::Drain(nodes()?),
+            "outage" => Action::Outage { nodes: nodes()?, duration: value.get("for").optional(duration)? },
+            "delete" => match value.one_of(&["pod", "workload", "node", "zone", "selector"])? {
+                pod if pod.has_key("pod") => {
+                    world.pod(pod).map(|(namespace, name)| Action::DeletePod { namespace, name })?
+                }
+                workload if workload.has_key("workload") => Action::DeleteWorkload(world.workload(workload)?),
+                nodes => Action::DeleteNodes(world.nodes(nodes)?),
+            },
+            _ => {
+                let zones = &scenario
+                    .elastic
+                    .as_ref()
+                    .ok_or_else(|| value.error("the scenario has no `elastic` to change"))?
+                    .zones;
+                let zone =
+                    value.get("zone").optional(|zone| Ok(zones[zone_among(zones, zone.raw(), zone)?].0.clone()))?;
+                let change = Some(self.zone_change(value)?).filter(|change| *change != ZoneChange::default());
+                Action::Elastic { zone, change: change.ok_or_else(|| value.error("changes no setting"))? }
+            }
+        })
+    }
+}
+
+fn applied_objects(
+    list: Value,
+    assembly: &Assembly,
+    applied: &mut [Option<Object>],
+    world: &World,
+) -> Result<Vec<Object>, Error> {
+    let mut objects = Vec::new();
+    for position in list.items().flat_map(|entry| assembly.span(entry)) {
+        match applied[position - assembly.initial].take() {
+            Some(Object::Node(node)) if world.is_reserved(&node.name) => {
+                let name = assembly.manifests[position].value().get("metadata").get("name");
+                return Err(name.error("a node group or `elastic` gives its nodes such names"));
+            }
+            object => objects.extend(object),
+        }
+    }
+    Ok(objects)
+}
+
+fn restartable(value: Value, world: &World) -> Result<WorkloadRef, Error> {
+    let workload = world.workload(value)?;
+    match workload.kind {
+        WorkloadKind::Deployment | WorkloadKind::StatefulSet | WorkloadKind::DaemonSet => Ok(workload),
+        _ => Err(value.error("only a Deployment, a StatefulSet or a DaemonSet can be restarted")),
+    }
+}
+
+fn scale(value: Value, world: &World, scenario: &Scenario) -> Result<Action, Error> {
+    let target = value.one_of(&["workload", "nodeGroup"])?;
+    if target.has_key("workload") {
+        value.one_of(&["workload", "nodesPerZone"])?;
+        return scale_workload(value, value.get("replicas").count()?, world, scenario);
+    }
+    value.one_of(&["nodeGroup", "replicas"])?;
+    let names = || scenario.node_groups.iter().map(|group| &group.name);
+    let group = names()
+        .position(|name| **name == *target.raw())
+        .ok_or_else(|| target.unknown("node group", target.raw(), names()))?;
+    let nodes = per_zone(value.get("nodesPerZone"), &scenario.node_groups[group].zones)?;
+    let total = nodes.iter().flatten().map(|count| u64::from(*count)).sum();
+    super::size::within(total, scenario.limits.nodes, "nodes", value.get("nodesPerZone"))?;
+    Ok(Action::ScaleGroup { group, nodes })
+}
+
+fn scale_workload(value: Value, replicas: u32, world: &World, scenario: &Scenario) -> Result<Action, Error> {
+    let workload = world.workload(value.get("workload"))?;
+    if workload.kind == WorkloadKind::DaemonSet {
+        return Err(value.get("workload").error("a DaemonSet has no replica count"));
+    }
+    super::size::within(replicas.into(), scenario.limits.live_pods, "livePods", value)?;
+    Ok(Action::ScaleWorkload { workload, replicas })
+}

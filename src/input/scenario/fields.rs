@@ -1,0 +1,225 @@
+//! The Scenario's fields.
+
+use crate::input::kube::fields::TEMPLATE;
+use crate::input::shape::Shape::{Choice, Count, Either, Embedded, List, Map, Number, Quantity, Text};
+use crate::input::shape::{Field, Others, Shape, Struct};
+
+/// `fields!(NAME { "key": shape, "description"; ... })`.
+macro_rules! fields {
+    ($name:literal { $($key:literal: $shape:expr, $description:literal;)* }) => {
+        Struct {
+            name: $name,
+            fields: &[$(Field { name: $key, shape: $shape, description: $description }),*],
+            others: Others::Refused,
+        }
+    };
+}
+macro_rules! nested {
+    ($($table:tt)*) => { Shape::Struct(&fields!($($table)*)) };
+}
+/// The same, after the fields that pick nodes.
+macro_rules! on_nodes {
+    ($name:literal { $($rest:tt)* }) => {
+        nested!($name {
+            "node": Text, "One node, by name.";
+            "zone": Text, "Every node of a zone.";
+            "selector": LABELS, "Every node with these labels.";
+            $($rest)*
+        })
+    };
+}
+/// The same, after the settings of an elastic zone.
+macro_rules! zone_settings {
+    ($name:literal { $($rest:tt)* }) => {
+        nested!($name {
+            "creationTime": DELAY, "How long one attempt to create an instance takes.";
+            "failureRate": Number, "The chance that an attempt fails, from 0 to 1.";
+            "retryDelay": Text, "The time between a failure and the next attempt.";
+            "onFailure": Choice(&["retry", "replace"]), "Whether the pod tries again, or fails and is replaced.";
+            "stock": Count, "The instances that a zone can hold.";
+            "addresses": Count, "The addresses of a zone's vSwitch.";
+            $($rest)*
+        })
+    };
+}
+/// The same, after the fields that say how to read a CSV file.
+macro_rules! from_csv {
+    ($name:literal { $($rest:tt)* }) => {
+        fields!($name {
+            "file": Text, "A CSV file, relative to the scenario.";
+            "decimal": Choice(&[".", ","]), "The file's decimal mark, if its numbers leave that open.";
+            "dateOrder": Choice(&["dmy", "mdy"]), "Whether day or month comes first, if its dates leave that open.";
+            $($rest)*
+        })
+    };
+}
+
+const LABELS: Shape = Map(&Text);
+const NAMES: Shape = List(&Text);
+const MANIFESTS: Shape = List(&Embedded);
+const PER_ZONE: Shape = Either(&Count, &Map(&Count));
+const TAINTS: Shape = List(&nested!("Taint" {
+    "key": Text, "The taint's key.";
+    "value": Text, "The taint's value.";
+    "effect": Choice(&["NoSchedule", "PreferNoSchedule", "NoExecute"]), "What it does to pods that do not tolerate it.";
+}));
+
+pub static RANDOM_DURATION: Struct = fields!("RandomDuration" {
+    "uniform": nested!("Uniform" { "min": Text, "The shortest."; "max": Text, "The longest."; }),
+        "Evenly between two durations.";
+    "exponential": nested!("Exponential" { "mean": Text, "The mean."; }), "Exponentially distributed.";
+    "lognormal": nested!("Lognormal" { "p50": Text, "The median."; "p99": Text, "The 99th percentile."; }),
+        "Log-normally distributed.";
+    "samples": Either(&Text, &List(&Text)), "Drawn from measured seconds: a file with one a line, or a list.";
+});
+const DELAY: Shape = Either(&Text, &Shape::Struct(&RANDOM_DURATION));
+
+const NODE_GROUP: Shape = nested!("NodeGroup" {
+    "name": Text, "Nodes are named GROUP-ZONE-INDEX.";
+    "zones": NAMES, "The group's zones.";
+    "nodesPerZone": PER_ZONE, "The nodes at time 0: one count, or a count for each zone.";
+    "allocatable": Map(&Quantity), "Each node's cpu, memory, pods and other resources.";
+    "labels": LABELS, "Added to the zone, hostname, os and arch labels.";
+    "taints": TAINTS, "Each node's taints.";
+    "hourlyCost": Number, "The price of one node for an hour.";
+    "autoscaling": nested!("Autoscaling" {
+        "minPerZone": Count, "The fewest nodes that scale-down leaves in a zone.";
+        "maxPerZone": Count, "The most nodes in a zone.";
+        "provisionTime": DELAY, "From ordering a node to its arrival.";
+        "failureRate": Number, "The chance that an ordered node never comes.";
+        "scanInterval": Text, "The time between two scans.";
+        "scaleDownAfter": Text, "How long a node is idle before it is removed.";
+    }), "Lets the cluster autoscaler resize the group.";
+});
+
+const ELASTIC: Shape = zone_settings!("Elastic" {
+    "zones": NAMES, "Each has a virtual node, named virtual-kubelet-ZONE.";
+    "overrides": Map(&zone_settings!("ZoneSettings" {})), "Settings for single zones.";
+    "throttling": nested!("Throttling" {
+        "burst": Count, "The bucket's size.";
+        "refill": Text, "The rate at which it fills, such as 20/s.";
+    }), "A token bucket on creation attempts, for all zones together.";
+    "vcpuQuota": Quantity, "The vCPUs that all instances may hold together.";
+    "sizes": List(&Quantity), "The instance sizes on offer, in vCPUs.";
+    "prices": nested!("Prices" {
+        "vcpuSecond": Number, "The price of a vCPU for a second.";
+        "gibSecond": Number, "The price of a GiB for a second.";
+    }), "What instances cost.";
+    "vswitches": Map(&Text), "The zone of each vSwitch id that pods' annotations name.";
+});
+
+pub static POD_TRACE: Struct = from_csv!("PodTrace" {
+    "columns": nested!("PodTraceColumns" {
+        "arrival": Text, "When the pod is submitted.";
+        "duration": Text, "Its lifetime.";
+        "cpu": Text, "Its cpu request.";
+        "memory": Text, "Its memory request.";
+    }), "Each column's heading, or its number from 1.";
+    "units": nested!("PodTraceUnits" {
+        "arrival": Text, "ns, us, ms, s, m, h or d.";
+        "duration": Text, "ns, us, ms, s, m, h or d.";
+        "cpu": Text, "cores or m.";
+        "memory": Text, "bytes, or a suffix such as Mi or G.";
+    }), "The units of bare numbers.";
+    "rows": List(&nested!("TracedPod" {
+        "arrival": Text, "Seconds, or a duration, from the stream's start.";
+        "duration": Text, "Seconds, or a duration.";
+        "cpu": Quantity, "Its cpu request.";
+        "memory": Quantity, "Its memory request.";
+    })), "The pods, instead of a file.";
+});
+const STREAM: Shape = nested!("ArrivalStream" {
+    "name": Text, "Pods are named NAME-N.";
+    "template": Shape::Struct(&TEMPLATE), "A pod template.";
+    "rate": Text, "Of Poisson arrivals, such as 5/s, 300/m or 1000/h.";
+    "rates": List(&nested!("RateStep" {
+        "at": Text, "From when, counted from the stream's start.";
+        "rate": Text, "The rate from then on.";
+    })), "A rate that changes, instead of `rate`.";
+    "repeatEvery": Text, "The period after which `rates` start again.";
+    "trace": Shape::Struct(&POD_TRACE), "Recorded pods, instead of `rate`.";
+    "lifetime": DELAY, "From Running to Succeeded. By default, for ever.";
+    "start": Text, "When the stream starts.";
+    "stop": Text, "When it stops.";
+    "count": Count, "The most pods that it submits.";
+});
+
+pub static REPLICA_TRACE: Struct = from_csv!("ReplicaTrace" {
+    "workload": Text, "[NAMESPACE/]KIND/NAME.";
+    "start": Text, "The simulated time at which the trace starts.";
+    "columns": nested!("ReplicaTraceColumns" {
+        "time": Text, "When the count changes.";
+        "replicas": Text, "The count from then on.";
+    }), "Each column's heading, or its number from 1.";
+    "units": nested!("ReplicaTraceUnits" { "time": Text, "ns, us, ms, s, m, h or d."; }), "The units of bare numbers.";
+    "rows": List(&nested!("ReplicaCount" {
+        "time": Text, "Seconds, or a duration, from `start`.";
+        "replicas": Count, "The count from then on.";
+    })), "The counts, instead of a file.";
+});
+
+const NODES: Shape = on_nodes!("Nodes" {});
+const EVENT: Shape = nested!("Event" {
+    "at": Text, "When it happens.";
+    "apply": MANIFESTS, "Applies files or objects. A changed pod template starts a rollout.";
+    "scale": nested!("Scale" {
+        "workload": Text, "[NAMESPACE/]KIND/NAME.";
+        "replicas": Count, "The workload's new count.";
+        "nodeGroup": Text, "A node group's name.";
+        "nodesPerZone": PER_ZONE, "The group's new count, for all zones or for some.";
+    }), "Resizes a workload or a node group.";
+    "restart": nested!("Restart" { "workload": Text, "[NAMESPACE/]KIND/NAME."; }), "Starts a rollout.";
+    "label": on_nodes!("Label" { "set": LABELS, "Labels to set."; "remove": NAMES, "Keys to remove."; }),
+        "Changes nodes' labels.";
+    "taint": on_nodes!("TaintNodes" { "add": TAINTS, "Taints to add."; "remove": NAMES, "Keys to remove."; }),
+        "Changes nodes' taints.";
+    "cordon": NODES, "Marks nodes unschedulable.";
+    "uncordon": NODES, "Marks nodes schedulable.";
+    "drain": NODES, "Cordons nodes and evicts their pods, within disruption budgets.";
+    "delete": on_nodes!("Delete" {
+        "pod": Text, "[NAMESPACE/]NAME.";
+        "workload": Text, "[NAMESPACE/]KIND/NAME.";
+    }), "Deletes a pod, a workload or nodes.";
+    "outage": on_nodes!("Outage" { "for": Text, "How long it lasts. By default, for ever."; }), "Takes nodes down.";
+    "elastic": zone_settings!("ElasticChange" { "zone": Text, "By default, every zone."; }),
+        "Changes elastic settings.";
+});
+
+pub static SCENARIO: Struct = fields!("Scenario" {
+    "apiVersion": Choice(&["zonesim/v1"]), "The format's version.";
+    "kind": Choice(&["Scenario"]), "The kind of document.";
+    "name": Text, "Free text.";
+    "seed": Count, "Fixes every random draw.";
+    "until": Text, "When the run ends. By default, when nothing is left to happen.";
+    "sampleInterval": Text, "The grid of the tables over time.";
+    "manifests": MANIFESTS, "Files, folders or objects, applied in order at time 0.";
+    "nodeGroups": List(&NODE_GROUP), "Groups of like nodes.";
+    "nodePrices": List(&nested!("NodePrice" {
+        "selector": LABELS, "The labels of the nodes. By default, every node.";
+        "hourlyCost": Number, "The price of one node for an hour.";
+    })), "Prices of Node objects. The first match counts.";
+    "kubelet": nested!("Kubelet" {
+        "startupTime": DELAY, "From bound to Running.";
+        "shutdownTime": DELAY, "From deleted to gone.";
+    }), "Timing on ordinary nodes.";
+    "elastic": ELASTIC, "ECI-style capacity.";
+    "scheduler": nested!("Scheduler" {
+        "spread": Choice(&["strict", "lenient", "anyway"]), "How a DoNotSchedule constraint on the zone key is read.";
+        "percentageOfNodesToScore": Count, "Overrides the KubeSchedulerConfiguration. 0 is the adaptive share.";
+        "cycleTime": Text, "The simulated time that placing one pod takes.";
+    }), "The scheduler's settings.";
+    "jobs": List(&nested!("JobSettings" {
+        "name": Text, "[NAMESPACE/]NAME. By default, every other Job.";
+        "lifetime": DELAY, "From Running to the end of one pod.";
+        "failureRate": Number, "The chance that a pod ends in failure.";
+    })), "How Jobs' pods behave.";
+    "arrivals": List(&STREAM), "Streams of bare pods.";
+    "replicaTraces": List(&Shape::Struct(&REPLICA_TRACE)), "Replica counts over time.";
+    "events": List(&EVENT), "Those at the same time happen in the order written.";
+    "limits": nested!("Limits" {
+        "nodes": Count, "Nodes at one time.";
+        "livePods": Count, "Pods at one time.";
+        "pods": Count, "Pods over the whole run.";
+        "events": Count, "Simulated events over the whole run.";
+    }), "Raises the limits that guard against a slip of the pen.";
+});

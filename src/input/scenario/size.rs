@@ -1,0 +1,120 @@
+//! Refuses, before it starts, a run that is sure to pass the scenario's `limits`.
+
+use rustc_hash::FxHashMap;
+
+use super::world::GroupNames;
+use crate::input::assembly::Assembly;
+use crate::input::document::Value;
+use crate::input::kube::kinds::Role;
+use crate::model::{
+    Action, ArrivalSource, ArrivalStream, Controller, Error, Object, RunLimits, Scenario, Time, Workload,
+};
+
+/// How long endless sources go on after the last event, when no `until` is given.
+const CUT_OFF: Time = Time::from_seconds(3600);
+
+pub fn limits(value: Value) -> Result<RunLimits, Error> {
+    let limit = |key, default, most| value.get(key).or(default, |limit| limit.integer(1..=most));
+    let (default, most_at_once) = (RunLimits::default(), i32::MAX.unsigned_abs().into());
+    Ok(RunLimits {
+        nodes: limit("nodes", default.nodes, most_at_once)?,
+        live_pods: limit("livePods", default.live_pods, most_at_once)?,
+        pods: limit("pods", default.pods, u64::MAX)?,
+        events: limit("events", default.events, u64::MAX)?,
+    })
+}
+
+/// `name` is the field of `limits`.
+pub fn within(count: u64, limit: u64, name: &str, place: Value) -> Result<(), Error> {
+    let what = if name == "livePods" { "pods at one time" } else { name };
+    match count > limit {
+        true => Err(place
+            .error(format!("{count} {what} are past the limit of {limit}; `limits.{name}` in the scenario raises it"))),
+        false => Ok(()),
+    }
+}
+
+pub fn check(scenario: &Scenario, assembly: &Assembly) -> Result<(), Error> {
+    let (root, limits) = (assembly.scenario.value(), scenario.limits);
+    let first =
+        |role| assembly.manifests.iter().find(|manifest| manifest.kind.role == role).map_or(root, |m| m.value());
+    let manifest_of = |workload: &Workload| {
+        let mut manifests = assembly.manifests.iter().filter(|m| m.kind.role == Role::Workload(workload.id.kind));
+        manifests
+            .rfind(|m| m.name() == &*workload.id.name && m.namespace() == &*workload.id.namespace)
+            .map_or(root, |m| m.value())
+    };
+    let count = |wanted: fn(&Object) -> bool| scenario.objects.iter().filter(|object| wanted(object)).count() as u64;
+
+    let mut nodes = count(|object| matches!(object, Object::Node(_)));
+    if nodes > limits.nodes {
+        within(nodes, limits.nodes, "nodes", first(Role::Node))?;
+    }
+    let names = GroupNames::new(&scenario.node_groups);
+    for (at, (group, value)) in scenario.node_groups.iter().zip(root.get("nodeGroups").items()).enumerate() {
+        let least = group.autoscaling.as_ref().map_or(0, |autoscaling| autoscaling.min_per_zone);
+        nodes += group.zones.iter().map(|(_, count)| u64::from(least.max(*count))).sum::<u64>();
+        within(nodes, limits.nodes, "nodes", value)?;
+        for node in group.zones.iter().map(|(zone, _)| group.node(zone, 0)) {
+            if names.find(&node.name).is_some_and(|(other, ..)| other != at) {
+                return Err(value.get("name").error(format!("another group also names a node `{}`", node.name)));
+            }
+        }
+    }
+
+    // A dump's pods are also its workloads' replicas, so the two are not added up.
+    let bare = count(|object| matches!(object, Object::Pod(_)));
+    if bare > limits.live_pods {
+        within(bare, limits.live_pods, "livePods", first(Role::Pod))?;
+    }
+    let applied =
+        scenario.events.iter().map(|event| if let Action::Apply(objects) = &event.action { &objects[..] } else { &[] });
+    for objects in [&scenario.objects[..]].into_iter().chain(applied) {
+        let mut replicas = FxHashMap::default();
+        let mut total = 0;
+        for workload in
+            objects.iter().filter_map(|object| if let Object::Workload(w) = object { Some(w) } else { None })
+        {
+            let most = if let Controller::Job(job) = &workload.controller { job.completions } else { None };
+            let own = u64::from(workload.replicas.unwrap_or(1).min(most.unwrap_or(u32::MAX)))
+                * u64::from(workload.owner.is_none());
+            total = total + own - replicas.insert(&workload.id, own).unwrap_or(0);
+            if total > limits.live_pods.min(limits.pods) {
+                let place = manifest_of(workload).get("spec").get("replicas");
+                within(total, limits.live_pods, "livePods", place).and(within(total, limits.pods, "pods", place))?;
+            }
+        }
+    }
+
+    let (mut arriving, mut staying) = (0.0, 0.0);
+    for (stream, value) in scenario.arrivals.iter().zip(root.get("arrivals").items()) {
+        let expected = expected_arrivals(stream, scenario);
+        arriving += expected;
+        within(arriving as u64, limits.pods, "pods", value)?;
+        if stream.lifetime.is_none() && matches!(stream.source, ArrivalSource::Poisson { .. }) {
+            staying += expected;
+            within(staying as u64, limits.live_pods, "livePods", value)?;
+        }
+    }
+    Ok(())
+}
+
+fn expected_arrivals(stream: &ArrivalStream, scenario: &Scenario) -> f64 {
+    let cut_off = scenario.events.last().map_or(Time::ZERO, |event| event.at) + CUT_OFF;
+    let end = [stream.stop, scenario.until].into_iter().flatten().min();
+    let span = end.unwrap_or(if stream.count.is_some() { Time::NEVER } else { cut_off }) - stream.start;
+    let expected = match &stream.source {
+        ArrivalSource::Trace(pods) => pods.partition_point(|pod| pod.at <= span) as f64,
+        ArrivalSource::Poisson { steps, period } => {
+            let during = |span: Time| -> f64 {
+                let ends = steps.iter().skip(1).map(|(at, _)| *at).chain([Time::NEVER]);
+                steps.iter().zip(ends).map(|((from, rate), to)| rate * (to.min(span) - *from).seconds()).sum()
+            };
+            period.map_or_else(
+                || during(span),
+                |period| (span.0 / period.0) as f64 * during(period) + during(Time(span.0 % period.0)),
+            )
+        }
+    };
+    stream.count.map_or(expected, |count| expected.min(count as f64))
+}

@@ -1,0 +1,154 @@
+//! What may exist by the time of an event, so that a misspelt name is refused before the run.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::scalars::namespaced;
+use crate::input::document::Value;
+use crate::input::kube::labels::labels;
+use crate::input::overrides;
+use crate::model::{
+    Action, Error, Name, NodeGroup, NodePick, OLD_ZONE_LABEL, Object, Scenario, Selector, WorkloadRef, ZONE_LABEL,
+};
+
+/// The zone that a virtual node's name ends in.
+pub fn zone_of_virtual_node(name: &str) -> Option<&str> {
+    name.strip_prefix("virtual-kubelet-")
+}
+
+/// The positions of a group and of one of its zones, by `GROUP-ZONE`.
+pub struct GroupNames(FxHashMap<String, (usize, usize)>);
+
+impl GroupNames {
+    pub fn new(groups: &[NodeGroup]) -> GroupNames {
+        let prefixes = groups.iter().enumerate().flat_map(|(g, group)| {
+            group.zones.iter().enumerate().map(move |(z, (zone, _))| (format!("{}-{zone}", group.name), (g, z)))
+        });
+        GroupNames(prefixes.collect())
+    }
+
+    /// The group, zone and index of the node that would have this name.
+    pub fn find(&self, name: &str) -> Option<(usize, usize, u32)> {
+        let (prefix, digits) = name.rsplit_once('-').filter(|_| !self.0.is_empty())?;
+        let (group, zone) = self.0.get(prefix)?;
+        digits.parse().ok().filter(|index: &u32| index.to_string() == digits).map(|index| (*group, *zone, index))
+    }
+}
+
+/// Nothing is ever taken out of it: the run warns of an event whose object has gone.
+pub struct World<'a> {
+    scenario: &'a Scenario,
+    workloads: FxHashSet<WorkloadRef>,
+    pods: FxHashSet<(Name, Name)>,
+    nodes: FxHashSet<Name>,
+    zones: FxHashSet<Name>,
+    group_names: GroupNames,
+    /// For each group and zone, the highest count of nodes so far.
+    group_sizes: Vec<Vec<u32>>,
+}
+
+impl<'a> World<'a> {
+    pub fn new(scenario: &'a Scenario) -> World<'a> {
+        let groups = &scenario.node_groups;
+        let sizes = |group: &NodeGroup| {
+            group.zones.iter().map(|(_, count)| if group.autoscaling.is_some() { u32::MAX } else { *count }).collect()
+        };
+        let mut world = World {
+            scenario,
+            workloads: FxHashSet::default(),
+            pods: FxHashSet::default(),
+            nodes: FxHashSet::default(),
+            zones: groups.iter().flat_map(|group| &group.zones).map(|(zone, _)| zone.clone()).collect(),
+            group_names: GroupNames::new(groups),
+            group_sizes: groups.iter().map(sizes).collect(),
+        };
+        if let Some(elastic) = &scenario.elastic {
+            world.zones.extend(elastic.zones.iter().map(|(zone, _)| zone.clone()));
+            world.nodes.extend(elastic.zones.iter().map(|(zone, _)| elastic.virtual_node(zone).name));
+        }
+        scenario.objects.iter().for_each(|object| world.add(object));
+        world
+    }
+
+    fn add(&mut self, object: &Object) {
+        match object {
+            Object::Node(node) => {
+                self.nodes.insert(node.name.clone());
+                self.zones.extend(node.zone().cloned());
+            }
+            Object::Pod(pod) => _ = self.pods.insert((pod.template.rules.namespace.clone(), pod.name.clone())),
+            Object::Workload(workload) => _ = self.workloads.insert(workload.id.clone()),
+            _ => {}
+        }
+    }
+
+    pub fn follow(&mut self, action: &Action) {
+        match action {
+            Action::Apply(objects) => objects.iter().for_each(|object| self.add(object)),
+            Action::Label { set, .. } => self.zones.extend(set.get(ZONE_LABEL).or(set.get(OLD_ZONE_LABEL)).cloned()),
+            Action::ScaleGroup { group, nodes } => {
+                let sizes = self.group_sizes[*group].iter_mut().zip(nodes);
+                sizes.for_each(|(size, count)| *size = count.unwrap_or(0).max(*size));
+            }
+            _ => {}
+        }
+    }
+
+    /// Whether a node group or `elastic` has a claim on the name.
+    pub fn is_reserved(&self, node: &str) -> bool {
+        let mut elastic_zones = self.scenario.elastic.iter().flat_map(|elastic| &elastic.zones);
+        self.group_names.find(node).is_some() || elastic_zones.any(|(zone, _)| zone_of_virtual_node(node) == Some(zone))
+    }
+
+    pub fn workload(&self, value: Value) -> Result<WorkloadRef, Error> {
+        let id = value.parse(overrides::workload)?;
+        if self.workloads.contains(&id) {
+            return Ok(id);
+        }
+        let elsewhere = self.workloads.iter().filter(|other| other.name == id.name).map(WorkloadRef::to_string).min();
+        Err(match elsewhere {
+            Some(other) => value.error(format!("there is no workload `{id}`; did you mean `{other}`?")),
+            None => value.unknown("workload", &id.to_string(), sorted(self.workloads.iter())),
+        })
+    }
+
+    pub fn pod(&self, value: Value) -> Result<(Name, Name), Error> {
+        let pod = namespaced(value)?;
+        let (namespace, name) = &pod;
+        let is_made_by = |owner: &Name| name.strip_prefix(&**owner).is_some_and(|rest| rest.starts_with('-'));
+        if self.pods.contains(&pod)
+            || self.workloads.iter().any(|id| id.namespace == *namespace && is_made_by(&id.name))
+            || self.scenario.arrivals.iter().any(|s| s.template.rules.namespace == *namespace && is_made_by(&s.name))
+        {
+            return Ok(pod);
+        }
+        let bare = self.pods.iter().map(|(namespace, name)| format!("{namespace}/{name}"));
+        let made = self.workloads.iter().map(|id| format!("{}/{}-...", id.namespace, id.name));
+        Err(value.unknown("pod", &format!("{namespace}/{name}"), sorted(bare.chain(made))))
+    }
+
+    /// `chosen` is an event's `node`, `zone` or `selector`.
+    pub fn nodes(&self, chosen: Value) -> Result<NodePick, Error> {
+        let name = chosen.raw();
+        let in_group = |(group, zone, index): (usize, usize, u32)| index < self.group_sizes[group][zone];
+        match chosen.key() {
+            "selector" => Ok(NodePick::Selector(Selector::from_labels(&labels(chosen)?))),
+            "zone" if self.zones.contains(name) => Ok(NodePick::Zone(name.into())),
+            "zone" => Err(chosen.unknown("zone", name, sorted(self.zones.iter()))),
+            _ if self.nodes.contains(name) || self.group_names.find(name).is_some_and(in_group) => {
+                Ok(NodePick::Name(name.into()))
+            }
+            _ => {
+                let last_of_groups = self.scenario.node_groups.iter().flat_map(|group| {
+                    group.zones.iter().filter_map(|(zone, count)| Some(group.node(zone, count.checked_sub(1)?).name))
+                });
+                Err(chosen.unknown("node", name, sorted(self.nodes.iter().cloned().chain(last_of_groups))))
+            }
+        }
+    }
+}
+
+fn sorted(names: impl Iterator<Item = impl ToString>) -> Vec<String> {
+    let mut names: Vec<String> = names.map(|name| name.to_string()).collect();
+    names.sort_unstable();
+    names
+}

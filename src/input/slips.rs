@@ -1,0 +1,212 @@
+//! Warns of input that is valid but probably not what was meant, or not modelled as it would run.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashSet;
+
+use super::findings::Findings;
+use super::manifest::title;
+use super::words::{nearest, quoted};
+use crate::model::{
+    Action, Controller, ECI_LABEL, Labels, Name, Node, OLD_ZONE_LABEL, Object, Phase, PodRules, Requirement, Scenario,
+    SpreadConstraint, ZONE_LABEL,
+};
+
+/// Labels that controllers add to the pods of a template.
+const ADDED_LABELS: [&str; 6] = [
+    "pod-template-hash",
+    "controller-revision-hash",
+    "pod-template-generation",
+    "statefulset.kubernetes.io/pod-name",
+    "apps.kubernetes.io/pod-index",
+    "batch.kubernetes.io/job-completion-index",
+];
+
+struct Survey<'a> {
+    scenario: &'a Scenario,
+    findings: &'a mut Findings,
+    /// The label keys that any node has at any time.
+    node_keys: FxHashSet<Name>,
+    /// By namespace and name.
+    bound_claims: FxHashSet<(&'a str, &'a str)>,
+    /// `TEMPLATE-SET`, by namespace: a StatefulSet's claims add an ordinal to it.
+    claim_prefixes: FxHashSet<(&'a str, String)>,
+}
+
+pub fn look_for(scenario: &Scenario, findings: &mut Findings) {
+    let mut survey = Survey {
+        scenario,
+        findings,
+        node_keys: FxHashSet::default(),
+        bound_claims: FxHashSet::default(),
+        claim_prefixes: FxHashSet::default(),
+    };
+    survey.learn_scripted_labels();
+    scenario.all_objects().for_each(|object| survey.learn(object));
+
+    let mut seen = FxHashSet::default();
+    for object in scenario.all_objects() {
+        match object {
+            Object::Workload(workload) if workload.owner.is_none() => {
+                survey.rules(&workload.template.rules, &|| workload.id.to_string())
+            }
+            Object::Pod(pod)
+                if pod.node_name.is_none() && pod.history.as_ref().is_none_or(|past| past.phase == Phase::Pending) =>
+            {
+                let rules = &pod.template.rules;
+                if seen.insert(Arc::as_ptr(rules)) {
+                    survey.rules(rules, &|| title(&rules.namespace, "Pod", &pod.name));
+                }
+            }
+            Object::ResourcePolicy(policy) if policy.units.iter().any(|unit| unit.elastic) => {
+                survey.wants_elastic(title(&policy.namespace, "ResourcePolicy", &policy.name));
+            }
+            Object::Namespace { name, labels } if labels.is_true(ECI_LABEL) => {
+                survey.wants_elastic(title("", "Namespace", name))
+            }
+            _ => {}
+        }
+    }
+    for stream in scenario.arrivals.iter() {
+        survey.rules(&stream.template.rules, &|| format!("stream {}", stream.name));
+    }
+}
+
+impl<'a> Survey<'a> {
+    fn learn_keys(&mut self, labels: &Labels) {
+        for (key, _) in labels.iter() {
+            if !self.node_keys.contains(key) {
+                self.node_keys.insert(key.clone());
+            }
+        }
+    }
+
+    fn learn_scripted_labels(&mut self) {
+        let scenario = self.scenario;
+        let any_zone = Name::from("zone");
+        let of_groups = scenario.node_groups.iter().map(|group| group.node(&any_zone, 0));
+        of_groups
+            .chain(scenario.elastic.iter().map(|elastic| elastic.virtual_node(&any_zone)))
+            .for_each(|node| self.learn_keys(&node.labels));
+        for event in scenario.events.iter() {
+            if let Action::Label { set, .. } = &event.action {
+                self.learn_keys(set);
+            }
+        }
+    }
+
+    fn learn(&mut self, object: &'a Object) {
+        match object {
+            Object::Node(node) => self.node(node),
+            Object::Claim(claim) => _ = self.bound_claims.insert((&claim.namespace, &claim.name)),
+            Object::Workload(workload) => {
+                if let Controller::StatefulSet(set) = &workload.controller {
+                    let prefix = |claim| (&*workload.id.namespace, format!("{claim}-{}", workload.id.name));
+                    self.claim_prefixes.extend(set.claim_templates.iter().map(prefix));
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn node(&mut self, node: &Node) {
+        self.learn_keys(&node.labels);
+        if node.labels.get(ZONE_LABEL).is_none() && node.labels.get(OLD_ZONE_LABEL).is_some() {
+            let cause = format!(
+                "nodes have only the old label {OLD_ZONE_LABEL}; figures use it, but rules on {ZONE_LABEL} and \
+                    default spread do not"
+            );
+            self.findings.warn(&cause, &*node.name);
+        }
+        if node.labels.get("type").is_some_and(|kind| &**kind == "virtual-kubelet") {
+            let cause = "virtual-kubelet Node objects are simulated as ordinary nodes; for creation time and \
+                failure, list their zones in `elastic` instead";
+            self.findings.warn(cause, &*node.name);
+        }
+    }
+
+    fn wants_elastic(&mut self, subject: String) {
+        if self.scenario.elastic.is_none() {
+            self.findings.warn("the scenario has no `elastic`, though these send pods to ECI", subject);
+        }
+    }
+
+    fn rules(&mut self, rules: &PodRules, subject: &dyn Fn() -> String) {
+        for (set, annotation) in [
+            (rules.eci.fail_fast, "eci-fail-strategy: fail-fast"),
+            (rules.eci.ordered, "eci-schedule-strategy: VSwitchOrdered"),
+        ] {
+            if set {
+                let cause = format!(
+                    "the annotation k8s.aliyun.com/{annotation} turns spreading off: on ECI the provider picks \
+                        the zone, and spread and affinity rules are ignored"
+                );
+                self.findings.warn(&cause, subject());
+            }
+        }
+        if rules.labels.is_true(ECI_LABEL) {
+            self.wants_elastic(subject());
+        }
+        if rules.node_name.is_none()
+            && !self.scenario.profiles.iter().any(|profile| profile.name == rules.scheduler_name)
+        {
+            self.findings.warn(
+                &format!("no scheduler profile is called {}, so its pods stay Pending", quoted(&rules.scheduler_name)),
+                subject(),
+            );
+        }
+        for slip in rules.spread.iter().filter_map(|constraint| selector_slip(constraint, &rules.labels)) {
+            self.findings.warn(slip, subject());
+        }
+        let terms = rules.affinity_terms();
+        for key in
+            rules.spread.iter().map(|constraint| &constraint.topology_key).chain(terms.map(|term| &term.topology_key))
+        {
+            if !self.node_keys.contains(key) {
+                let meant = || {
+                    nearest(key, &self.node_keys).map(|key| &**key).or((&**key == OLD_ZONE_LABEL).then_some(ZONE_LABEL))
+                };
+                let advice = || meant().map(|key| format!(" (did you mean `{key}`?)")).unwrap_or_default();
+                self.findings.warn_and_advise(
+                    &format!("no node has the topology key {}", quoted(key)),
+                    subject(),
+                    advice,
+                );
+            }
+        }
+        if rules.spread.iter().any(|constraint| &*constraint.topology_key == OLD_ZONE_LABEL) {
+            self.findings.warn(
+                &format!("the spread modes and maxSkew figures apply to {ZONE_LABEL}, not to the old {OLD_ZONE_LABEL}"),
+                subject(),
+            );
+        }
+        for claim in &rules.claims {
+            let prefix = claim.rsplit_once('-').map_or("", |(prefix, _)| prefix);
+            let namespace = &*rules.namespace;
+            if !self.bound_claims.contains(&(namespace, claim))
+                && !self.claim_prefixes.contains(&(namespace, prefix.to_owned()))
+            {
+                self.findings.warn(
+                    "a claim is not bound to a PersistentVolume of the input, so it ties its pods to no zone",
+                    subject(),
+                );
+            }
+        }
+    }
+}
+
+fn selector_slip(constraint: &SpreadConstraint, own: &Labels) -> Option<&'static str> {
+    let fails = |Requirement { key, operator }: &Requirement| {
+        !ADDED_LABELS.contains(&&**key) && !operator.accepts(own.get(key).map(|value| &**value))
+    };
+    match &constraint.selector {
+        None => Some("a spread constraint has no labelSelector, so it counts no pod and spreads nothing"),
+        Some(selector) if selector.is_empty() && constraint.match_label_keys.is_empty() => {
+            Some("a spread constraint's labelSelector is empty, so it counts no pod and spreads nothing")
+        }
+        Some(selector) if selector.0.iter().any(fails) => Some(
+            "a spread constraint's labelSelector does not match the pod's own labels, so these pods are not counted",
+        ),
+        Some(_) => None,
+    }
+}

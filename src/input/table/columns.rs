@@ -1,0 +1,242 @@
+//! A table's columns as moments, durations, amounts and counts.
+
+use super::numbers::{self, Mark};
+use super::{Table, dates};
+use crate::input::units::{bounded, duration, nanoseconds_in, scaled, time_from_nanoseconds};
+use crate::input::words::{error, quoted};
+use crate::model::{CPU, Error, MEMORY, Time};
+
+const SECOND: u128 = 1_000_000_000;
+const BLANKS: [&str; 9] = ["", "-", "null", "nan", "n/a", "na", "#n/a", "none", "undefined"];
+/// Each unit, with the other words for it.
+const TIME_UNITS: [(&str, &str); 7] = [
+    ("ns", "nanoseconds nanos"),
+    ("us", "microseconds micros \u{b5}s"),
+    ("ms", "milliseconds millis msec"),
+    ("s", "seconds second secs sec"),
+    ("m", "minutes minute mins min"),
+    ("h", "hours hour hrs hr"),
+    ("d", "days day"),
+];
+const CPU_UNITS: [(&str, &str); 2] = [("", "cores core vcpu vcpus"), ("m", "millicores millis milli mcpu millicpu")];
+const MEMORY_UNITS: [(&str, &str); 9] = [
+    ("", "bytes b"),
+    ("k", "kb"),
+    ("M", "mb"),
+    ("G", "gb g"),
+    ("T", "tb"),
+    ("Ki", "kib ki"),
+    ("Mi", "mib mi"),
+    ("Gi", "gib gi"),
+    ("Ti", "tib ti"),
+];
+
+/// The suffix of a duration or a quantity that `word` stands for in a column of this field.
+pub fn unit(field: &str, word: &str) -> Result<&'static str, String> {
+    let known: &[(&str, &str)] = match field {
+        CPU => &CPU_UNITS,
+        MEMORY => &MEMORY_UNITS,
+        "replicas" => &[],
+        _ => &TIME_UNITS,
+    };
+    let is_it = |(suffix, words): &&(&str, &str)| {
+        *suffix == word || words.split(' ').any(|other| other.eq_ignore_ascii_case(word))
+    };
+    known.iter().find(is_it).map(|(suffix, _)| *suffix).ok_or_else(|| {
+        let names =
+            known.iter().map(
+                |(suffix, words)| if suffix.is_empty() { words.split(' ').next().unwrap_or_default() } else { suffix },
+            );
+        format!("has no unit of {field}: expected one of {}", names.collect::<Vec<_>>().join(", "))
+    })
+}
+
+impl Table {
+    fn column(&self, column: usize) -> impl Iterator<Item = &str> {
+        (0..self.lines.len()).map(move |row| &self.cells[row * self.headings.len() + column])
+    }
+
+    fn error(&self, row: usize, column: usize, cause: &str) -> Error {
+        let cell = &self.cells[row * self.headings.len() + column];
+        let heading = quoted(&self.headings[column].name);
+        error(format!("{}:{}: under {heading}, {} {cause}", self.file_name, self.lines[row], quoted(cell)))
+    }
+
+    /// `None` for a blank cell.
+    fn parse<'t, T>(
+        &'t self,
+        column: usize,
+        read: impl Fn(&'t str) -> Result<T, String>,
+    ) -> Result<Vec<Option<T>>, Error> {
+        let cell = |(row, cell): (usize, &'t str)| match BLANKS.iter().any(|blank| blank.eq_ignore_ascii_case(cell)) {
+            true => Ok(None),
+            false => read(cell).map(Some).map_err(|cause| self.error(row, column, &cause)),
+        };
+        self.column(column).enumerate().map(cell).collect()
+    }
+
+    /// As the scenario says, else the column's own numbers, else the other columns'.
+    fn mark(&self, column: usize) -> Mark {
+        let evident = || self.column(column).chain(&self.cells).find_map(numbers::evident_mark);
+        let unknown = if self.delimiter == b';' { Mark::Doubtful } else { Mark::Unknown };
+        self.options.decimal.or_else(evident).map_or(unknown, Mark::Known)
+    }
+
+    /// As the scenario says, else as the heading ends: `duration_ms`, `Memory (MiB)`.
+    fn unit(&self, column: usize) -> Option<&'static str> {
+        let heading = &self.headings[column];
+        let name = heading.name.trim_end_matches([':', ' ']);
+        let hinted = |word: &str| unit(heading.field, word).ok();
+        let last_word = || {
+            let mut words = name.rsplit(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+            let (last, before) = (words.next()?, words.next());
+            // `Pulls of the first day` and `cpu per hour` name no unit.
+            let is_unit = name.matches(' ').count() < 2 || name.ends_with([')', ']']) || before == Some("in");
+            hinted(last).filter(|_| is_unit && before != Some("per"))
+        };
+        let in_camel_case = || {
+            let (at, _) = name.char_indices().rfind(|(at, c)| *at > 0 && c.is_uppercase())?;
+            hinted(Some(&name[at..]).filter(|word| word.len() > 1 && !name.contains(' '))?)
+        };
+        heading.unit.or_else(last_word).or_else(in_camel_case)
+    }
+
+    /// A number of the column's unit or of its own, or a duration such as `1h30m`, in nanoseconds.
+    fn span_reader(&self, column: usize) -> impl Fn(&str) -> Result<u128, String> {
+        let (mark, own_unit) = (self.mark(column), self.unit(column).unwrap_or("s"));
+        move |cell| {
+            let (number, rest) = numbers::read(cell, mark)?;
+            match if rest.is_empty() { Ok(own_unit) } else { unit("duration", rest) } {
+                Ok(unit) => Ok(number.times(nanoseconds_in(unit).unwrap_or(SECOND))),
+                Err(_) => duration(cell).map(|time| u128::from(time.0) * 1000),
+            }
+        }
+    }
+
+    pub fn durations(&self, column: usize) -> Result<Vec<Option<Time>>, Error> {
+        let span = self.span_reader(column);
+        self.parse(column, |cell| match dates::clock(cell) {
+            Some((nanoseconds, "")) if cell.matches(':').count() == 2 => {
+                time_from_nanoseconds(nanoseconds.unsigned_abs())
+            }
+            Some(_) => Err("may be hours and minutes, or minutes and seconds; write H:MM:SS".into()),
+            None => time_from_nanoseconds(span(cell)?),
+        })
+    }
+
+    /// Dates are counted from the earliest. Plain numbers and times of day are taken as they are.
+    pub fn moments(&self, column: usize) -> Result<Vec<Time>, Error> {
+        if let Some(day_first) = self.options.day_first {
+            return self.moments_with(column, day_first);
+        }
+        let month_first = self.moments_with(column, false);
+        let depends_on_order = |cell| dates::timestamp(cell, true) != dates::timestamp(cell, false);
+        let Some(row) = self.column(column).position(|cell| cell.contains(['/', '-']) && depends_on_order(cell)) else {
+            return month_first;
+        };
+        match (self.moments_with(column, true), month_first) {
+            (Ok(one), Ok(other)) if one != other => {
+                Err(self.error(row, column, "may have the day or the month first; set `dateOrder` to dmy or mdy"))
+            }
+            (one, other) => one.or(other),
+        }
+    }
+
+    fn moments_with(&self, column: usize, day_first: bool) -> Result<Vec<Time>, Error> {
+        let (span, has_unit) = (self.span_reader(column), self.unit(column).is_some());
+        // Each moment comes with its calendar: `None` if it has no date, else the name of its time zone.
+        let moments = self.parse(column, |cell| {
+            if let Some((moment, zone)) =
+                Some(cell).filter(|cell| cell.len() >= 6).and_then(|cell| dates::timestamp(cell, day_first))
+            {
+                return Ok((moment, Some(zone)));
+            }
+            if let Some((moment, "")) = dates::clock(cell) {
+                return Ok((moment, None));
+            }
+            let looks_like_a_date = cell.matches([':', '/', '-']).count() > 1;
+            let read = span(cell).map_err(|cause| {
+                if looks_like_a_date { "is not a time such as 2025-01-31 12:00:00".into() } else { cause }
+            })?;
+            let scales: &[u128] = if has_unit { &[1] } else { &[1, 1000, 1_000_000, SECOND] };
+            // Unix times from 2001 to 2096, in seconds or finer.
+            let unix = scales
+                .iter()
+                .map(|scale| read / scale)
+                .find(|moment| (SECOND * SECOND..4 * SECOND * SECOND).contains(moment));
+            Ok((i128::try_from(unix.unwrap_or(read)).unwrap_or(i128::MAX), unix.map(|_| "")))
+        })?;
+        let moments: Vec<_> = (0..)
+            .zip(moments)
+            .map(|(row, moment)| moment.ok_or_else(|| self.error(row, column, "is blank, and every row needs a time")))
+            .collect::<Result<_, _>>()?;
+        let calendar = moments.first().and_then(|(_, calendar)| *calendar);
+        if let Some(row) = moments.iter().position(|(_, other)| *other != calendar) {
+            return Err(self.error(
+                row,
+                column,
+                "is not on the same clock as the first row; use one form, with an offset such as +01:00",
+            ));
+        }
+        // Spreadsheets count days from 1900: these are the years 2009 to 2036.
+        let like_a_serial_date = |(moment, _): &(i128, _)| (40_000..50_000).contains(&(moment.unsigned_abs() / SECOND));
+        if !has_unit
+            && moments.iter().all(like_a_serial_date)
+            && self.column(column).all(|cell| !cell.contains([':', 's', 'm', 'h']))
+        {
+            let cause = format!(
+                "may be seconds or a spreadsheet's date; format it as a date, or set `units.{}` to s",
+                self.headings[column].field
+            );
+            return Err(self.error(0, column, &cause));
+        }
+        let is_clock = |row: usize| calendar.is_none() && self.cells[row * self.headings.len() + column].contains(':');
+        if let Some(row) = (1..moments.len())
+            .find(|row| is_clock(*row) && moments[row - 1].0 - moments[*row].0 > 43_200 * SECOND as i128)
+        {
+            return Err(self.error(row, column, "seems to be on the next day; add the dates"));
+        }
+        let origin = calendar.and(moments.iter().map(|(moment, _)| *moment).min()).unwrap_or(0);
+        let since = |(row, (moment, _)): (usize, &(i128, _))| {
+            time_from_nanoseconds(moment.abs_diff(origin)).map_err(|cause| self.error(row, column, &cause))
+        };
+        moments.iter().enumerate().map(since).collect()
+    }
+
+    /// In thousandths.
+    pub fn cpu(&self, column: usize) -> Result<Vec<Option<i64>>, Error> {
+        self.amounts(column)
+    }
+
+    /// In thousandths.
+    pub fn memory(&self, column: usize) -> Result<Vec<Option<i64>>, Error> {
+        const MEBIBYTE: i64 = 1000 << 20;
+        let amounts = self.amounts(column)?;
+        match amounts.iter().position(|amount| *amount > Some(0)) {
+            Some(row) if self.unit(column).is_none() && amounts.iter().all(|amount| *amount < Some(MEBIBYTE)) => {
+                Err(self.error(row, column, "is too little to be bytes; set `units.memory`, such as to Mi"))
+            }
+            _ => Ok(amounts),
+        }
+    }
+
+    fn amounts(&self, column: usize) -> Result<Vec<Option<i64>>, Error> {
+        let (mark, own_unit) = (self.mark(column), self.unit(column).unwrap_or_default());
+        self.parse(column, |cell| {
+            let (number, rest) = numbers::read(cell, mark)?;
+            let suffix = if rest.is_empty() { own_unit } else { unit(self.headings[column].field, rest)? };
+            bounded(scaled(number, suffix).unwrap_or(u128::MAX))
+        })
+    }
+
+    /// A fraction, as from a graph's averaging, is rounded up.
+    pub fn counts(&self, column: usize) -> Result<Vec<Option<u32>>, Error> {
+        let mark = self.mark(column);
+        self.parse(column, |cell| match numbers::read(cell, mark)? {
+            (number, "") => i32::try_from(number.times(1))
+                .map(i32::unsigned_abs)
+                .map_err(|_| format!("is past the limit of {}", i32::MAX)),
+            _ => Err("is not a number".into()),
+        })
+    }
+}

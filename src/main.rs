@@ -1,0 +1,5 @@
+//! The `zonesim` command.
+
+fn main() -> std::process::ExitCode {
+    zonesim::command_line()
+}

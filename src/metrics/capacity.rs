@@ -1,0 +1,128 @@
+//! Follows the cluster's nodes and elastic instances through time: how many, how full, and at what cost.
+
+use crate::model::{ElasticPrices, Size, Time};
+use crate::sim::ZoneCapacity;
+
+const MICROS: f64 = Time::MICROS_PER_SECOND as f64;
+const GIB: f64 = (1u64 << 30) as f64;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct CapacityFigures {
+    pub peak_nodes: u64,
+    pub mean_nodes: f64,
+    pub node_hours: f64,
+    /// Requested over allocatable, for cpu and for memory.
+    pub mean_use: [Option<f64>; 2],
+    pub peak_use: [Option<f64>; 2],
+    pub peak_instances: u64,
+    pub instance_seconds: f64,
+    pub vcpu_seconds: f64,
+    pub gib_seconds: f64,
+    /// `None` if something ran that has no price: a part of the bill must not pass for the whole.
+    pub node_cost: Option<f64>,
+    pub elastic_cost: Option<f64>,
+}
+
+/// Whole numbers, so that sums over time are exact. Each pair is cpu, then memory.
+#[derive(Debug, Clone, Copy, Default)]
+struct Amounts<T> {
+    nodes: T,
+    hourly_cost_micros: T,
+    instances: T,
+    allocatable: [T; 2],
+    requested: [T; 2],
+    instance_size: [T; 2],
+}
+
+impl Amounts<u64> {
+    fn of(zone: &ZoneCapacity) -> Self {
+        let pair = |size: Size| [size.millicores, size.bytes].map(|amount| amount.max(0) as u64);
+        Amounts {
+            nodes: zone.nodes.into(),
+            hourly_cost_micros: zone.hourly_cost_micros,
+            instances: zone.instances.into(),
+            allocatable: pair(zone.allocatable),
+            requested: pair(zone.requested),
+            instance_size: pair(zone.instance_size),
+        }
+    }
+
+    fn over(&self, span: Time, mut sum: Amounts<u128>) -> Amounts<u128> {
+        sum.add(self, |sum, amount| sum + u128::from(amount) * u128::from(span.0));
+        sum
+    }
+}
+
+impl<T: Copy + Into<u128>> Amounts<T> {
+    #[inline]
+    fn add(&mut self, other: &Amounts<u64>, plus: impl Fn(T, u64) -> T) {
+        self.nodes = plus(self.nodes, other.nodes);
+        self.hourly_cost_micros = plus(self.hourly_cost_micros, other.hourly_cost_micros);
+        self.instances = plus(self.instances, other.instances);
+        for at in 0..2 {
+            self.allocatable[at] = plus(self.allocatable[at], other.allocatable[at]);
+            self.requested[at] = plus(self.requested[at], other.requested[at]);
+            self.instance_size[at] = plus(self.instance_size[at], other.instance_size[at]);
+        }
+    }
+
+    fn used(&self) -> [Option<f64>; 2] {
+        let share = |part: u128, whole: u128| (whole > 0).then(|| part as f64 / whole as f64);
+        [0, 1].map(|at| share(self.requested[at].into(), self.allocatable[at].into()))
+    }
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct CapacityTracker {
+    since: Time,
+    present: Amounts<u64>,
+    /// Each amount times the microseconds for which it held, up to `since`.
+    integral: Amounts<u128>,
+    had_unpriced_node: bool,
+    peak_nodes: u64,
+    peak_instances: u64,
+    /// The amounts at which cpu, and memory, was fullest.
+    fullest: [Amounts<u64>; 2],
+}
+
+impl CapacityTracker {
+    pub fn update(&mut self, now: Time, zones: &[ZoneCapacity]) {
+        self.integral = self.present.over(now - self.since, self.integral);
+        (self.since, self.present) = (now, Amounts::default());
+        for zone in zones {
+            self.present.add(&Amounts::of(zone), u64::saturating_add);
+            self.had_unpriced_node |= zone.unpriced_nodes > 0;
+        }
+        self.peak_nodes = self.peak_nodes.max(self.present.nodes);
+        self.peak_instances = self.peak_instances.max(self.present.instances);
+        for (at, fullest) in self.fullest.iter_mut().enumerate() {
+            let cross =
+                |a: &Amounts<u64>, b: &Amounts<u64>| u128::from(a.requested[at]) * u128::from(b.allocatable[at]);
+            if fullest.allocatable[at] == 0 || cross(&self.present, fullest) > cross(fullest, &self.present) {
+                *fullest = self.present;
+            }
+        }
+    }
+
+    pub fn figures(&self, end: Time, prices: Option<ElasticPrices>) -> CapacityFigures {
+        let sum = self.present.over(end - self.since, self.integral);
+        // The means of a run that takes no time are those of its one instant.
+        let (weighted, span) = if end == Time::ZERO { (self.present.over(Time(1), sum), 1) } else { (sum, end.0) };
+        let vcpu_seconds = sum.instance_size[0] as f64 / (1000.0 * MICROS);
+        let gib_seconds = sum.instance_size[1] as f64 / (GIB * MICROS);
+        let bill = prices.map(|prices| vcpu_seconds * prices.vcpu_second + gib_seconds * prices.gib_second);
+        CapacityFigures {
+            peak_nodes: self.peak_nodes,
+            mean_nodes: weighted.nodes as f64 / span as f64,
+            node_hours: sum.nodes as f64 / (3600.0 * MICROS),
+            mean_use: weighted.used(),
+            peak_use: [0, 1].map(|at| self.fullest[at].used()[at]),
+            peak_instances: self.peak_instances,
+            instance_seconds: sum.instances as f64 / MICROS,
+            vcpu_seconds,
+            gib_seconds,
+            node_cost: (!self.had_unpriced_node).then(|| sum.hourly_cost_micros as f64 / (3600.0 * MICROS * 1e6)),
+            elastic_cost: bill.or((self.peak_instances == 0).then_some(0.0)),
+        }
+    }
+}

@@ -1,0 +1,249 @@
+//! Watches a run, and sums it up.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::capacity::CapacityTracker;
+use super::pods::PodTally;
+use super::spread::{SpreadFigures, SpreadTracker};
+use super::{Figures, Plots};
+use crate::model::{Error, Name, Notice, Phase, Scenario, SpreadMode, Time};
+use crate::sim::{
+    EndReason, EventRecord, Observer, Outcome, PodRecord, WorkloadIndex, WorkloadInfo, WorkloadState, ZoneCapacity,
+    ZoneCount,
+};
+
+/// Further reasons of one workload are counted as one.
+const MOST_REASONS: usize = 32;
+const OTHER_REASONS: &str = "other reasons: see the pods table";
+
+/// All that is known of a finished run.
+#[derive(Debug, Clone)]
+pub struct Summary {
+    pub seed: u64,
+    pub spread: SpreadMode,
+    pub outcome: Outcome,
+    pub figures: Figures,
+    pub workloads: Vec<WorkloadSummary>,
+    /// At the end, bare pods included. Pods on nodes without a zone are not in it.
+    pub running_by_zone: BTreeMap<Name, u64>,
+    /// Of the pods of no workload.
+    pub bare_reasons: Vec<Reason>,
+}
+
+#[derive(Debug, Clone)]
+pub struct WorkloadSummary {
+    pub info: WorkloadInfo,
+    pub figures: Figures,
+    /// At the end.
+    pub zones: Vec<ZoneCount>,
+    pub reasons: Vec<Reason>,
+}
+
+/// Why some pods are Pending or Failed.
+#[derive(Debug, Clone)]
+pub struct Reason {
+    pub phase: Phase,
+    pub text: String,
+    pub pods: u64,
+    pub first_pod: String,
+}
+
+impl Summary {
+    pub fn end_reason(&self) -> &'static str {
+        match self.outcome.end_reason {
+            EndReason::Until => "until",
+            EndReason::Settled => "settled",
+            EndReason::CutOff => "cut_off",
+        }
+    }
+}
+
+impl WorkloadSummary {
+    /// As the command line takes it: `shop/deployment/web`, with the default namespace left out.
+    pub fn id(&self) -> String {
+        let WorkloadInfo { namespace, kind, name, .. } = &self.info;
+        let prefix = if &**namespace == "default" { String::new() } else { format!("{namespace}/") };
+        format!("{prefix}{}/{name}", kind.to_lowercase())
+    }
+}
+
+/// The warnings, then the notes.
+pub fn split_notices(notices: &[Notice]) -> (Vec<String>, Vec<String>) {
+    let (mut warnings, mut notes) = (Vec::new(), Vec::new());
+    for notice in notices {
+        match notice {
+            Notice::Warning(text) => warnings.push(text.clone()),
+            Notice::Note(text) => notes.push(text.clone()),
+        }
+    }
+    (warnings, notes)
+}
+
+#[derive(Debug)]
+struct Tracked {
+    info: WorkloadInfo,
+    zones: Vec<ZoneCount>,
+    spread: SpreadTracker,
+    pods: PodTally,
+    reasons: Vec<Reason>,
+}
+
+#[derive(Debug, Default)]
+pub struct Collector {
+    workloads: Vec<Tracked>,
+    pods: PodTally,
+    capacity: CapacityTracker,
+    bare_running: BTreeMap<Name, u64>,
+    bare_reasons: Vec<Reason>,
+    plots: Option<Plots>,
+}
+
+impl Collector {
+    pub fn with_plots() -> Collector {
+        Collector { plots: Plots::new(), ..Collector::default() }
+    }
+
+    pub fn take_plots(&mut self) -> Option<Plots> {
+        self.plots.take()
+    }
+
+    pub fn info(&self, index: WorkloadIndex) -> &WorkloadInfo {
+        &self.workloads[index].info
+    }
+
+    /// As last reported.
+    pub fn zones(&self, index: WorkloadIndex) -> &[ZoneCount] {
+        &self.workloads[index].zones
+    }
+
+    /// Whether these counts or zones differ from those last reported.
+    pub fn is_news(&self, index: WorkloadIndex, zones: &[ZoneCount]) -> bool {
+        let known = self.zones(index);
+        let counts = |zone: &ZoneCount| (zone.running, zone.starting);
+        !known.iter().map(counts).eq(zones.iter().map(counts)) || !same_zones(known, zones)
+    }
+
+    /// Whether a later end would have changed no record, so that `summary` may be given one.
+    pub fn can_extend(&self, outcome: &Outcome) -> bool {
+        outcome.end_reason == EndReason::Settled && !self.pods.any_still_waits()
+    }
+
+    pub fn summary(&self, scenario: &Scenario, outcome: Outcome) -> Summary {
+        let end = outcome.end;
+        let figures_of = |pods: &PodTally, spread| Figures {
+            end,
+            pods: pods.counts(),
+            waits: pods.waits(),
+            endless_waits: outcome.nothing_left.then(|| pods.endless_waits()).flatten(),
+            spread,
+            capacity: Default::default(),
+        };
+        let (mut worst, mut running_by_zone) = (SpreadFigures::default(), self.bare_running.clone());
+        let mut workloads = Vec::with_capacity(self.workloads.len());
+        for Tracked { info, zones, spread, pods, reasons } in &self.workloads {
+            let figures = figures_of(pods, spread.figures(end));
+            worst.include(&figures.spread);
+            for zone in zones {
+                *running_by_zone.entry(zone.zone.clone()).or_default() += u64::from(zone.running);
+            }
+            let (info, zones, reasons) = (info.clone(), zones.clone(), reasons.clone());
+            workloads.push(WorkloadSummary { info, figures, zones, reasons });
+        }
+        let capacity = self.capacity.figures(end, scenario.elastic.as_ref().and_then(|elastic| elastic.prices));
+        Summary {
+            seed: scenario.seed,
+            spread: scenario.spread,
+            figures: Figures { capacity, ..figures_of(&self.pods, worst) },
+            outcome,
+            workloads,
+            running_by_zone,
+            bare_reasons: self.bare_reasons.clone(),
+        }
+    }
+}
+
+impl Observer for Collector {
+    fn workload(&mut self, index: WorkloadIndex, info: &WorkloadInfo) {
+        match self.workloads.get_mut(index) {
+            Some(known) => known.info = info.clone(),
+            None => self.workloads.push(Tracked {
+                info: info.clone(),
+                zones: Vec::new(),
+                spread: SpreadTracker::default(),
+                pods: PodTally::default(),
+                reasons: Vec::new(),
+            }),
+        }
+    }
+
+    fn pod(&mut self, pod: &PodRecord<'_>) {
+        self.pods.add(pod);
+        if let Some(plots) = &mut self.plots {
+            plots.pod(pod);
+        }
+        if let Some(index) = pod.workload {
+            self.workloads[index].pods.add(pod);
+            return count_reason(&mut self.workloads[index].reasons, pod);
+        }
+        count_reason(&mut self.bare_reasons, pod);
+        if let (Phase::Running, Some(zone)) = (pod.phase, pod.zone) {
+            match self.bare_running.get_mut(zone) {
+                Some(count) => *count += 1,
+                None => drop(self.bare_running.insert(zone.into(), 1)),
+            }
+        }
+    }
+
+    fn workload_state(&mut self, now: Time, index: WorkloadIndex, state: &WorkloadState<'_>) {
+        let Tracked { info, zones, spread, .. } = &mut self.workloads[index];
+        spread.update(now, state, info.zone_max_skew);
+        let moved = !same_zones(zones, state.zones);
+        if moved {
+            *zones = state.zones.to_vec();
+        }
+        for (old, new) in zones.iter_mut().zip(state.zones) {
+            (old.running, old.starting) = (new.running, new.starting);
+        }
+        if let Some(plots) = &mut self.plots {
+            plots.workload(now, index, state.zones, moved, spread.skew());
+        }
+    }
+
+    fn capacity(&mut self, now: Time, zones: &[ZoneCapacity]) {
+        self.capacity.update(now, zones);
+        if let Some(plots) = &mut self.plots {
+            plots.capacity(now, zones);
+        }
+    }
+
+    fn wants_events(&self) -> bool {
+        false
+    }
+
+    fn event(&mut self, _: &EventRecord<'_>) {}
+
+    fn progress(&mut self, _: Time, _: u64) -> Result<(), Error> {
+        Ok(())
+    }
+}
+
+fn same_zones(old: &[ZoneCount], new: &[ZoneCount]) -> bool {
+    old.len() == new.len() && old.iter().zip(new).all(|(a, b)| Arc::ptr_eq(&a.zone, &b.zone) || a.zone == b.zone)
+}
+
+fn count_reason(reasons: &mut Vec<Reason>, pod: &PodRecord<'_>) {
+    if !matches!(pod.phase, Phase::Pending | Phase::Failed) {
+        return;
+    }
+    let place = |text: &str| reasons.iter().position(|known| known.phase == pod.phase && known.text == text);
+    let text = pod.reason.unwrap_or(if pod.scheduled.is_some() { "starting" } else { "not yet tried" });
+    let (text, known) = match place(text) {
+        None if reasons.len() >= MOST_REASONS => (OTHER_REASONS, place(OTHER_REASONS)),
+        known => (text, known),
+    };
+    match known {
+        Some(at) => reasons[at].pods += 1,
+        None => reasons.push(Reason { phase: pod.phase, text: text.into(), pods: 1, first_pod: pod.name.into() }),
+    }
+}

@@ -1,0 +1,137 @@
+//! Every figure under its dotted name: the one list behind `summary.json`, the columns of `runs` and `--require`.
+
+use super::capacity::CapacityFigures;
+use super::pods::{PodCounts, WaitFigures};
+use super::spread::SpreadFigures;
+use crate::model::Time;
+
+/// The figures of a run, or of one workload.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Figures {
+    pub end: Time,
+    pub pods: PodCounts,
+    pub waits: WaitFigures,
+    /// Set when some pods would wait for ever: `waits` with theirs as infinite.
+    pub endless_waits: Option<WaitFigures>,
+    pub spread: SpreadFigures,
+    pub capacity: CapacityFigures,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Scope {
+    Run,
+    Workload,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Unit {
+    /// Always a whole number.
+    Count,
+    Seconds,
+    /// From 0 to 1.
+    Share,
+    Number,
+}
+
+#[derive(Debug)]
+pub struct Figure {
+    pub name: &'static str,
+    pub unit: Unit,
+    scopes: &'static [Scope],
+    read: fn(&Figures) -> Option<f64>,
+}
+
+impl Figure {
+    /// In the order in which they are written. Those that share a prefix stand together.
+    pub fn all(scope: Scope) -> impl Iterator<Item = &'static Figure> + Clone {
+        FIGURES.iter().filter(move |figure| figure.scopes.contains(&scope))
+    }
+
+    pub fn named(scope: Scope, name: &str) -> Option<&'static Figure> {
+        Self::all(scope).find(|figure| figure.name == name)
+    }
+
+    /// The figures by which runs are set against each other, each with its name for people. Lower is better in all.
+    pub fn headlines() -> impl Iterator<Item = (&'static str, &'static Figure)> {
+        HEADLINES.into_iter().filter_map(|(label, name)| Some((label, Figure::named(Scope::Run, name)?)))
+    }
+
+    pub fn of(&self, figures: &Figures) -> Option<f64> {
+        (self.read)(figures)
+    }
+
+    /// As a requirement sees it: a pod that would wait for ever has an infinite wait.
+    pub fn judged(&self, figures: &Figures) -> Option<f64> {
+        self.of(&Figures { waits: figures.endless_waits.unwrap_or(figures.waits), ..*figures })
+    }
+}
+
+const HEADLINES: [(&str, &str); 9] = [
+    ("Peak skew", "max_skew"),
+    ("Mean skew", "mean_skew"),
+    ("Time over maxSkew", "seconds_over_max_skew"),
+    ("Mean pending time", "pending_s.mean"),
+    ("p99 pending time", "pending_s.p99"),
+    ("Time to 90% running", "scale_up_s.to_90"),
+    ("Time to all running", "scale_up_s.to_100"),
+    ("Pods left Pending", "pods.pending"),
+    ("Cost", "cost.total"),
+];
+
+const RUN: &[Scope] = &[Scope::Run];
+const WORKLOAD: &[Scope] = &[Scope::Workload];
+const BOTH: &[Scope] = &[Scope::Run, Scope::Workload];
+
+const fn figure(name: &'static str, unit: Unit, scopes: &'static [Scope], read: fn(&Figures) -> Option<f64>) -> Figure {
+    Figure { name, unit, scopes, read }
+}
+
+fn reached(time: Option<Time>) -> Option<f64> {
+    time.filter(|&time| time != Time::NEVER).map(Time::seconds)
+}
+
+static FIGURES: &[Figure] = {
+    use Unit::{Count, Number, Seconds, Share};
+    &[
+        figure("end_s", Seconds, RUN, |f| Some(f.end.seconds())),
+        figure("pods.submitted", Count, BOTH, |f| Some(f.pods.submitted as f64)),
+        figure("pods.running", Count, BOTH, |f| Some(f.pods.running as f64)),
+        figure("pods.pending", Count, BOTH, |f| Some(f.pods.pending as f64)),
+        figure("pods.succeeded", Count, BOTH, |f| Some(f.pods.succeeded as f64)),
+        figure("pods.failed", Count, BOTH, |f| Some(f.pods.failed as f64)),
+        figure("pods.deleted", Count, BOTH, |f| Some(f.pods.deleted as f64)),
+        figure("pending_s.mean", Seconds, BOTH, |f| f.waits.mean),
+        figure("pending_s.p50", Seconds, BOTH, |f| f.waits.p50),
+        figure("pending_s.p90", Seconds, BOTH, |f| f.waits.p90),
+        figure("pending_s.p99", Seconds, BOTH, |f| f.waits.p99),
+        figure("pending_s.max", Seconds, BOTH, |f| f.waits.max),
+        figure("pending_s.never_ran", Count, BOTH, |f| Some(f.pods.never_ran as f64)),
+        figure("mean_wait_s.no_node", Seconds, BOTH, |f| f.waits.by_cause[0]),
+        figure("mean_wait_s.gated", Seconds, BOTH, |f| f.waits.by_cause[1]),
+        figure("mean_wait_s.starting", Seconds, BOTH, |f| f.waits.by_cause[2]),
+        figure("max_skew", Count, BOTH, |f| f.spread.max_skew.map(f64::from)),
+        figure("final_skew", Count, WORKLOAD, |f| Some(f.spread.final_skew.into())),
+        figure("mean_skew", Number, BOTH, |f| f.spread.mean_skew),
+        figure("seconds_over_max_skew", Seconds, BOTH, |f| f.spread.over_max_skew.map(Time::seconds)),
+        figure("min_running", Count, WORKLOAD, |f| Some(f.spread.min_running.into())),
+        figure("seconds_with_empty_zone", Seconds, WORKLOAD, |f| Some(f.spread.with_empty_zone.seconds())),
+        figure("max_zone_share", Share, WORKLOAD, |f| f.spread.max_zone_share),
+        figure("scale_up_s.to_50", Seconds, BOTH, |f| reached(f.spread.scale_up[0])),
+        figure("scale_up_s.to_90", Seconds, BOTH, |f| reached(f.spread.scale_up[1])),
+        figure("scale_up_s.to_100", Seconds, BOTH, |f| reached(f.spread.scale_up[2])),
+        figure("nodes.peak", Count, RUN, |f| Some(f.capacity.peak_nodes as f64)),
+        figure("nodes.mean", Number, RUN, |f| Some(f.capacity.mean_nodes)),
+        figure("nodes.hours", Number, RUN, |f| Some(f.capacity.node_hours)),
+        figure("cpu_use.mean", Share, RUN, |f| f.capacity.mean_use[0]),
+        figure("cpu_use.peak", Share, RUN, |f| f.capacity.peak_use[0]),
+        figure("memory_use.mean", Share, RUN, |f| f.capacity.mean_use[1]),
+        figure("memory_use.peak", Share, RUN, |f| f.capacity.peak_use[1]),
+        figure("instances.peak", Count, RUN, |f| Some(f.capacity.peak_instances as f64)),
+        figure("instances.seconds", Seconds, RUN, |f| Some(f.capacity.instance_seconds)),
+        figure("instances.vcpu_seconds", Number, RUN, |f| Some(f.capacity.vcpu_seconds)),
+        figure("instances.gib_seconds", Number, RUN, |f| Some(f.capacity.gib_seconds)),
+        figure("cost.nodes", Number, RUN, |f| f.capacity.node_cost),
+        figure("cost.elastic", Number, RUN, |f| f.capacity.elastic_cost),
+        figure("cost.total", Number, RUN, |f| Some(f.capacity.node_cost? + f.capacity.elastic_cost?)),
+    ]
+};

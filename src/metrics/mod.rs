@@ -1,0 +1,14 @@
+//! Turns a run's records into figures. It never changes the simulation.
+
+mod capacity;
+mod collector;
+mod figures;
+mod plots;
+mod pods;
+mod spread;
+mod waits;
+
+pub use collector::{Collector, Reason, Summary, WorkloadSummary, split_notices};
+pub use figures::{Figure, Figures, Scope, Unit};
+pub use plots::{Plots, Series};
+pub use spread::skew_floor;

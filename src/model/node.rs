@@ -1,0 +1,134 @@
+//! Nodes, their taints, and groups of like nodes.
+
+use super::{Delay, HOSTNAME_LABEL, Labels, Name, OLD_ZONE_LABEL, Resources, Time, ZONE_LABEL};
+
+pub const UNSCHEDULABLE_TAINT: &str = "node.kubernetes.io/unschedulable";
+pub const UNREACHABLE_TAINT: &str = "node.kubernetes.io/unreachable";
+pub const NOT_READY_TAINT: &str = "node.kubernetes.io/not-ready";
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Node {
+    pub name: Name,
+    pub labels: Labels,
+    pub taints: Vec<Taint>,
+    pub unschedulable: bool,
+    pub allocatable: Resources,
+    pub pod_slots: i64,
+    /// Every name of every image on the node, with the image's size in bytes.
+    pub images: Vec<(Name, i64)>,
+    pub hourly_cost: Option<f64>,
+}
+
+impl Node {
+    /// A node with the labels that every kubelet gives itself, and no capacity yet.
+    pub fn in_zone(name: Name, zone: &Name) -> Node {
+        let labels = [
+            (HOSTNAME_LABEL, name.clone()),
+            (ZONE_LABEL, zone.clone()),
+            ("kubernetes.io/os", "linux".into()),
+            ("kubernetes.io/arch", "amd64".into()),
+        ];
+        Node { name, labels: labels.into_iter().collect(), ..Node::default() }
+    }
+
+    /// The zone for outages and figures. Scheduling rules read only the label that they name.
+    pub fn zone(&self) -> Option<&Name> {
+        self.labels.get(ZONE_LABEL).or_else(|| self.labels.get(OLD_ZONE_LABEL)).filter(|zone| !zone.is_empty())
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Effect {
+    NoSchedule,
+    PreferNoSchedule,
+    NoExecute,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct Taint {
+    pub key: Name,
+    pub value: Name,
+    pub effect: Effect,
+}
+
+impl Taint {
+    pub fn without_value(key: &str, effect: Effect) -> Taint {
+        Taint { key: key.into(), value: "".into(), effect }
+    }
+
+    /// Whether it keeps pods off, rather than only discouraging them.
+    pub fn is_hard(&self) -> bool {
+        self.effect != Effect::PreferNoSchedule
+    }
+
+    pub fn is_tolerated_by(&self, tolerations: &[Toleration]) -> bool {
+        tolerations.iter().any(|toleration| toleration.tolerates(self))
+    }
+}
+
+/// As `kubectl taint` takes it.
+impl std::fmt::Display for Taint {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let equals = if self.value.is_empty() { "" } else { "=" };
+        write!(f, "{}{equals}{}:{:?}", self.key, self.value, self.effect)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct Toleration {
+    /// `None`: every key.
+    pub key: Option<Name>,
+    /// `None`: the operator is `Exists`.
+    pub value: Option<Name>,
+    /// `None`: every effect.
+    pub effect: Option<Effect>,
+    /// How long a `NoExecute` taint is borne. `None`: for ever.
+    pub duration: Option<Time>,
+}
+
+impl Toleration {
+    pub fn tolerates(&self, taint: &Taint) -> bool {
+        self.effect.is_none_or(|effect| effect == taint.effect)
+            && self.key.as_ref().is_none_or(|key| *key == taint.key)
+            && self.value.as_ref().is_none_or(|value| *value == taint.value)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct NodeGroup {
+    pub name: Name,
+    /// Each zone, with its count of nodes at time 0.
+    pub zones: Vec<(Name, u32)>,
+    pub allocatable: Resources,
+    pub pod_slots: i64,
+    pub labels: Labels,
+    pub taints: Vec<Taint>,
+    pub hourly_cost: Option<f64>,
+    pub autoscaling: Option<Autoscaling>,
+}
+
+impl NodeGroup {
+    pub fn node(&self, zone: &Name, index: u32) -> Node {
+        let mut node = Node::in_zone(format!("{}-{zone}-{index}", self.name).into(), zone);
+        self.labels.iter().for_each(|(key, value)| node.labels.set(key.clone(), value.clone()));
+        Node {
+            taints: self.taints.clone(),
+            allocatable: self.allocatable.clone(),
+            pod_slots: self.pod_slots,
+            hourly_cost: self.hourly_cost,
+            ..node
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Autoscaling {
+    pub min_per_zone: u32,
+    pub max_per_zone: u32,
+    pub provision_time: Delay,
+    /// The chance that an ordered node never comes. That is known at the end of its provision time.
+    pub failure_rate: f64,
+    /// Above zero.
+    pub scan_interval: Time,
+    pub scale_down_after: Time,
+}

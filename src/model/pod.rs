@@ -1,0 +1,251 @@
+//! Pods: the rules by which they are placed, apart from what they request.
+
+use std::sync::Arc;
+
+use super::{
+    Effect, Labels, NOT_READY_TAINT, Name, Node, Operator, Requests, Selector, Time, Toleration, UNREACHABLE_TAINT,
+};
+
+pub const DEFAULT_SCHEDULER: &str = "default-scheduler";
+
+/// Pods that differ only in size share their `rules`, and so all the work that is cached for them.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct PodTemplate {
+    pub rules: Arc<PodRules>,
+    pub requests: Requests,
+}
+
+/// As the user wrote them: the simulation adds the labels and tolerations that controllers and admission would.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct PodRules {
+    pub namespace: Name,
+    pub labels: Labels,
+    pub scheduler_name: Name,
+    pub node_name: Option<Name>,
+    pub node_selector: Labels,
+    pub node_affinity: NodeAffinity,
+    pub tolerations: Vec<Toleration>,
+    pub spread: Vec<SpreadConstraint>,
+    pub affinity: PodAffinity,
+    pub anti_affinity: PodAffinity,
+    /// Of containers and sidecars. With `hostNetwork`, every container port is one.
+    pub host_ports: Vec<HostPort>,
+    pub host_network: bool,
+    /// One for each container, init ones too. An image with no tag has `:latest` added.
+    pub images: Vec<Name>,
+    /// From the PriorityClass, or the global default.
+    pub priority: i32,
+    pub may_preempt: bool,
+    pub scheduling_gates: Vec<Name>,
+    pub termination_grace: Time,
+    /// `controller.kubernetes.io/pod-deletion-cost`.
+    pub deletion_cost: i32,
+    /// `cluster-autoscaler.kubernetes.io/safe-to-evict`; without it, `Some(false)` for a pod with local storage.
+    pub safe_to_evict: Option<bool>,
+    /// The PersistentVolumeClaims that it mounts.
+    pub claims: Vec<Name>,
+    pub eci: EciAnnotations,
+}
+
+impl PodRules {
+    /// Of affinity and anti-affinity, required and preferred.
+    pub fn affinity_terms(&self) -> impl Iterator<Item = &AffinityTerm> {
+        let both = [&self.affinity, &self.anti_affinity].into_iter();
+        both.flat_map(|rules| rules.required.iter().chain(rules.preferred.iter().map(|(_, term)| term)))
+    }
+
+    /// With the two that admission adds: a pod bears a node that is not ready, or unreachable, for five minutes.
+    pub fn admitted_tolerations(&self) -> Vec<Toleration> {
+        let mut tolerations = self.tolerations.clone();
+        for key in [NOT_READY_TAINT, UNREACHABLE_TAINT] {
+            let covers = |own: &Toleration| {
+                own.key.as_deref().is_none_or(|own| own == key) && own.effect.is_none_or(|own| own == Effect::NoExecute)
+            };
+            if !self.tolerations.iter().any(covers) {
+                let duration = Some(Time::from_seconds(300));
+                tolerations.push(Toleration {
+                    key: Some(key.into()),
+                    value: None,
+                    effect: Some(Effect::NoExecute),
+                    duration,
+                });
+            }
+        }
+        tolerations
+    }
+}
+
+impl Default for PodRules {
+    fn default() -> Self {
+        PodRules {
+            namespace: "default".into(),
+            labels: Labels::default(),
+            scheduler_name: DEFAULT_SCHEDULER.into(),
+            node_name: None,
+            node_selector: Labels::default(),
+            node_affinity: NodeAffinity::default(),
+            tolerations: Vec::new(),
+            spread: Vec::new(),
+            affinity: PodAffinity::default(),
+            anti_affinity: PodAffinity::default(),
+            host_ports: Vec::new(),
+            host_network: false,
+            images: Vec::new(),
+            priority: 0,
+            may_preempt: true,
+            scheduling_gates: Vec::new(),
+            termination_grace: Time::from_seconds(30),
+            deletion_cost: 0,
+            safe_to_evict: None,
+            claims: Vec::new(),
+            eci: EciAnnotations::default(),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
+pub struct EciAnnotations {
+    /// `k8s.aliyun.com/eci-fail-strategy: fail-fast`.
+    pub fail_fast: bool,
+    /// `k8s.aliyun.com/pod-fail-on-create-err: "true"`.
+    pub fail_on_error: bool,
+    /// `k8s.aliyun.com/eci-schedule-strategy: VSwitchOrdered`.
+    pub ordered: bool,
+    /// The zones of the ids in `k8s.aliyun.com/eci-vswitch`, in order. Empty: `elastic.zones`.
+    pub zones: Vec<Name>,
+}
+
+impl EciAnnotations {
+    pub fn turn_spreading_off(&self) -> bool {
+        self.fail_fast || self.ordered
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
+pub struct NodeAffinity {
+    /// Any one term has to match.
+    pub required: Option<Vec<NodeTerm>>,
+    pub preferred: Vec<(i64, NodeTerm)>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
+pub struct NodeTerm {
+    pub labels: Selector,
+    /// `matchFields`, which can only be about the node's name.
+    pub names: Vec<Operator>,
+}
+
+impl NodeTerm {
+    pub fn matches(&self, node: &Node) -> bool {
+        !(self.labels.is_empty() && self.names.is_empty())
+            && self.labels.matches(&node.labels)
+            && self.names.iter().all(|operator| operator.accepts(Some(&node.name)))
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
+pub struct PodAffinity {
+    pub required: Vec<AffinityTerm>,
+    pub preferred: Vec<(i64, AffinityTerm)>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
+pub struct AffinityTerm {
+    pub selector: Option<Selector>,
+    pub topology_key: Name,
+    pub namespaces: Vec<Name>,
+    pub namespace_selector: Option<Selector>,
+    pub match_label_keys: Vec<Name>,
+    pub mismatch_label_keys: Vec<Name>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct SpreadConstraint {
+    pub max_skew: u32,
+    pub topology_key: Name,
+    /// `DoNotSchedule`, not `ScheduleAnyway`.
+    pub hard: bool,
+    pub selector: Option<Selector>,
+    /// 1 if not given.
+    pub min_domains: u32,
+    pub honor_affinity: bool,
+    pub honor_taints: bool,
+    pub match_label_keys: Vec<Name>,
+}
+
+impl SpreadConstraint {
+    /// `maxSkew`, less 1 if a pod with these labels would count itself.
+    pub fn headroom(&self, labels: &Labels) -> i64 {
+        i64::from(self.max_skew) - i64::from(self.selector.as_ref().is_some_and(|selector| selector.matches(labels)))
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct HostPort {
+    pub port: u16,
+    pub protocol: Name,
+    /// `None`: every address, which is also what `0.0.0.0` means.
+    pub ip: Option<Name>,
+}
+
+/// A Pod object, written by hand or dumped from a cluster.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Pod {
+    pub name: Name,
+    /// Its `rules.node_name` is `None`, so that pods on different nodes share their rules.
+    pub template: PodTemplate,
+    pub node_name: Option<Name>,
+    /// `None` for a pod that was written by hand and has no controller: most have none of this.
+    pub history: Option<Box<PodHistory>>,
+}
+
+/// What a live cluster adds to a pod.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct PodHistory {
+    pub owner: Option<Owner>,
+    pub phase: Phase,
+    /// It is Running, but its `Ready` condition is false.
+    pub unready: bool,
+    pub terminating: bool,
+    pub nominated_node: Option<Name>,
+    /// How long before time 0 it was created. Time 0 is the latest creation or start of any pod in the input.
+    pub age: Time,
+    /// The same for `status.startTime`.
+    pub started_ago: Option<Time>,
+}
+
+/// The owner reference that is marked as the controller.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct Owner {
+    pub kind: Name,
+    pub name: Name,
+}
+
+/// Where a pod's life stands.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub enum Phase {
+    /// Waiting for a node, or starting on one.
+    #[default]
+    Pending,
+    /// Started.
+    Running,
+    /// Ran to the end of its lifetime.
+    Succeeded,
+    /// Could not be created, or ended in an error.
+    Failed,
+    /// Marked for deletion.
+    Deleted,
+}
+
+impl Phase {
+    /// The name that the output files use.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Phase::Pending => "Pending",
+            Phase::Running => "Running",
+            Phase::Succeeded => "Succeeded",
+            Phase::Failed => "Failed",
+            Phase::Deleted => "Deleted",
+        }
+    }
+}

@@ -1,0 +1,240 @@
+//! The resolved scenario: all that a run needs.
+
+use std::sync::Arc;
+
+use super::{
+    Delay, Elastic, Labels, Name, NodeGroup, Object, PodRules, PodTemplate, Profile, Requests, Selector, Taint, Time,
+    WorkloadRef, ZoneChange,
+};
+
+/// Cheap to clone, so that a study can vary `seed`, `spread` and `until`.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Scenario {
+    pub name: String,
+    pub seed: u64,
+    pub spread: SpreadMode,
+    pub until: Option<Time>,
+    /// Above zero.
+    pub sample_interval: Time,
+    /// Applied at time 0. Of an object that was given twice, only the later is here.
+    pub objects: Arc<Vec<Object>>,
+    pub node_groups: Vec<NodeGroup>,
+    pub startup_time: Delay,
+    pub shutdown_time: Delay,
+    pub elastic: Option<Elastic>,
+    /// Never empty. `scheduler.percentageOfNodesToScore` is already applied.
+    pub profiles: Vec<Profile>,
+    pub cycle_time: Time,
+    pub arrivals: Arc<Vec<ArrivalStream>>,
+    /// By time, then as written.
+    pub events: Arc<Vec<Event>>,
+    pub limits: RunLimits,
+}
+
+impl Scenario {
+    /// Those of time 0, then those that events apply.
+    pub fn all_objects(&self) -> impl Iterator<Item = &Object> {
+        let applied = self.events.iter().flat_map(|event| match &event.action {
+            Action::Apply(objects) => objects.as_slice(),
+            _ => &[],
+        });
+        self.objects.iter().chain(applied)
+    }
+
+    /// The rules of every pod, workload and arrival stream.
+    pub fn all_pod_rules(&self) -> impl Iterator<Item = &PodRules> {
+        let templates = self.all_objects().filter_map(|object| match object {
+            Object::Pod(pod) => Some(&pod.template),
+            Object::Workload(workload) => Some(&workload.template),
+            _ => None,
+        });
+        templates.chain(self.arrivals.iter().map(|stream| &stream.template)).map(|template| &*template.rules)
+    }
+}
+
+impl Default for Scenario {
+    fn default() -> Self {
+        Scenario {
+            name: String::new(),
+            seed: 0,
+            spread: SpreadMode::Lenient,
+            until: None,
+            sample_interval: Time::from_seconds(1),
+            objects: Arc::default(),
+            node_groups: Vec::new(),
+            startup_time: Delay::default(),
+            shutdown_time: Delay::default(),
+            elastic: None,
+            profiles: vec![Profile::default()],
+            cycle_time: Time::ZERO,
+            arrivals: Arc::default(),
+            events: Arc::default(),
+            limits: RunLimits::default(),
+        }
+    }
+}
+
+/// How a `DoNotSchedule` constraint on the zone key is read.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum SpreadMode {
+    /// As `Lenient`, and it has to hold even if every creation under way elsewhere fails.
+    Strict,
+    /// As kube-scheduler reads it: bound pods count, created or not.
+    Lenient,
+    /// As `ScheduleAnyway`.
+    Anyway,
+}
+
+impl SpreadMode {
+    /// The name that scenarios and the command line use.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            SpreadMode::Strict => "strict",
+            SpreadMode::Lenient => "lenient",
+            SpreadMode::Anyway => "anyway",
+        }
+    }
+}
+
+/// The scenario's `limits`. Input is checked against them up front, and a run stops at what only shows on the way.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct RunLimits {
+    /// `limits.nodes`: at one time.
+    pub nodes: u64,
+    /// `limits.livePods`: at one time.
+    pub live_pods: u64,
+    /// `limits.pods`: over the whole run.
+    pub pods: u64,
+    /// `limits.events`: simulated events over the whole run.
+    pub events: u64,
+}
+
+impl Default for RunLimits {
+    fn default() -> Self {
+        RunLimits { nodes: 1_000_000, live_pods: 10_000_000, pods: 200_000_000, events: 1_000_000_000 }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct ArrivalStream {
+    pub name: Name,
+    pub template: PodTemplate,
+    pub source: ArrivalSource,
+    /// `None`: for ever.
+    pub lifetime: Option<Delay>,
+    pub start: Time,
+    pub stop: Option<Time>,
+    pub count: Option<u64>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum ArrivalSource {
+    /// Each step is (from when, pods a second), by rising time, counted from the stream's `start`. The rate is 0 before
+    /// the first. With a `period`, which is later than the last step, the steps repeat.
+    Poisson { steps: Vec<(Time, f64)>, period: Option<Time> },
+    /// By rising time, counted from the stream's `start`.
+    Trace(Vec<TracedPod>),
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct TracedPod {
+    pub at: Time,
+    /// `None`: the stream's.
+    pub lifetime: Option<Time>,
+    pub requests: Requests,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Event {
+    pub at: Time,
+    pub action: Action,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Action {
+    Apply(Vec<Object>),
+    ScaleWorkload {
+        workload: WorkloadRef,
+        replicas: u32,
+    },
+    /// `group` indexes `node_groups`, and `nodes` its zones: `None` leaves a zone as it is.
+    ScaleGroup {
+        group: usize,
+        nodes: Vec<Option<u32>>,
+    },
+    Restart(WorkloadRef),
+    Label {
+        nodes: NodePick,
+        set: Labels,
+        remove: Vec<Name>,
+    },
+    Taint {
+        nodes: NodePick,
+        add: Vec<Taint>,
+        remove: Vec<Name>,
+    },
+    Cordon(NodePick),
+    Uncordon(NodePick),
+    Drain(NodePick),
+    DeletePod {
+        namespace: Name,
+        name: Name,
+    },
+    DeleteNodes(NodePick),
+    DeleteWorkload(WorkloadRef),
+    /// With no `duration`, the nodes never return.
+    Outage {
+        nodes: NodePick,
+        duration: Option<Time>,
+    },
+    /// With no `zone`, all of them.
+    Elastic {
+        zone: Option<Name>,
+        change: ZoneChange,
+    },
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum NodePick {
+    Name(Name),
+    Zone(Name),
+    Selector(Selector),
+}
+
+impl std::fmt::Display for NodePick {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            NodePick::Name(name) => write!(f, "node {name}"),
+            NodePick::Zone(zone) => write!(f, "zone {zone}"),
+            NodePick::Selector(selector) => write!(f, "nodes with {selector}"),
+        }
+    }
+}
+
+/// A short caption, for logs and plots.
+impl std::fmt::Display for Action {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Action::Apply(objects) => match objects.as_slice() {
+                [Object::Workload(workload)] => write!(f, "apply {}", workload.id),
+                [Object::Node(node)] => write!(f, "apply node {}", node.name),
+                [Object::Pod(pod)] => write!(f, "apply pod {}", pod.name),
+                _ => write!(f, "apply {} object(s)", objects.len()),
+            },
+            Action::ScaleWorkload { workload, replicas } => write!(f, "scale {workload} to {replicas}"),
+            Action::ScaleGroup { .. } => write!(f, "scale a node group"),
+            Action::Restart(workload) => write!(f, "restart {workload}"),
+            Action::Label { nodes, .. } => write!(f, "label {nodes}"),
+            Action::Taint { nodes, .. } => write!(f, "taint {nodes}"),
+            Action::Cordon(nodes) => write!(f, "cordon {nodes}"),
+            Action::Uncordon(nodes) => write!(f, "uncordon {nodes}"),
+            Action::Drain(nodes) => write!(f, "drain {nodes}"),
+            Action::DeletePod { namespace, name } => write!(f, "delete pod {namespace}/{name}"),
+            Action::DeleteNodes(nodes) => write!(f, "delete {nodes}"),
+            Action::DeleteWorkload(workload) => write!(f, "delete {workload}"),
+            Action::Outage { nodes, .. } => write!(f, "outage of {nodes}"),
+            Action::Elastic { zone: Some(zone), .. } => write!(f, "change elastic zone {zone}"),
+            Action::Elastic { zone: None, .. } => write!(f, "change all elastic zones"),
+        }
+    }
+}

@@ -1,0 +1,70 @@
+//! What is said to people, apart from how it looks: the terminal and the report show the same blocks.
+
+use super::chart::Chart;
+
+/// All text is plain. Whatever shows it escapes it.
+#[derive(Debug, Default)]
+pub struct Document {
+    pub blocks: Vec<Block>,
+}
+
+#[derive(Debug)]
+pub enum Block {
+    Title(String),
+    /// The answer to the user's question.
+    Answer(String),
+    Heading(String),
+    Text(String),
+    List(Vec<String>),
+    /// Each is a label and its text.
+    Facts(Vec<(String, String)>),
+    /// The terminal leaves these out.
+    Charts(Vec<Chart>),
+    /// A command line.
+    Command(String),
+    /// The first row is the header. The first `labels` columns hold text, and the rest figures.
+    Table {
+        labels: usize,
+        rows: Vec<Vec<String>>,
+    },
+}
+
+impl Document {
+    pub fn push(&mut self, block: Block) {
+        self.blocks.push(block);
+    }
+
+    pub fn heading(&mut self, text: impl Into<String>) {
+        self.push(Block::Heading(text.into()));
+    }
+
+    pub fn text(&mut self, text: impl Into<String>) {
+        self.push(Block::Text(text.into()));
+    }
+
+    pub fn command(&mut self, line: impl Into<String>) {
+        self.push(Block::Command(line.into()));
+    }
+
+    pub fn charts(&mut self, charts: Vec<Chart>) {
+        if !charts.is_empty() {
+            self.push(Block::Charts(charts));
+        }
+    }
+
+    /// A heading over at most `most` items, or nothing if there are none.
+    pub fn list(&mut self, heading: &str, mut items: Vec<String>, most: usize) {
+        if items.len() > most {
+            let more = items.split_off(most).len();
+            items.push(format!("and {more} more"));
+        }
+        if !items.is_empty() {
+            self.heading(heading);
+            self.push(Block::List(items));
+        }
+    }
+
+    pub fn table(&mut self, labels: usize, header: Vec<String>, rows: impl IntoIterator<Item = Vec<String>>) {
+        self.push(Block::Table { labels, rows: std::iter::once(header).chain(rows).collect() });
+    }
+}

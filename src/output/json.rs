@@ -1,0 +1,91 @@
+//! `summary.json`.
+
+use std::io::{self, Write};
+
+use serde::ser::{Serialize, SerializeMap, Serializer};
+
+use super::manifest::Manifest;
+use crate::metrics::{Figure, Figures, Scope, Summary, Unit, WorkloadSummary, split_notices};
+
+pub fn write_pretty(out: &mut dyn Write, value: &impl Serialize) -> io::Result<()> {
+    // Through a buffer of its own, since a call through `dyn` for every token is slow.
+    let mut buffered = io::BufWriter::new(out);
+    serde_json::to_writer_pretty(&mut buffered, value)?;
+    buffered.write_all(b"\n").and_then(|()| buffered.flush())
+}
+
+/// A count is written without a fraction, and a figure that is missing or infinite as null.
+pub fn figure_value(unit: Unit, value: Option<f64>) -> serde_json::Value {
+    match value {
+        Some(count) if unit == Unit::Count && count.is_finite() => (count as u64).into(),
+        other => other.into(),
+    }
+}
+
+pub struct SummaryJson<'a>(pub &'a Summary, pub &'a Manifest);
+
+impl Serialize for SummaryJson<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let SummaryJson(summary, manifest) = *self;
+        let mut map = serializer.serialize_map(None)?;
+        map.serialize_entry("seed", &summary.seed)?;
+        map.serialize_entry("spread", summary.spread.as_str())?;
+        map.serialize_entry("end_reason", summary.end_reason())?;
+        Layout::of(Scope::Run).write(&mut map, &summary.figures)?;
+        let requirements = manifest.require.iter().map(|requirement| {
+            serde_json::json!({"condition": requirement, "met": requirement.is_met_by(requirement.judged(summary))})
+        });
+        map.serialize_entry("requirements", &requirements.collect::<Vec<_>>())?;
+        map.serialize_entry("stuck", &summary.outcome.stuck)?;
+        let (warnings, _) = split_notices(&summary.outcome.notices);
+        map.serialize_entry("warnings", &[&manifest.warnings[..], &warnings].concat())?;
+        let layout = Layout::of(Scope::Workload);
+        let workloads: Vec<_> = summary.workloads.iter().map(|workload| WorkloadJson(workload, &layout)).collect();
+        map.serialize_entry("workloads", &workloads)?;
+        map.end()
+    }
+}
+
+struct WorkloadJson<'a>(&'a WorkloadSummary, &'a Layout);
+
+impl Serialize for WorkloadJson<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let WorkloadJson(workload, layout) = *self;
+        let mut map = serializer.serialize_map(None)?;
+        map.serialize_entry("namespace", &workload.info.namespace)?;
+        map.serialize_entry("kind", &workload.info.kind)?;
+        map.serialize_entry("name", &workload.info.name)?;
+        layout.write(&mut map, &workload.figures)?;
+        map.end()
+    }
+}
+
+/// Each figure with its name split at the dot: the key of its object, and its key in it if it has one.
+struct Layout(Vec<Entry>);
+type Entry = (&'static str, &'static str, &'static Figure);
+
+impl Layout {
+    fn of(scope: Scope) -> Layout {
+        let entry = |figure: &'static Figure| {
+            let (outer, inner) = figure.name.split_once('.').unwrap_or((figure.name, ""));
+            (outer, inner, figure)
+        };
+        Layout(Figure::all(scope).map(entry).collect())
+    }
+
+    fn write<M: SerializeMap>(&self, map: &mut M, figures: &Figures) -> Result<(), M::Error> {
+        self.0.chunk_by(|a, b| a.0 == b.0).try_for_each(|group| map.serialize_entry(group[0].0, &Group(group, figures)))
+    }
+}
+
+struct Group<'a>(&'a [Entry], &'a Figures);
+
+impl Serialize for Group<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let value = |figure: &Figure| figure_value(figure.unit, figure.of(self.1));
+        match self.0 {
+            [(_, "", figure)] => value(figure).serialize(serializer),
+            group => serializer.collect_map(group.iter().map(|(_, key, figure)| (key, value(figure)))),
+        }
+    }
+}

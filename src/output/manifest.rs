@@ -1,0 +1,115 @@
+//! `zonesim.json`: what made a results folder, and which of its files are results.
+
+use std::fs;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use super::table::Format;
+use crate::input::Resolved;
+use crate::metrics::split_notices;
+use crate::model::Error;
+use crate::study::plan::Span;
+use crate::study::sweep::Shard;
+use crate::study::{Axis, Requirement};
+
+pub const MANIFEST: &str = "zonesim.json";
+pub const RESOLVED_INPUT: &str = "resolved-input.json";
+pub const REPORT: &str = "report.html";
+pub const TRIALS: &str = "runs.jsonl";
+pub const FORMAT_VERSION: u32 = 1;
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+const TABLES: [&str; 5] = ["pods", "zones", "nodes", "events", "runs"];
+const OTHER_FILES: [&str; 8] =
+    [MANIFEST, RESOLVED_INPUT, REPORT, "summary.json", "compare.json", "sweep.json", "plan.json", TRIALS];
+
+/// No other file is ever replaced, whatever a manifest lists.
+pub fn is_result_name(name: &str) -> bool {
+    let table = name.strip_suffix(".csv").or(name.strip_suffix(".parquet"));
+    table.is_some_and(|table| TABLES.contains(&table)) || OTHER_FILES.contains(&name)
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Manifest {
+    pub format: u32,
+    /// The version that wrote it.
+    pub zonesim: String,
+    #[serde(flatten)]
+    pub command: Command,
+    pub require: Vec<Requirement>,
+    pub formats: Vec<Format>,
+    pub name: String,
+    pub seed: u64,
+    /// Said of the original input. The resolved input no longer holds what they were about.
+    pub warnings: Vec<String>,
+    pub notes: Vec<String>,
+    pub assumptions: Vec<String>,
+    pub files: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "command", rename_all = "lowercase")]
+pub enum Command {
+    Run {
+        events: bool,
+    },
+    Compare {
+        seeds: u64,
+        vary: Vec<Axis>,
+    },
+    /// `study` is the same for all shards of one sweep, and for nothing else.
+    Sweep {
+        seeds: u64,
+        vary: Vec<Axis>,
+        shard: Shard,
+        study: String,
+    },
+    Plan {
+        seeds: u64,
+        vary: Span,
+    },
+}
+
+impl Manifest {
+    pub fn new(command: Command, require: Vec<Requirement>, formats: Vec<Format>, input: &Resolved) -> Manifest {
+        let (warnings, notes) = split_notices(&input.notices);
+        Manifest {
+            format: FORMAT_VERSION,
+            zonesim: VERSION.into(),
+            command,
+            require,
+            formats,
+            name: input.scenario.name.clone(),
+            seed: input.scenario.seed,
+            warnings,
+            notes,
+            assumptions: input.assumptions.clone(),
+            files: Vec::new(),
+        }
+    }
+
+    pub fn read(folder: &Path) -> Result<Manifest, Error> {
+        let path = folder.join(MANIFEST);
+        let refuse = |cause: String| Error::new(format!("{}: {cause}", path.display()));
+        let bytes = fs::read(&path).map_err(|cause| refuse(format!("{cause}. Finished results have this file")))?;
+        let damaged = |cause| refuse(format!("the file is damaged: {cause}"));
+        match serde_json::from_slice::<Listing>(&bytes).map_err(damaged)?.format {
+            FORMAT_VERSION => serde_json::from_slice(&bytes).map_err(damaged),
+            other => Err(refuse(format!("its format is {other}, and zonesim {VERSION} reads {FORMAT_VERSION}"))),
+        }
+    }
+
+    /// The results that a folder's manifest lists, in any format version. `None` without a manifest.
+    pub fn files_in(folder: &Path) -> Option<Vec<String>> {
+        let listing: Listing = serde_json::from_slice(&fs::read(folder.join(MANIFEST)).ok()?).ok()?;
+        Some(listing.files.into_iter().filter(|name| is_result_name(name) && name != MANIFEST).collect())
+    }
+}
+
+/// What every format version has.
+#[derive(Deserialize)]
+struct Listing {
+    format: u32,
+    files: Vec<String>,
+}

@@ -1,0 +1,223 @@
+//! Writes a run's records to its tables as they come.
+
+use super::table::{Format, Kind, Table};
+use super::{Staging, interrupted};
+use crate::metrics::{Collector, skew_floor};
+use crate::model::{Error, Size, Time};
+use crate::sim::{EventRecord, Observer, PodRecord, WorkloadIndex, WorkloadInfo, WorkloadState, ZoneCapacity};
+
+const PODS: &[(&str, Kind)] = &[
+    ("namespace", Kind::Label),
+    ("pod", Kind::Text),
+    ("kind", Kind::Label),
+    ("workload", Kind::Label),
+    ("node", Kind::Label),
+    ("zone", Kind::Label),
+    ("phase", Kind::Label),
+    ("submitted_s", Kind::Seconds),
+    ("scheduled_s", Kind::Seconds),
+    ("running_s", Kind::Seconds),
+    ("ended_s", Kind::Seconds),
+    ("pending_s", Kind::Seconds),
+    ("gated_s", Kind::Seconds),
+    ("creation_attempts", Kind::Count),
+    ("reason", Kind::Label),
+    ("starting_s", Kind::Seconds),
+    ("deleted_by", Kind::Label),
+];
+
+const ZONES: &[(&str, Kind)] = &[
+    ("time_s", Kind::Seconds),
+    ("namespace", Kind::Label),
+    ("kind", Kind::Label),
+    ("workload", Kind::Label),
+    ("zone", Kind::Label),
+    ("running", Kind::Count),
+    ("starting", Kind::Count),
+    ("skew", Kind::Count),
+];
+
+const NODES: &[(&str, Kind)] = &[
+    ("time_s", Kind::Seconds),
+    ("zone", Kind::Label),
+    ("nodes", Kind::Count),
+    ("nodes_down", Kind::Count),
+    ("allocatable_millicores", Kind::Count),
+    ("allocatable_bytes", Kind::Count),
+    ("requested_millicores", Kind::Count),
+    ("requested_bytes", Kind::Count),
+    ("instances", Kind::Count),
+    ("instance_millicores", Kind::Count),
+    ("instance_bytes", Kind::Count),
+];
+
+const EVENTS: &[(&str, Kind)] = &[
+    ("time_s", Kind::Seconds),
+    ("event", Kind::Label),
+    ("namespace", Kind::Label),
+    ("pod", Kind::Text),
+    ("node", Kind::Label),
+    ("detail", Kind::Label),
+];
+
+/// The tables of one run.
+pub struct RunTables {
+    pods: Table,
+    zones: Table,
+    nodes: Table,
+    events: Option<Table>,
+    sample_interval: Time,
+    /// When the changes below get their rows: the first multiple of `sample_interval` at or after them.
+    due: Time,
+    changed_workloads: Vec<WorkloadIndex>,
+    is_changed: Vec<bool>,
+    capacity: Vec<ZoneCapacity>,
+    capacity_changed: bool,
+}
+
+impl RunTables {
+    pub fn create(
+        staging: &mut Staging<'_>,
+        formats: &[Format],
+        log_events: bool,
+        sample_interval: Time,
+    ) -> Result<RunTables, Error> {
+        let mut table = |name, columns| Table::create(staging, name, columns, formats);
+        Ok(RunTables {
+            pods: table("pods", PODS)?,
+            zones: table("zones", ZONES)?,
+            nodes: table("nodes", NODES)?,
+            events: log_events.then(|| table("events", EVENTS)).transpose()?,
+            sample_interval,
+            due: Time::ZERO,
+            changed_workloads: Vec::new(),
+            is_changed: Vec::new(),
+            capacity: Vec::new(),
+            capacity_changed: false,
+        })
+    }
+
+    /// Adds the last rows, and starts to write them.
+    pub fn close(&mut self, end: Time, collector: &Collector) {
+        self.write_samples(self.due.min(end), collector);
+        [&mut self.pods, &mut self.zones, &mut self.nodes].into_iter().chain(&mut self.events).for_each(Table::close);
+    }
+
+    /// Waits until all is written.
+    pub fn finish(self) -> Result<(), Error> {
+        [self.nodes, self.zones, self.pods].into_iter().chain(self.events).try_for_each(Table::finish)
+    }
+
+    /// Has to come before the collector hears of `now`, while it still holds the state at `due`.
+    #[inline]
+    fn advance(&mut self, now: Time, collector: &Collector) {
+        if now > self.due {
+            self.write_samples(self.due, collector);
+            self.due = now.rounded_up(self.sample_interval);
+        }
+    }
+
+    fn write_samples(&mut self, time: Time, collector: &Collector) {
+        self.changed_workloads.sort_unstable();
+        for index in self.changed_workloads.drain(..) {
+            self.is_changed[index] = false;
+            let (info, zones) = (collector.info(index), collector.zones(index));
+            let floor = skew_floor(zones);
+            for zone in zones {
+                let mut row = self.zones.row();
+                row.time(time).text(&*info.namespace).text(&*info.kind).text(&*info.name).text(&*zone.zone);
+                row.count(u64::from(zone.running)).count(u64::from(zone.starting));
+                row.count(u64::from(zone.running - floor));
+            }
+        }
+        if std::mem::take(&mut self.capacity_changed) {
+            for zone in &self.capacity {
+                let pair = |size: Size| [size.millicores, size.bytes].map(|amount| amount.max(0) as u64);
+                let (allocatable, requested) = (pair(zone.allocatable), pair(zone.requested));
+                let instance = pair(zone.instance_size);
+                let mut row = self.nodes.row();
+                row.time(time).text(zone.zone.as_deref()).count(u64::from(zone.nodes));
+                row.count(u64::from(zone.nodes_down)).count(allocatable[0]).count(allocatable[1]);
+                row.count(requested[0]).count(requested[1]);
+                row.count(u64::from(zone.instances)).count(instance[0]).count(instance[1]);
+            }
+        }
+    }
+}
+
+/// Hands a run's records to the collector and, if there are any, to the tables.
+pub struct Recorder<'a> {
+    pub collector: Collector,
+    pub tables: Option<RunTables>,
+    /// Told the simulated time, and the number of pods so far.
+    pub on_progress: &'a mut dyn FnMut(Time, u64),
+}
+
+impl Observer for Recorder<'_> {
+    fn workload(&mut self, index: WorkloadIndex, info: &WorkloadInfo) {
+        self.collector.workload(index, info);
+        if let Some(tables) = self.tables.as_mut().filter(|tables| tables.is_changed.len() <= index) {
+            tables.is_changed.resize(index + 1, false);
+        }
+    }
+
+    fn pod(&mut self, pod: &PodRecord<'_>) {
+        self.collector.pod(pod);
+        let Some(tables) = &mut self.tables else { return };
+        let workload = pod.workload.map(|index| self.collector.info(index));
+        let mut row = tables.pods.row();
+        row.text(pod.namespace).text(pod.name).text(workload.map(|w| &*w.kind)).text(workload.map(|w| &*w.name));
+        row.text(pod.node).text(pod.zone).text(pod.phase.as_str());
+        row.time(pod.submitted).time(pod.scheduled).time(pod.running).time(pod.ended).time(pod.pending);
+        row.time(pod.gated).count(pod.creation_attempts.map(u64::from)).text(pod.reason);
+        row.time(pod.starting).text(pod.deleted_by);
+    }
+
+    fn workload_state(&mut self, now: Time, index: WorkloadIndex, state: &WorkloadState<'_>) {
+        if let Some(tables) = &mut self.tables {
+            tables.advance(now, &self.collector);
+            if !tables.is_changed[index] && self.collector.is_news(index, state.zones) {
+                tables.is_changed[index] = true;
+                tables.changed_workloads.push(index);
+            }
+        }
+        self.collector.workload_state(now, index, state);
+    }
+
+    fn capacity(&mut self, now: Time, zones: &[ZoneCapacity]) {
+        if let Some(tables) = &mut self.tables {
+            tables.advance(now, &self.collector);
+            tables.capacity_changed |= tables.capacity.len() != zones.len();
+            if tables.capacity.len() != zones.len() {
+                tables.capacity = zones.to_vec();
+            }
+            // The zones keep their order, so their names need neither comparing nor copying.
+            for (old, new) in tables.capacity.iter_mut().zip(zones) {
+                let (zone, new) = (old.zone.take(), ZoneCapacity { zone: None, ..*new });
+                tables.capacity_changed |= *old != new;
+                *old = ZoneCapacity { zone, ..new };
+            }
+        }
+        self.collector.capacity(now, zones);
+    }
+
+    fn wants_events(&self) -> bool {
+        self.tables.as_ref().is_some_and(|tables| tables.events.is_some())
+    }
+
+    fn event(&mut self, event: &EventRecord<'_>) {
+        if let Some(table) = self.tables.as_mut().and_then(|tables| tables.events.as_mut()) {
+            let mut row = table.row();
+            row.time(event.time).text(event.event).text(event.namespace).text(event.pod);
+            row.text(event.node).text(event.detail);
+        }
+    }
+
+    fn progress(&mut self, now: Time, pods_submitted: u64) -> Result<(), Error> {
+        (self.on_progress)(now, pods_submitted);
+        if let Some(RunTables { pods, zones, nodes, events, .. }) = &self.tables {
+            [pods, zones, nodes].into_iter().chain(events).try_for_each(Table::check)?;
+        }
+        interrupted::check()
+    }
+}

@@ -1,0 +1,78 @@
+//! The `runs` table of a study.
+
+use super::Staging;
+use super::manifest::Manifest;
+use super::table::{Kind, Table};
+use crate::metrics::{Figure, Scope, Unit};
+use crate::model::Error;
+use crate::study::{Axis, Grid, Requirement, Trial};
+
+pub struct RunsTable<'a> {
+    table: Table,
+    grid: &'a Grid,
+    axis_kinds: Vec<Kind>,
+    requirements: &'a [Requirement],
+    /// The requirements whose figure, being a workload's, needs a column of its own.
+    extra: Vec<usize>,
+}
+
+impl<'a> RunsTable<'a> {
+    pub fn create(staging: &mut Staging<'_>, manifest: &'a Manifest, grid: &'a Grid) -> Result<RunsTable<'a>, Error> {
+        let requirements = &manifest.require[..];
+        let is_first = |at: usize| requirements[..at].iter().all(|other| other.subject != requirements[at].subject);
+        let extra: Vec<_> =
+            (0..requirements.len()).filter(|&at| requirements[at].is_of_workload() && is_first(at)).collect();
+        let axis_kinds: Vec<Kind> = grid.axes.iter().map(axis_kind).collect();
+        let mut columns = vec![("seed", Kind::Seed), ("spread", Kind::Label)];
+        columns.extend(grid.axes.iter().zip(&axis_kinds).map(|(axis, &kind)| (axis.path.as_str(), kind)));
+        columns.push(("end_reason", Kind::Label));
+        columns.extend(Figure::all(Scope::Run).map(|figure| (figure.name, figure_kind(figure))));
+        columns
+            .extend(extra.iter().map(|&at| (requirements[at].subject.as_str(), figure_kind(requirements[at].figure))));
+        columns.extend((!requirements.is_empty()).then_some(("requirements_met", Kind::Count)));
+        let table = Table::create(staging, "runs", &columns, &manifest.formats)?;
+        Ok(RunsTable { table, grid, axis_kinds, requirements, extra })
+    }
+
+    pub fn add(&mut self, trial: &Trial) {
+        let mut row = self.table.row();
+        row.seed(trial.seed).text(trial.spread.as_str());
+        for ((axis, kind), index) in self.grid.axes.iter().zip(&self.axis_kinds).zip(self.grid.indexes(trial.point)) {
+            let value = axis.values[index].as_str();
+            match kind {
+                Kind::Count => row.count(value.parse().ok()),
+                Kind::Number => row.number(value.parse().ok()),
+                _ => row.text(value),
+            };
+        }
+        row.text(trial.end_reason.as_str());
+        let extra = self.extra.iter().map(|&at| (self.requirements[at].figure, trial.findings[at].reported));
+        for (figure, value) in Figure::all(Scope::Run).zip(trial.figures.iter().copied()).chain(extra) {
+            match figure_kind(figure) {
+                Kind::Count => row.count(value.map(|count| count as u64)),
+                _ => row.number(value),
+            };
+        }
+        if !self.requirements.is_empty() {
+            row.count(u64::from(trial.meets(self.requirements)));
+        }
+    }
+
+    pub fn finish(self) -> Result<(), Error> {
+        self.table.finish()
+    }
+}
+
+fn figure_kind(figure: &Figure) -> Kind {
+    if figure.unit == Unit::Count { Kind::Count } else { Kind::Number }
+}
+
+fn axis_kind(axis: &Axis) -> Kind {
+    if axis.values.iter().all(|value| value.parse::<i64>().is_ok_and(|count| count >= 0)) {
+        Kind::Count
+    } else if axis.values.iter().all(|value| value.parse().is_ok_and(f64::is_finite)) {
+        Kind::Number
+    } else {
+        Kind::Label
+    }
+}

@@ -1,0 +1,80 @@
+//! Shows a document as plain text.
+
+use unicode_width::UnicodeWidthStr;
+
+use super::document::{Block, Document};
+use super::words::{printable, with_units_held};
+
+const LINE_WIDTH: usize = 100;
+
+pub fn render(document: &Document) -> String {
+    let mut out = String::new();
+    let mut previous = None;
+    for block in &document.blocks {
+        let follows_on = matches!(
+            (previous, block),
+            (None | Some(&Block::Heading(_)), _)
+                | (Some(Block::Text(_) | Block::Command(_)), Block::Command(_))
+                | (Some(Block::Text(_)), Block::Text(_))
+        );
+        if !follows_on {
+            out.push('\n');
+        }
+        match block {
+            Block::Title(text) | Block::Answer(text) | Block::Text(text) => wrap(&mut out, text, "", ""),
+            Block::Heading(text) => wrap(&mut out, &format!("{text}:"), "", ""),
+            Block::List(items) => items.iter().for_each(|item| wrap(&mut out, item, "- ", "  ")),
+            Block::Facts(facts) => {
+                table(
+                    &mut out,
+                    2,
+                    &facts.iter().map(|(label, text)| vec![label.clone(), text.clone()]).collect::<Vec<_>>(),
+                );
+            }
+            Block::Command(line) => out.push_str(&format!("  {}\n", printable(line, false))),
+            Block::Charts(_) => {}
+            Block::Table { labels, rows } => table(&mut out, *labels, rows),
+        }
+        previous = Some(block);
+    }
+    out
+}
+
+fn wrap(out: &mut String, text: &str, first_indent: &str, indent: &str) {
+    let mut line = String::from(first_indent);
+    let text = with_units_held(&printable(text, false), '\0');
+    for (index, word) in text.split(' ').enumerate() {
+        if index > 0 && line.width() + 1 + word.width() > LINE_WIDTH {
+            out.push_str(&std::mem::replace(&mut line, indent.into()));
+            out.push('\n');
+        } else if index > 0 {
+            line.push(' ');
+        }
+        line.push_str(&word.replace('\0', " "));
+    }
+    out.push_str(&line);
+    out.push('\n');
+}
+
+fn table(out: &mut String, labels: usize, rows: &[Vec<String>]) {
+    for line in aligned(rows, |column| column < labels) {
+        out.push_str(&line);
+        out.push('\n');
+    }
+}
+
+/// A line for each row. Text is set to the left, and the other columns to the right.
+pub(super) fn aligned(rows: &[Vec<String>], is_text: impl Fn(usize) -> bool) -> Vec<String> {
+    let rows: Vec<Vec<String>> =
+        rows.iter().map(|row| row.iter().map(|cell| printable(cell, false)).collect()).collect();
+    let width = |column: usize| rows.iter().filter_map(|row| row.get(column)).map(|cell| cell.width()).max();
+    let widths: Vec<usize> = (0..).map_while(width).collect();
+    let line = |row: &Vec<String>| {
+        let cells = row.iter().zip(&widths).enumerate().map(|(column, (cell, width))| {
+            let padding = " ".repeat(width - cell.width());
+            if is_text(column) { format!("{cell}{padding}") } else { format!("{padding}{cell}") }
+        });
+        cells.collect::<Vec<_>>().join("  ").trim_end().to_string()
+    };
+    rows.iter().map(line).collect()
+}

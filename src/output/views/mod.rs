@@ -1,0 +1,66 @@
+//! What each command has to say, as a document: `brief` for the terminal, and `report` for the page.
+
+pub mod compare;
+pub mod plan;
+pub mod run;
+mod study;
+pub mod sweep;
+mod timeline;
+
+use super::document::{Block, Document};
+use super::manifest::Manifest;
+use super::words;
+use crate::metrics::split_notices;
+use crate::model::Notice;
+use crate::study::Requirement;
+
+const ASSUMPTIONS: [&str; 5] = [
+    "Controllers react at once, and there is no back-off.",
+    "A waiting pod is tried again at once on any event that can help it, so priority always wins what a real queue \
+     leaves to a race.",
+    "Placing a pod takes no time unless scheduler.cycleTime is set.",
+    "The formula of the strict gate is inferred from Alibaba Cloud's documented example. No formula is published.",
+    "Pods that never ran count in the pending time with their wait so far, so it is a lower bound when there are any.",
+];
+
+fn opening(manifest: &Manifest, what: &str) -> Document {
+    let mut doc = Document::default();
+    doc.push(Block::Title(format!("{}: {what}", if manifest.name.is_empty() { "zonesim" } else { &manifest.name })));
+    doc
+}
+
+/// Stands under a report's answer, which the warnings may bear on.
+fn flag_warnings(doc: &mut Document, manifest: &Manifest, of_runs: &[Notice]) {
+    let warnings = (manifest.warnings.len() + split_notices(of_runs).0.len()) as u64;
+    if warnings > 0 {
+        doc.text(format!("⚠ {} may bear on this: see the end of the page.", words::counted(warnings, "warning")));
+    }
+}
+
+/// How every report ends.
+fn closing(doc: &mut Document, manifest: &Manifest, of_runs: &[Notice]) {
+    let (warnings, notes) = split_notices(of_runs);
+    doc.list("Warnings", [&manifest.warnings[..], &warnings].concat(), 100);
+    doc.list("Notes", [&manifest.notes[..], &notes].concat(), 100);
+    doc.list("Assumptions", [manifest.assumptions.clone(), strings(ASSUMPTIONS)].concat(), 100);
+    doc.heading("Reproduce");
+    doc.text(format!(
+        "Simulated by zonesim {}. In this folder, this checks every file byte for byte:",
+        manifest.zonesim
+    ));
+    doc.command("zonesim replay .");
+}
+
+fn strings<const N: usize>(texts: [&str; N]) -> Vec<String> {
+    texts.map(String::from).into()
+}
+
+/// What a requirement's figure came to.
+fn finding(requirement: &Requirement, value: Option<f64>) -> String {
+    let why = match value {
+        None => ", which meets no condition",
+        Some(f64::INFINITY) => ", as some pods would wait for ever",
+        Some(_) => "",
+    };
+    format!("{} is {}{why}", requirement.subject, words::judged(value))
+}

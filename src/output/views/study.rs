@@ -1,0 +1,124 @@
+//! What compare, sweep and plan say in the same way.
+
+use serde_json::{Map, Value, json};
+
+use super::finding;
+use crate::metrics::{Figure, Unit};
+use crate::output::Document;
+use crate::output::json::figure_value;
+use crate::output::manifest::Manifest;
+use crate::output::words::{self, NONE, amount, count, counted};
+use crate::study::{Digest, Grid, Mean, PointDigest, Trial};
+
+/// Gives the command line that runs a trial again.
+pub type Replay<'a> = &'a dyn Fn(&Trial) -> String;
+
+pub fn seeds(manifest: &Manifest, seeds: u64) -> String {
+    match seeds {
+        1 => format!("seed {}", manifest.seed),
+        _ => format!("{} seeds from {}", count(seeds), manifest.seed),
+    }
+}
+
+/// The headline figures that are above zero somewhere, each with its index into `PointDigest::headlines`.
+pub fn telling_figures(digest: &Digest) -> Vec<(usize, &'static str, &'static Figure)> {
+    let tells = |at: usize| {
+        let means = || digest.points.iter().filter_map(|point| point.headlines.get(at));
+        let is_sometimes_null = means().any(|mean| mean.present > 0) && means().any(|mean| mean.missing > 0);
+        is_sometimes_null || means().any(|mean| mean.estimate().is_some_and(|estimate| estimate.mean != 0.0))
+    };
+    Figure::headlines().enumerate().filter(|(at, _)| tells(*at)).map(|(at, (label, f))| (at, label, f)).collect()
+}
+
+pub fn mean_cell(figure: &Figure, mean: &Mean) -> String {
+    match mean.estimate() {
+        Some(estimate) => amount(figure.unit, Some(estimate.mean)),
+        None if figure.name.starts_with("scale_up") => {
+            format!("never on {}/{}", mean.missing, mean.missing + mean.present)
+        }
+        None if mean.present == 0 => NONE.into(),
+        None => format!("null on {}/{}", mean.missing, mean.missing + mean.present),
+    }
+}
+
+pub fn with_unit(label: &str, unit: Unit) -> String {
+    let unit = match unit {
+        Unit::Seconds => " (s)",
+        Unit::Share => " (0 to 1)",
+        _ if label.contains("skew") => " (pods)",
+        _ if label.to_lowercase().starts_with("cost") => " (your currency)",
+        _ => "",
+    };
+    format!("{label}{unit}")
+}
+
+fn which_run(trial: &Trial, grid: &Grid) -> String {
+    let point = if grid.axes.is_empty() { format!("{} spread", trial.spread) } else { grid.label(trial.point) };
+    format!("seed {} with {point}", trial.seed)
+}
+
+pub fn miss(doc: &mut Document, digest: &Digest, at: usize, trial: &Trial, grid: &Grid, replay: Replay<'_>) {
+    let requirement = &digest.requirements[at];
+    let found = finding(requirement, trial.findings[at].judged());
+    doc.text(format!("The worst is {}, where {found}. To replay it:", which_run(trial, grid)));
+    doc.command(format!("{} --require {}", replay(trial), words::shell_word(&requirement.to_string())));
+}
+
+pub fn requirements(doc: &mut Document, digest: &Digest, grid: &Grid, replay: Replay<'_>) {
+    if !digest.requirements.is_empty() {
+        doc.heading("Requirements");
+    }
+    let runs = counted(digest.runs, "run");
+    for (at, (requirement, worst)) in digest.requirements.iter().zip(&digest.worst_misses).enumerate() {
+        let misses: u64 = digest.points.iter().filter_map(|point| point.requirements.get(at)).map(|r| r.misses).sum();
+        match worst {
+            None => doc.text(format!("{requirement} is met in all of {runs}.")),
+            Some(trial) => {
+                doc.text(format!("{requirement} is NOT MET in {} of {runs}.", count(misses)));
+                miss(doc, digest, at, trial, grid, replay);
+            }
+        }
+    }
+}
+
+pub fn stuck(doc: &mut Document, digest: &Digest, grid: &Grid) {
+    if let Some(trial) = &digest.first_stuck {
+        let (stuck, runs) = (count(digest.stuck_runs), counted(digest.runs, "run"));
+        let heading = format!("Stuck in {stuck} of {runs}, such as {}", which_run(trial, grid));
+        doc.list(&heading, trial.stuck.clone(), usize::MAX);
+    }
+}
+
+pub fn worst_cell(value: Option<f64>, unit: Unit) -> String {
+    value.map_or(words::judged(None), |value| amount(unit, Some(value)))
+}
+
+/// A varied value as JSON: a number if it is one.
+pub fn varied_value(text: &str) -> Value {
+    text.parse::<serde_json::Number>().map_or_else(|_| text.into(), Value::Number)
+}
+
+/// A point's entry in `compare.json` and `sweep.json`.
+pub fn point_json(grid: &Grid, index: usize, point: &PointDigest) -> Map<String, Value> {
+    let values = grid.overrides(index).into_iter().map(|set| (set.path, varied_value(&set.value)));
+    let means = Figure::headlines().zip(&point.headlines);
+    let means = means.map(|((_, figure), mean)| (figure.name.to_owned(), json!(mean.estimate())));
+    Map::from_iter([
+        ("values".into(), Value::Object(values.collect())),
+        ("runs".into(), point.runs.into()),
+        ("misses".into(), point.misses.into()),
+        ("figures".into(), Value::Object(means.collect())),
+    ])
+}
+
+pub fn requirements_json(digest: &Digest, grid: &Grid) -> Value {
+    let entry = |(at, requirement): (usize, &crate::study::Requirement)| {
+        let worst = digest.worst_misses[at].as_ref().map(|trial| {
+            let values = grid.overrides(trial.point).into_iter().map(|set| (set.path, varied_value(&set.value)));
+            let value = figure_value(requirement.figure.unit, trial.findings[at].judged());
+            json!({"seed": trial.seed, "spread": trial.spread, "values": Map::from_iter(values), "value": value})
+        });
+        json!({"condition": requirement, "met": worst.is_none(), "worst_miss": worst})
+    };
+    digest.requirements.iter().enumerate().map(entry).collect()
+}

@@ -1,0 +1,283 @@
+//! kube-scheduler 1.34: given the cluster and a pod, a verdict. It has no clock and does no I/O.
+//!
+//! `cluster` keeps the state, `plugins` compile a class of pods into a `plan`, and an `attempt` runs the plan.
+
+mod attempt;
+mod bits;
+pub mod cluster;
+mod diagnosis;
+pub mod ids;
+mod lanes;
+#[cfg(test)]
+pub mod naive;
+mod plan;
+mod plugins;
+mod preemption;
+mod ranking;
+mod refusal;
+mod resources;
+mod room;
+mod verdict;
+mod window;
+
+use multiversion::multiversion;
+
+pub use self::attempt::{Attempt, Probe, Sieve};
+use self::cluster::{Changes, Cluster};
+use self::ids::{ClassId, NodeId, grown};
+use self::plan::{Filter, Limit, Plan};
+pub use self::plugins::node_affinity::unselected;
+pub use self::preemption::Preemption;
+use self::preemption::{Allowance, DryRuns};
+use self::ranking::Ranking;
+pub use self::refusal::Refusal;
+use self::resources::{Question, ResourceCache, ResourceRules};
+pub use self::room::Room;
+pub use self::verdict::*;
+use self::window::Window;
+use crate::model::{Node, Profile, SpreadMode};
+
+#[derive(Debug)]
+pub struct Scheduler {
+    pub cluster: Cluster,
+    profiles: Vec<Profile>,
+    resource_rules: Vec<ResourceRules>,
+    mode: SpreadMode,
+    plans: Vec<Option<Box<Plan>>>,
+    limits: Vec<Limit>,
+    search: Search,
+}
+
+/// What one search leaves for the next.
+#[derive(Debug)]
+struct Search {
+    /// All pods share one start position.
+    next_start: usize,
+    cache: ResourceCache,
+    window: Window,
+    ranking: Ranking,
+    dry_runs: DryRuns,
+}
+
+impl Scheduler {
+    /// `profiles` is not empty.
+    pub fn new(profiles: &[Profile], mode: SpreadMode) -> Scheduler {
+        let mut cluster = Cluster::default();
+        let resource_rules: Vec<ResourceRules> =
+            profiles.iter().map(|profile| ResourceRules::new(profile, &mut cluster.nodes.resource_names)).collect();
+        let cache = ResourceCache::new(resource_rules.iter().map(ResourceRules::digits).max().unwrap_or(0));
+        let search = Search {
+            next_start: 0,
+            cache,
+            window: Window::default(),
+            ranking: Ranking::default(),
+            dry_runs: DryRuns::default(),
+        };
+        Scheduler {
+            cluster,
+            profiles: profiles.to_vec(),
+            resource_rules,
+            mode,
+            plans: Vec::new(),
+            limits: Vec::new(),
+            search,
+        }
+    }
+
+    fn drop_outdated_plans(&mut self) {
+        while let Some(class) = self.cluster.outdated_classes.pop() {
+            self.cluster.changes.rules |= self.plans.get_mut(class.index()).and_then(Option::take).is_some();
+        }
+    }
+
+    pub fn changes(&mut self) -> &mut Changes {
+        self.drop_outdated_plans();
+        &mut self.cluster.changes
+    }
+
+    fn plan(&mut self, class: ClassId) -> (&mut Plan, &mut Cluster) {
+        self.drop_outdated_plans();
+        let make = || Box::new(plugins::make_plan(&mut self.cluster, class, &self.profiles, self.mode));
+        (grown(&mut self.plans, class.index()).get_or_insert_with(make), &mut self.cluster)
+    }
+
+    #[inline]
+    fn prepare(&mut self, probe: Probe) -> (Attempt<'_>, &mut Search) {
+        self.drop_outdated_plans();
+        let make = || Box::new(plugins::make_plan(&mut self.cluster, probe.class, &self.profiles, self.mode));
+        let plan = grown(&mut self.plans, probe.class.index()).get_or_insert_with(make);
+        plan.sync(&mut self.cluster);
+        let cluster = &self.cluster;
+        self.limits.clear();
+        self.limits.extend(plan.conditions.iter().map(|condition| condition.bound.limit(cluster)));
+        let question = Question {
+            rules: &self.resource_rules[plan.profile],
+            shape: cluster.shape(probe.shape),
+            nodes: &cluster.nodes,
+            columns: &cluster.columns,
+            key: (plan.profile as u64 + 1) << 32 | u64::from(probe.shape.raw()),
+        };
+        let attempt =
+            Attempt { cluster, plan, profile: &self.profiles[plan.profile], probe, question, limits: &self.limits };
+        (attempt, &mut self.search)
+    }
+
+    pub fn attempt(&mut self, probe: Probe) -> Attempt<'_> {
+        self.prepare(probe).0
+    }
+
+    /// The node that kube-scheduler would choose. `draw(n)` breaks a tie among `n` nodes.
+    pub fn choose(&mut self, probe: Probe, draw: &mut dyn FnMut(usize) -> usize) -> Option<NodeId> {
+        let (attempt, search) = self.prepare(probe);
+        choose(&attempt, search, draw)
+    }
+
+    /// For a pod that fits nowhere. `draw(n)` picks where among `n` nodes the search starts, if it stops early.
+    pub fn preempt(
+        &mut self,
+        probe: Probe,
+        allowance: &mut Allowance<'_>,
+        draw: &mut dyn FnMut(usize) -> usize,
+    ) -> Preemption {
+        let (attempt, search) = self.prepare(probe);
+        attempt.preempt(search.cache.answers(&attempt.question), &mut search.dry_runs, allowance, draw)
+    }
+
+    #[cfg(test)]
+    pub fn next_start(&self) -> usize {
+        self.search.next_start
+    }
+
+    /// A pod's first failure moves the start position too. Later ones don't, so that no result depends on how often a
+    /// waiting pod is tried.
+    pub fn note_first_failures(&mut self, probe: Probe, pods: usize) {
+        let (attempt, search) = self.prepare(probe);
+        if attempt.plan.blocked.is_none() {
+            search.advance(&attempt, pods * attempt.named_nodes().unwrap_or(0));
+        }
+    }
+
+    /// The first node from position `start` on that passes the filters, whatever its score.
+    pub fn first_fit(&mut self, probe: Probe, sieve: Sieve, start: usize) -> Option<NodeId> {
+        let (attempt, search) = self.prepare(probe);
+        if attempt.plan.blocked.is_some() {
+            return None;
+        }
+        if let Some(node) = probe.pinned {
+            return attempt.accepts(node, sieve).then_some(node);
+        }
+        let (answers, list) = (search.cache.answers(&attempt.question), attempt.cluster.nodes.order.list());
+        search.window.fill(&attempt, answers, sieve, start.min(list.len()), 0).map(|position| list[position])
+    }
+
+    /// Whether only the strict gate keeps the pod from a node.
+    pub fn is_gated(&mut self, probe: Probe) -> bool {
+        self.first_fit(probe, Sieve::ALL, 0).is_none() && self.first_fit(probe, Sieve::UNGATED, 0).is_some()
+    }
+
+    /// Whether any scheduler would look at the class's pods at all.
+    pub fn is_considered(&mut self, class: ClassId) -> bool {
+        self.plan(class).0.blocked.is_none()
+    }
+
+    pub fn has_gate(&mut self, class: ClassId) -> bool {
+        self.plan(class).0.has_gate()
+    }
+
+    /// Whether a change to one node can alter the class's chances on another.
+    pub fn has_conditions(&mut self, class: ClassId) -> bool {
+        !self.plan(class).0.conditions.is_empty()
+    }
+
+    /// Asks for `token` to appear in `Changes::woken` when a count that the class's filters read next changes.
+    pub fn watch(&mut self, class: ClassId, token: u32) {
+        let (plan, cluster) = self.plan(class);
+        let created = plan.hard_spread.iter().filter_map(|spread| spread.gate).map(|(_, created)| created);
+        for counter in plan.conditions.iter().map(|condition| condition.counter).chain(created) {
+            cluster.sets[cluster.counters[counter].set].watchers.insert(token);
+        }
+    }
+
+    /// Whether the filters that look at the node alone would pass a node that is not in the cluster.
+    pub fn could_use(&mut self, class: ClassId, node: &Node, is_virtual: bool) -> bool {
+        let (plan, cluster) = self.plan(class);
+        let passes = |rule| cluster.rules.key(rule).value(node, is_virtual) == 0;
+        plan.blocked.is_none()
+            && plan.filters.iter().all(|filter| match filter {
+                Filter::Rule(rule, _) => passes(*rule),
+                Filter::Units => plan.units.iter().any(|unit| passes(unit.outside)),
+                Filter::Resources | Filter::Condition(_) => true,
+            })
+    }
+
+    /// The first unit of the class's ResourcePolicy that the node is in. `None` without a policy.
+    pub fn unit_of(&mut self, class: ClassId, node: NodeId) -> Option<usize> {
+        self.cluster.policy_of(class)?;
+        let (plan, cluster) = self.plan(class);
+        plan.sync(cluster);
+        Some(
+            plan.units
+                .iter()
+                .position(|unit| cluster.rules[unit.outside].tally.of(node) == 0)
+                .unwrap_or(plan.units.len()),
+        )
+    }
+}
+
+impl Search {
+    fn advance(&mut self, attempt: &Attempt<'_>, visited: usize) {
+        self.next_start = (self.next_start + visited) % attempt.cluster.nodes.len().max(1);
+    }
+}
+
+impl Attempt<'_> {
+    /// How many nodes the pod names, if it can go to no others.
+    fn named_nodes(&self) -> Option<usize> {
+        let by_affinity = |rule| self.cluster.nodes.len() - self.cluster.rules[rule].tally.parts().count();
+        self.probe.pinned.map(|_| 1).or_else(|| self.plan.named.map(by_affinity))
+    }
+
+    /// Why the pod is Pending, as `kubectl describe` would say. `None` if it fits.
+    pub fn message(&self) -> Option<String> {
+        let nodes = self.cluster.nodes.len();
+        self.plan
+            .blocked
+            .as_ref()
+            .map_or_else(|| self.diagnose().message(nodes), |blocked| Some(blocked.message(nodes)))
+    }
+}
+
+#[multiversion(targets("x86_64+avx2+bmi1+bmi2+popcnt+lzcnt"))]
+fn choose(attempt: &Attempt<'_>, search: &mut Search, draw: &mut dyn FnMut(usize) -> usize) -> Option<NodeId> {
+    let (probe, list) = (attempt.probe, attempt.cluster.nodes.order.list());
+    if attempt.plan.blocked.is_some() || list.is_empty() {
+        return None;
+    }
+    if let Some(node) = probe.nominated.filter(|&node| attempt.accepts(node, Sieve::ALL)) {
+        return Some(node);
+    }
+    if let Some(node) = probe.pinned {
+        return attempt.accepts(node, Sieve::ALL).then(|| search.advance(attempt, 1)).map(|()| node);
+    }
+    let named = attempt.named_nodes();
+    let wanted = match named {
+        _ if attempt.profile.scores.is_empty() => 1,
+        Some(_) => list.len(),
+        None => window::nodes_to_find(list.len(), attempt.profile.percentage_of_nodes),
+    };
+    let start = if search.next_start < list.len() { search.next_start } else { search.next_start % list.len() };
+    let answers = search.cache.answers(&attempt.question);
+    let units = attempt.plan.units.len();
+    for unit in 0..units.max(1) {
+        let sieve = Sieve { unit: (units > 0).then_some(unit), ..Sieve::ALL };
+        let stopped_at = search.window.fill(attempt, answers, sieve, start, wanted);
+        if let Some(position) = search.ranking.choose(attempt, answers, &search.window, draw) {
+            search.next_start = match named {
+                None => stopped_at.unwrap_or(start),
+                Some(named) => (start + named) % list.len(),
+            };
+            return Some(list[position]);
+        }
+    }
+    None
+}

@@ -1,0 +1,188 @@
+//! A class's rules, compiled once into ids of what the cluster keeps up to date.
+
+use std::fmt::Debug;
+use std::sync::Arc;
+
+use super::cluster::Cluster;
+use super::cluster::counters::Bounds;
+use super::cluster::rules::NodeRule;
+use super::cluster::sets::PodSet;
+use super::cluster::topology::TopologyKey;
+use super::ids::{ClassId, CounterId, RuleId};
+use super::refusal::{Blocked, Refusal};
+use crate::model::{Plugin, PodRules, Profile, SpreadConstraint, SpreadMode, Toleration};
+
+#[derive(Debug)]
+pub enum Filter {
+    Rule(RuleId, Refusal),
+    Resources,
+    /// An index into the plan's conditions.
+    Condition(usize),
+    /// The node is in a unit of the ResourcePolicy that is below its `max`.
+    Units,
+}
+
+/// A bound on the count of some pods in the node's domain. A node without the key passes.
+#[derive(Debug)]
+pub struct Condition {
+    pub counter: CounterId,
+    pub refusal: Refusal,
+    pub bound: Box<dyn Bound>,
+}
+
+/// Works out a condition's limits for the cluster as it stands.
+pub trait Bound: Debug {
+    fn limit(&self, cluster: &Cluster) -> Limit;
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Limit {
+    pub bounds: Bounds,
+    /// The bounds lapse on a node whose own count is supposed to change by exactly this much.
+    pub waived_at: Option<i64>,
+}
+
+/// The plainest bound: at most this many.
+#[derive(Debug)]
+pub struct AtMost(pub i64);
+
+impl Bound for AtMost {
+    fn limit(&self, _: &Cluster) -> Limit {
+        Limit { bounds: Bounds { at_most: self.0, ..Bounds::ANY }, waived_at: None }
+    }
+}
+
+/// Feasible nodes that no `Scorer` can tell apart.
+#[derive(Debug, Clone, Copy)]
+pub struct Cell {
+    /// Of any one of them.
+    pub position: usize,
+    pub size: usize,
+}
+
+/// A score that does not depend on requests.
+pub trait Scorer: Debug {
+    /// Catches up with the nodes, in whatever the plan's own rules and counters don't cover.
+    fn sync(&mut self, _cluster: &Cluster) {}
+    /// Gives bitsets that separate any two nodes which might score differently. With none, all nodes score the same.
+    fn planes<'a>(&'a self, cluster: &'a Cluster, planes: &mut dyn FnMut(&'a [u64]));
+    /// From 0 to 100, normalised over the cells. `scores` starts as zeros.
+    fn score(&self, cluster: &Cluster, cells: &[Cell], scores: &mut [i64]);
+}
+
+#[derive(Debug)]
+pub struct WeightedScorer {
+    pub plugin: Plugin,
+    pub weight: i64,
+    pub scorer: Box<dyn Scorer>,
+}
+
+/// A step of a ResourcePolicy.
+#[derive(Debug)]
+pub struct Unit {
+    pub outside: RuleId,
+    /// The condition that holds its `max`.
+    pub condition: Option<usize>,
+}
+
+/// A hard spread constraint as the plan reads it, kept for `explain`.
+#[derive(Debug)]
+pub struct HardSpread {
+    pub constraint: SpreadConstraint,
+    pub condition: usize,
+    /// Its gate's condition, and the counter of created pods.
+    pub gate: Option<(usize, CounterId)>,
+}
+
+#[derive(Debug, Default)]
+pub struct Plan {
+    pub profile: usize,
+    pub blocked: Option<Blocked>,
+    /// In the order in which a node meets them.
+    pub filters: Vec<Filter>,
+    /// The indexes of the filters that `Attempt::apply` has any work for, on the nodes as they are.
+    pub busy_filters: Vec<usize>,
+    pub conditions: Vec<Condition>,
+    pub units: Vec<Unit>,
+    pub scorers: Vec<WeightedScorer>,
+    pub hard_spread: Vec<HardSpread>,
+    /// Refuses the nodes that the pod's node affinity does not name, if it names any.
+    pub named: Option<RuleId>,
+    rules: Vec<RuleId>,
+    counters: Vec<CounterId>,
+    version: Option<usize>,
+}
+
+impl Plan {
+    pub fn has_gate(&self) -> bool {
+        self.hard_spread.iter().any(|spread| spread.gate.is_some())
+    }
+
+    /// Brings all that the plan reads up to date with the nodes.
+    #[inline]
+    pub fn sync(&mut self, cluster: &mut Cluster) {
+        if self.version.replace(cluster.nodes.version()) != self.version {
+            cluster.arrange();
+            self.rules.iter().for_each(|&rule| cluster.sync_rule(rule));
+            self.counters.iter().for_each(|&counter| cluster.sync_counter(counter));
+            self.scorers.iter_mut().for_each(|weighted| weighted.scorer.sync(cluster));
+            let is_busy = |&index: &usize| match self.filters[index] {
+                Filter::Rule(rule, _) => !cluster.rules[rule].tally.is_zero(),
+                Filter::Resources => false,
+                Filter::Condition(_) | Filter::Units => true,
+            };
+            self.busy_filters.clear();
+            self.busy_filters.extend((0..self.filters.len()).filter(is_busy));
+        }
+    }
+}
+
+/// What a plugin reads and adds to while a plan is made.
+pub struct Draft<'a> {
+    pub cluster: &'a mut Cluster,
+    pub class: ClassId,
+    pub pod: Arc<PodRules>,
+    /// The pod's own, and those that admission and a ResourcePolicy add.
+    pub tolerations: Vec<Toleration>,
+    pub profile: &'a Profile,
+    pub mode: SpreadMode,
+    pub plan: Plan,
+}
+
+impl Draft<'_> {
+    pub fn rule(&mut self, rule: NodeRule) -> RuleId {
+        let id = self.cluster.rule(rule);
+        self.plan.rules.push(id);
+        id
+    }
+
+    pub fn counter(&mut self, set: PodSet, key: TopologyKey, excluded: NodeRule) -> CounterId {
+        let set = self.cluster.pod_set(set);
+        let id = self.cluster.counter(set, key, excluded);
+        self.plan.counters.push(id);
+        id
+    }
+
+    /// Counts the pods on all nodes.
+    pub fn plain_counter(&mut self, set: PodSet, key: TopologyKey) -> CounterId {
+        self.counter(set, key, NodeRule::Any(Vec::new()))
+    }
+
+    pub fn refuse(&mut self, rule: NodeRule, refusal: Refusal) -> RuleId {
+        let rule = self.rule(rule);
+        self.plan.filters.push(Filter::Rule(rule, refusal));
+        rule
+    }
+
+    /// A condition that is not yet a filter.
+    pub fn condition(&mut self, counter: CounterId, bound: impl Bound + 'static, refusal: Refusal) -> usize {
+        self.plan.conditions.push(Condition { counter, refusal, bound: Box::new(bound) });
+        self.plan.conditions.len() - 1
+    }
+
+    pub fn require(&mut self, counter: CounterId, bound: impl Bound + 'static, refusal: Refusal) -> usize {
+        let index = self.condition(counter, bound, refusal);
+        self.plan.filters.push(Filter::Condition(index));
+        index
+    }
+}

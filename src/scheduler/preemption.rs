@@ -1,0 +1,294 @@
+//! DefaultPreemption: which pods of lower priority to evict, and on which node, so that a pod fits.
+
+use std::cmp::Reverse;
+
+use smallvec::SmallVec;
+
+use super::attempt::{Attempt, Sieve};
+use super::bits::{self, WORD};
+use super::cluster::nodes::{Load, NodeState};
+use super::cluster::sets::Stage;
+use super::cluster::{Cluster, Resident};
+use super::ids::{ClassId, NodeId, ResidentId, ShapeId, grown};
+use super::lanes::large_enough;
+use super::plan::Filter;
+use super::refusal::Refusal;
+use super::resources::Answers;
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Preemption {
+    Impossible,
+    /// Its earlier victims are still on their way out.
+    UnderWay,
+    Evict {
+        node: NodeId,
+        victims: Vec<ResidentId>,
+    },
+}
+
+/// How many more pods the budget with this index may lose.
+pub type Allowance<'a> = dyn FnMut(&Cluster, usize) -> i64 + 'a;
+
+/// Lower is better, field by field.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Cost {
+    broken_budgets: usize,
+    top_priority: i32,
+    priority_sum: i64,
+    victims: usize,
+    /// Of the oldest victim of the top priority.
+    started: Reverse<i64>,
+}
+
+#[derive(Debug, Clone, Copy)]
+struct Victim {
+    id: ResidentId,
+    priority: i32,
+    started: i64,
+    breaks_budget: bool,
+}
+
+/// `None` without victims.
+fn cost(victims: &[Victim]) -> Option<Cost> {
+    let first = victims.iter().min_by_key(|victim| (Reverse(victim.priority), victim.started))?;
+    Some(Cost {
+        broken_budgets: victims.iter().filter(|victim| victim.breaks_budget).count(),
+        top_priority: first.priority,
+        priority_sum: victims.iter().map(|victim| i64::from(victim.priority) + (1 << 31)).sum(),
+        victims: victims.len(),
+        started: Reverse(first.started),
+    })
+}
+
+/// A budget's index, how many of its pods had been counted, and whether that was more than it allowed.
+type BudgetCheck = (usize, i64, bool);
+
+/// What preemption would cost on each node where only resources decide it. A preemptor changes one node, and the next
+/// would otherwise work out hundreds again.
+#[derive(Debug, Default)]
+pub struct DryRuns(Vec<Option<DryRun>>);
+
+#[derive(Debug)]
+struct DryRun {
+    /// The node's stamp, the budgets' version, and the preemptor's priority, shape and profile.
+    basis: (u64, usize, i32, ShapeId, usize),
+    cost: Option<Cost>,
+    checks: Vec<BudgetCheck>,
+    /// Of terminating and nominated pods, which can bear on a condition though no tally shows them.
+    uncounted: SmallVec<[ClassId; 4]>,
+}
+
+impl Attempt<'_> {
+    pub fn may_preempt(&self) -> bool {
+        self.plan.blocked.is_none()
+            && self.profile.preemption.is_some()
+            && self.cluster.classes.key(self.probe.class).rules.may_preempt
+    }
+
+    pub(super) fn preempt(
+        &self,
+        answers: &mut Answers,
+        dry_runs: &mut DryRuns,
+        allowance: &mut Allowance<'_>,
+        draw: &mut dyn FnMut(usize) -> usize,
+    ) -> Preemption {
+        let Some(args) = self.profile.preemption.filter(|_| self.may_preempt()) else { return Preemption::Impossible };
+        if let Some(position) = self.probe.nominated.and_then(|node| self.position(node))
+            && self.lesser_pods(self.cluster.nodes.at(position)).any(|(_, resident)| resident.preempted)
+            && self.eviction_might_help(position)
+        {
+            return Preemption::UnderWay;
+        }
+        let hopeful = self.nodes_where_eviction_might_help(answers);
+        let count = bits::count(&hopeful);
+        let enough = (count * args.min_candidate_percentage as usize / 100).max(args.min_candidates as usize);
+        let start = if enough < count { bits::nth_member(&hopeful, draw(count)) } else { 0 };
+        let mut passing = hopeful.clone();
+        self.apply_all(Sieve::ALL, 0, &mut passing);
+
+        let (mut clean, mut breaking) = (0, 0);
+        let mut best: Option<(Cost, usize)> = None;
+        for position in bits::members_from(&hopeful, start).chain(bits::members(&hopeful).take_while(|&at| at < start))
+        {
+            let passes = passing[position / WORD] & bits::bit(position) != 0;
+            let Some(cost) = self.cost_on(position, passes, dry_runs, allowance) else { continue };
+            *(if cost.broken_budgets == 0 { &mut clean } else { &mut breaking }) += 1;
+            if best.is_none_or(|(lowest, _)| cost < lowest) {
+                best = Some((cost, position));
+            }
+            if clean > 0 && clean + breaking >= enough {
+                break;
+            }
+        }
+        best.map_or(Preemption::Impossible, |(_, position)| Preemption::Evict {
+            node: self.cluster.nodes.order.list()[position],
+            victims: self
+                .choose_victims(position, Sieve::ALL, allowance, &mut Vec::new())
+                .iter()
+                .map(|victim| victim.id)
+                .collect(),
+        })
+    }
+
+    /// Whether the filter is one that other pods can cause to fail.
+    fn is_resolvable(&self, filter: &Filter) -> bool {
+        match *filter {
+            Filter::Resources | Filter::Units => true,
+            Filter::Condition(index) => {
+                !matches!(self.plan.conditions[index].refusal, Refusal::PodAffinity | Refusal::Gate)
+            }
+            Filter::Rule(..) => false,
+        }
+    }
+
+    fn fits_if_empty(&self, position: usize) -> bool {
+        let nodes = &self.cluster.nodes;
+        self.resources().fit.fits(nodes.at(position), &Load::default(), self.shape(), &nodes.resource_names)
+    }
+
+    /// That depends on the first filter that the node fails.
+    fn eviction_might_help(&self, position: usize) -> bool {
+        let filter =
+            self.first_failure(&self.suppose(position), Sieve::ALL).map(|(index, _)| &self.plan.filters[index]);
+        filter.is_some_and(|filter| {
+            self.is_resolvable(filter) && (!matches!(filter, Filter::Resources) || self.fits_if_empty(position))
+        })
+    }
+
+    /// `eviction_might_help` for all nodes at once.
+    fn nodes_where_eviction_might_help(&self, answers: &mut Answers) -> Vec<u64> {
+        let mut left = self.candidates();
+        let mut hopeful = vec![0; left.len()];
+        let mut doubtful = hopeful.clone();
+        for filter in &self.plan.filters {
+            let (before, is_resources) = (left.clone(), matches!(filter, Filter::Resources));
+            if is_resources {
+                answers.keep_fitting(&self.question, 0, &mut left);
+            }
+            self.apply(filter, Sieve::ALL, 0, &mut left);
+            for (word, block) in self.cluster.columns.blocks.iter().enumerate() {
+                let mut refused = if self.is_resolvable(filter) { before[word] & !left[word] } else { 0 };
+                if is_resources {
+                    let unsure = if self.shape().others.is_empty() { block.irregular } else { u64::MAX };
+                    refused = refused & !unsure & large_enough(block, self.shape().size())
+                        | bits::keep_where(refused & unsure, |lane| self.fits_if_empty(word * WORD + lane));
+                    // These have room as they are, but perhaps not with their nominees.
+                    doubtful[word] = left[word] & self.cluster.nominations.nonzero(word);
+                }
+                hopeful[word] |= refused;
+            }
+        }
+        for (word, hopeful) in hopeful.iter_mut().enumerate() {
+            let doubtful = doubtful[word] | left[word];
+            *hopeful =
+                *hopeful & !doubtful | bits::keep_where(doubtful, |lane| self.eviction_might_help(word * WORD + lane));
+        }
+        hopeful
+    }
+
+    /// `passes` says whether the node, as it is, passes all filters but for resources.
+    fn cost_on(
+        &self,
+        position: usize,
+        passes: bool,
+        dry_runs: &mut DryRuns,
+        allowance: &mut Allowance<'_>,
+    ) -> Option<Cost> {
+        let (cluster, id) = (self.cluster, self.cluster.nodes.order.list()[position]);
+        let (node, slot) = (&cluster.nodes.states[id], grown(&mut dry_runs.0, id.index()));
+        let sets = || self.plan.conditions.iter().map(|condition| cluster.counters[condition.counter].set);
+        let exact = |allowance: &mut Allowance<'_>| {
+            cost(&self.choose_victims(position, Sieve::ALL, allowance, &mut Vec::new()))
+        };
+        if self.probe.nominated == Some(id) || sets().any(|set| cluster.sets[set].tally.at(position) > 0) {
+            return exact(allowance);
+        }
+        let basis = (node.stamp, cluster.budgets.version, self.priority(), self.probe.shape, self.plan.profile);
+        slot.take_if(|run| {
+            run.basis != basis
+                || run.checks.iter().any(|&(index, lost, broke)| broke != (lost > allowance(cluster, index)))
+        });
+        let run = slot.get_or_insert_with(|| {
+            let mut checks = Vec::new();
+            let terminating =
+                node.residents.iter().map(|&id| &cluster.residents[id]).filter(|pod| pod.stage == Stage::OnNode);
+            let uncounted =
+                terminating.map(|pod| pod.class).chain(node.nominees.iter().map(|nominee| nominee.class)).collect();
+            DryRun {
+                basis,
+                cost: cost(&self.choose_victims(position, Sieve::RESOURCES_ALONE, allowance, &mut checks)),
+                checks,
+                uncounted,
+            }
+        });
+        if sets().any(|set| run.uncounted.iter().any(|&class| cluster.classes[class].sets.contains(&set))) {
+            return exact(allowance);
+        }
+        debug_assert_eq!(run.cost.filter(|_| passes), exact(allowance));
+        run.cost.filter(|_| passes)
+    }
+
+    pub fn lesser_pods(&self, node: &NodeState) -> impl Iterator<Item = (ResidentId, &Resident)> {
+        let (cluster, priority) = (self.cluster, self.priority());
+        let residents = node.residents.iter().map(|&id| (id, &cluster.residents[id]));
+        residents.filter(move |(_, resident)| cluster.classes[resident.class].priority < priority)
+    }
+
+    /// Takes every lesser pod off the node, then puts back each that can stay, the most deserving first.
+    /// The strict gate counts too: victims that left the pod behind it would be replaced, and evicted again.
+    /// Empty if the pod would not fit even so.
+    fn choose_victims(
+        &self,
+        position: usize,
+        sieve: Sieve,
+        allowance: &mut Allowance<'_>,
+        checks: &mut Vec<BudgetCheck>,
+    ) -> Vec<Victim> {
+        let (mut node, mut victims) = (self.suppose(position), Vec::new());
+        for (id, resident) in self.lesser_pods(self.cluster.nodes.at(position)) {
+            self.suppose_pod(&mut node, resident.class, resident.shape, -1);
+            let priority = self.cluster.classes[resident.class].priority;
+            victims.push(Victim { id, priority, started: resident.started, breaks_budget: false });
+        }
+        if victims.is_empty() || self.first_failure(&node, sieve).is_some() {
+            return Vec::new();
+        }
+        victims.sort_by_key(|victim| (Reverse(victim.priority), victim.started));
+        self.mark_broken_budgets(&mut victims, allowance, checks);
+        victims.sort_by_key(|victim| !victim.breaks_budget);
+        victims.retain(|victim| {
+            let Resident { class, shape, .. } = self.cluster.residents[victim.id];
+            self.suppose_pod(&mut node, class, shape, 1);
+            let has_to_go = self.first_failure(&node, sieve).is_some();
+            if has_to_go {
+                self.suppose_pod(&mut node, class, shape, -1);
+            }
+            has_to_go
+        });
+        victims
+    }
+
+    /// As if all of them went, in order. Unlike an eviction, this passes over empty selectors and unlabelled pods.
+    fn mark_broken_budgets(
+        &self,
+        victims: &mut [Victim],
+        allowance: &mut Allowance<'_>,
+        checks: &mut Vec<BudgetCheck>,
+    ) {
+        let cluster = self.cluster;
+
+        for victim in victims {
+            let class = cluster.residents[victim.id].class;
+            for (index, budget) in cluster.budgets.selecting(&cluster.matchers, class) {
+                if budget.selector.as_ref().is_some_and(|selector| !selector.is_empty())
+                    && !cluster.classes.key(class).rules.labels.is_empty()
+                {
+                    let lost = 1 + checks.iter().filter(|(other, ..)| other == index).count() as i64;
+                    let breaks = lost > allowance(cluster, *index);
+                    checks.push((*index, lost, breaks));
+                    victim.breaks_budget |= breaks;
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,145 @@
+//! An outage stops nodes at once. The control plane notices later, and taints them unreachable.
+
+use std::collections::BTreeSet;
+
+use super::pod::State;
+use super::timers::Timer;
+use super::world::World;
+use crate::model::{Name, NodePick, Time, UNREACHABLE_TAINT};
+use crate::scheduler::ids::NodeId;
+
+/// kube-controller-manager's `--node-monitor-grace-period`.
+const TIME_TO_NOTICE: Time = Time::from_seconds(50);
+
+#[derive(Debug)]
+pub struct Outage {
+    /// While it lasts, a node that is added to this zone is down too.
+    zone: Option<Name>,
+    nodes: BTreeSet<NodeId>,
+    /// The nodes that it stopped, and that have been down ever since, be it through another outage.
+    unnoticed: BTreeSet<NodeId>,
+    is_noticed: bool,
+}
+
+impl Outage {
+    pub fn awaits_notice(&self) -> bool {
+        self.zone.is_some() || !self.unnoticed.is_empty()
+    }
+}
+
+impl World<'_> {
+    pub fn begin_outage(&mut self, pick: &NodePick, nodes: &[NodeId], duration: Option<Time>) {
+        let index = self.outages.len();
+        let zone = if let NodePick::Zone(zone) = pick { Some(zone.clone()) } else { None };
+        self.outages.push(Outage { zone, nodes: BTreeSet::new(), unnoticed: BTreeSet::new(), is_noticed: false });
+        nodes.iter().for_each(|&node| self.take_down(index, node));
+        // In this order, so that a node that is back just in time is never tainted.
+        self.timers.set(self.now + duration.unwrap_or(Time::NEVER), Timer::Recovery(index as u32));
+        self.timers.set(self.now + TIME_TO_NOTICE, Timer::Unreachable(index as u32));
+    }
+
+    pub fn zone_is_down(&self, zone: &Name) -> bool {
+        self.outages.iter().any(|outage| outage.zone.as_ref() == Some(zone))
+    }
+
+    /// For a node that has just been added.
+    pub fn join_outages(&mut self, node: NodeId) {
+        for index in 0..self.outages.len() {
+            if self.outages[index].zone.is_some() && self.outages[index].zone.as_ref() == self.node(node).zone() {
+                self.take_down(index, node);
+                if self.outages[index].is_noticed {
+                    self.notice(node);
+                }
+            }
+        }
+    }
+
+    pub fn leave_outages(&mut self, node: NodeId) {
+        if self.fleet.machines[node].outages > 0 {
+            for outage in &mut self.outages {
+                outage.nodes.remove(&node);
+                outage.unnoticed.remove(&node);
+            }
+        }
+    }
+
+    fn take_down(&mut self, outage: usize, node: NodeId) {
+        self.outages[outage].nodes.insert(node);
+        let machine = &mut self.fleet.machines[node];
+        machine.outages += 1;
+        if machine.outages > 1 {
+            return;
+        }
+        self.outages[outage].unnoticed.insert(node);
+        let is_virtual = machine.elastic_zone.is_some();
+        self.census.capacity_mut(machine.zone).nodes_down += u32::from(!is_virtual);
+        self.log("node-down", Some(node), || None);
+        for pod in self.pods_on(node) {
+            match self.pods[pod].state {
+                State::Running => {
+                    self.cancel_timers(pod);
+                    self.set_state(pod, State::Stopped);
+                    self.lose_instance(pod);
+                    self.log_pod("stopped", pod, None);
+                }
+                State::Starting if is_virtual => self.pods[pod].instance.doom(),
+                State::Starting | State::Terminating => {
+                    self.cancel_timers(pod);
+                    self.release_instance(pod);
+                }
+                _ => {}
+            }
+        }
+        self.activity += 1;
+    }
+
+    pub fn mark_unreachable(&mut self, outage: usize) {
+        self.outages[outage].is_noticed = true;
+        std::mem::take(&mut self.outages[outage].unnoticed).into_iter().for_each(|node| self.notice(node));
+    }
+
+    fn notice(&mut self, node: NodeId) {
+        self.fleet.machines[node].is_unreachable = true;
+        self.pods_on(node).into_iter().for_each(|pod| self.set_ready(pod, false));
+        self.change_node(node, |_| {});
+    }
+
+    pub fn recover(&mut self, outage: usize) {
+        let outage = &mut self.outages[outage];
+        outage.zone = None;
+        for node in std::mem::take(&mut outage.nodes) {
+            if self.fleet.machines[node].outages == 1 {
+                self.leave_outages(node);
+                self.bring_up(node);
+            } else {
+                self.fleet.machines[node].outages -= 1;
+            }
+        }
+        self.activity += 1;
+    }
+
+    /// Its pods start again from the beginning.
+    fn bring_up(&mut self, node: NodeId) {
+        let machine = &mut self.fleet.machines[node];
+        machine.outages = 0;
+        let is_virtual = machine.elastic_zone.is_some();
+        self.census.capacity_mut(machine.zone).nodes_down -= u32::from(!is_virtual);
+        if std::mem::take(&mut machine.is_unreachable) {
+            self.change_node(node, |node| node.taints.retain(|taint| &*taint.key != UNREACHABLE_TAINT));
+        }
+        self.log("node-up", Some(node), || None);
+        for pod in self.pods_on(node) {
+            match self.pods[pod].state {
+                State::Stopped => {
+                    self.set_ready(pod, false);
+                    self.set_state(pod, State::Starting);
+                    self.start(pod);
+                }
+                // On a virtual node, its attempts have gone on all along.
+                State::Starting if !is_virtual => self.start(pod),
+                State::Terminating => self.shut_down(pod, false),
+                _ => {}
+            }
+        }
+    }
+}

@@ -1,0 +1,128 @@
+//! What a run tells the outside: it emits these records and opens no file.
+
+use crate::model::{Error, Name, Notice, Phase, Size, Time};
+
+/// Numbers a run's workloads from 0, in the order that they are announced.
+pub type WorkloadIndex = usize;
+
+/// Times never go back from one call to the next, but for the past that a `PodRecord` looks back on.
+pub trait Observer {
+    /// A workload exists. Called again, with the same index, whenever its manifest is applied again.
+    fn workload(&mut self, index: WorkloadIndex, info: &WorkloadInfo);
+    /// Once for each pod: when it ends, or at the end of the run.
+    fn pod(&mut self, pod: &PodRecord<'_>);
+    /// At the end of each instant in which the workload's counts, zones or wanted replicas may have changed.
+    fn workload_state(&mut self, now: Time, index: WorkloadIndex, state: &WorkloadState<'_>);
+    /// At the end of each instant in which any of it changed: every zone that has ever had a node, in a fixed order.
+    fn capacity(&mut self, now: Time, zones: &[ZoneCapacity]);
+    /// Whether `event` should be called. Asked once.
+    fn wants_events(&self) -> bool;
+    fn event(&mut self, event: &EventRecord<'_>);
+    /// Every few thousand events. An error stops the run.
+    fn progress(&mut self, now: Time, pods_submitted: u64) -> Result<(), Error>;
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct WorkloadInfo {
+    pub namespace: Name,
+    /// `Deployment`, `StatefulSet`, ..., `ArrivalStream`, or the kind that a dumped pod's owner reference names.
+    pub kind: Name,
+    pub name: Name,
+    /// The lowest `maxSkew` of the zone constraints that it was written with, hard or soft.
+    pub zone_max_skew: Option<u32>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct PodRecord<'a> {
+    pub namespace: &'a str,
+    pub name: &'a str,
+    pub workload: Option<WorkloadIndex>,
+    pub node: Option<&'a str>,
+    pub zone: Option<&'a str>,
+    pub phase: Phase,
+    pub submitted: Time,
+    pub scheduled: Option<Time>,
+    /// When it first ran.
+    pub running: Option<Time>,
+    pub ended: Option<Time>,
+    /// From submitted to running; for a pod that never ran, to its end or the run's.
+    pub pending: Time,
+    /// The part of `pending` during which only the strict gate kept it from a node.
+    pub gated: Time,
+    /// The part of `pending` after it was bound. What is neither this nor `gated` is the wait for a node.
+    pub starting: Time,
+    /// `None` unless it was bound to a virtual node.
+    pub creation_attempts: Option<u32>,
+    /// Why it is Pending or Failed.
+    pub reason: Option<&'a str>,
+    /// For a Deleted pod: `scale-down`, `rollout`, `preemption`, `drain`, `taint`, ...
+    pub deleted_by: Option<&'static str>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct WorkloadState<'a> {
+    /// The replicas asked for. `None` for an arrival stream, a Job, and pods whose owner is not in the input.
+    pub wanted: Option<u32>,
+    /// On nodes without a zone too.
+    pub running: u32,
+    /// The workload's zones, empty ones included, by name.
+    pub zones: &'a [ZoneCount],
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct ZoneCount {
+    pub zone: Name,
+    pub running: u32,
+    /// Bound, but not yet Running.
+    pub starting: u32,
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct ZoneCapacity {
+    /// `None` for the nodes without a zone.
+    pub zone: Option<Name>,
+    /// Ordinary nodes: virtual ones are in none of the next five figures.
+    pub nodes: u32,
+    /// Of those, the ones in an outage.
+    pub nodes_down: u32,
+    pub allocatable: Size,
+    pub requested: Size,
+    /// The sum of the nodes' prices in millionths, so that it stays exact as nodes come and go.
+    pub hourly_cost_micros: u64,
+    /// Ordinary nodes with no price.
+    pub unpriced_nodes: u32,
+    /// Elastic instances that exist, and their rounded sizes: what is billed.
+    pub instances: u32,
+    pub instance_size: Size,
+}
+
+/// One line of the event log.
+#[derive(Debug, Clone, PartialEq)]
+pub struct EventRecord<'a> {
+    pub time: Time,
+    /// `submitted`, `scheduled`, `running`, `node-added`, `scripted`, ...
+    pub event: &'static str,
+    pub namespace: Option<&'a str>,
+    pub pod: Option<&'a str>,
+    pub node: Option<&'a str>,
+    pub detail: Option<&'a str>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum EndReason {
+    Until,
+    Settled,
+    CutOff,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Outcome {
+    pub end: Time,
+    pub end_reason: EndReason,
+    /// Nothing that could start a Pending pod was left to happen, even if the run went on to `until`: the wait of such a
+    /// pod is infinite.
+    pub nothing_left: bool,
+    /// Rollouts, drains and the like that can never finish, each with what blocks it.
+    pub stuck: Vec<String>,
+    pub notices: Vec<Notice>,
+}

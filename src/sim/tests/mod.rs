@@ -1,0 +1,149 @@
+//! Property tests: random scenarios, audited at every choice and after every instant. `PROPTEST_CASES` runs more.
+
+mod audit;
+mod generate;
+
+use std::collections::BTreeMap;
+
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use serde_json::{Value, json};
+
+pub use self::audit::Audit;
+use self::generate::{Generator, resolve};
+use super::records::*;
+use super::world::World;
+use crate::model::{Error, Phase, Time, ZONE_LABEL};
+
+/// Keeps what the properties need of a run's records.
+#[derive(Default)]
+struct Ledger {
+    phases: BTreeMap<&'static str, u64>,
+    worst_skew: u32,
+    last_running: Time,
+}
+
+impl Observer for Ledger {
+    fn workload(&mut self, _: WorkloadIndex, _: &WorkloadInfo) {}
+
+    fn pod(&mut self, pod: &PodRecord<'_>) {
+        *self.phases.entry(pod.phase.as_str()).or_default() += 1;
+        assert!(
+            [Some(pod.submitted), pod.scheduled, pod.running, pod.ended].into_iter().flatten().is_sorted(),
+            "{pod:?}"
+        );
+        assert!(pod.gated + pod.starting <= pod.pending, "{pod:?}");
+        assert_eq!(pod.reason.is_some(), matches!(pod.phase, Phase::Pending | Phase::Failed), "{pod:?}");
+        self.last_running = self.last_running.max(pod.running.unwrap_or_default());
+    }
+
+    fn workload_state(&mut self, _: Time, _: WorkloadIndex, state: &WorkloadState<'_>) {
+        let running = || state.zones.iter().map(|zone| zone.running);
+        self.worst_skew = self.worst_skew.max(running().max().unwrap_or(0) - running().min().unwrap_or(0));
+    }
+
+    fn capacity(&mut self, _: Time, zones: &[ZoneCapacity]) {
+        assert!(
+            zones.iter().all(|zone| zone.requested.fits_in(zone.allocatable) && zone.nodes_down <= zone.nodes),
+            "{zones:?}"
+        );
+    }
+
+    fn wants_events(&self) -> bool {
+        false
+    }
+
+    fn event(&mut self, _: &EventRecord<'_>) {}
+
+    fn progress(&mut self, _: Time, _: u64) -> Result<(), Error> {
+        Ok(())
+    }
+}
+
+fn audited_run(input: &Value) -> Ledger {
+    if let Some(path) = std::env::var_os("ZONESIM_KEEP_SCENARIO") {
+        std::fs::write(path, format!("{input:#}")).unwrap();
+    }
+    let (scenario, mut ledger) = (resolve(input), Ledger::default());
+    let mut world = World::new(&scenario, &mut ledger, false);
+    world.audit = Some(Box::default());
+    world.run(scenario.until).unwrap();
+    world.stuck_things("is stuck");
+    world.record_remaining_pods();
+    let submitted = world.pods_submitted;
+    assert_eq!(ledger.phases.values().sum::<u64>(), submitted, "every pod has one record");
+    ledger
+}
+
+fn spread_on_elastic(seed: u64, replicas: usize, max_skew: usize, elastic: &Value) -> Value {
+    let constraint = json!({
+        "maxSkew": max_skew, "topologyKey": ZONE_LABEL, "whenUnsatisfiable": "DoNotSchedule", "labelSelector": {"matchLabels": {"app": "web"}},
+    });
+    let pod = json!({"metadata": {"labels": {"app": "web"}}, "spec": {"containers": [{"name": "c", "image": "app"}], "topologySpreadConstraints": [constraint]}});
+    let spec = json!({"replicas": replicas, "selector": {"matchLabels": {"app": "web"}}, "template": pod});
+    json!({
+        "apiVersion": "zonesim/v1", "kind": "Scenario", "seed": seed, "scheduler": {"spread": "strict"}, "elastic": elastic,
+        "manifests": [{"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "web"}, "spec": spec}],
+    })
+}
+
+/// Seeds on which the search once found a bug: a preemption that hung on when it was tried, and one behind the gate.
+#[test]
+fn past_failures_stay_mended() {
+    for (seed, nodes) in [(360_972_667, 3), (3_042_355_675, 5)] {
+        assert!(audited_run(&Generator::new(seed).scenario(nodes, 25)).phases.contains_key("Deleted"));
+    }
+}
+
+fn cases(usual: u32) -> ProptestConfig {
+    let cases = if std::env::var_os("PROPTEST_CASES").is_some() { ProptestConfig::default().cases } else { usual };
+    // A seed has no simpler neighbour to shrink to.
+    ProptestConfig {
+        cases,
+        rng_seed: RngSeed::Fixed(1),
+        max_shrink_iters: 0,
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    }
+}
+
+proptest! {
+    #![proptest_config(cases(24))]
+
+    #[test]
+    fn any_mix_of_events_agrees_with_the_naive_scheduler(seed in 0..1u64 << 32, nodes in 0..8usize) {
+        audited_run(&Generator::new(seed).scenario(nodes, 25));
+    }
+
+    #[test]
+    fn strict_keeps_to_max_skew_whatever_fails(seed in 0..1u64 << 32, zones in 2..5usize, max_skew in 1..4usize) {
+        let mut generator = Generator::new(seed);
+        let names = &["a", "b", "c", "d"][..zones];
+        let overrides: Value = names.iter().map(|zone| (*zone, json!({"failureRate": generator.pick(&[0.0, 0.2, 0.7])}))).collect();
+        let elastic = json!({
+            "zones": names, "creationTime": {"lognormal": {"p50": "20s", "p99": "200s"}}, "overrides": overrides,
+            "onFailure": generator.pick(&["retry", "replace"]),
+        });
+        let replicas = generator.between(1, 30);
+        let ledger = audited_run(&spread_on_elastic(seed, replicas, max_skew, &elastic));
+        prop_assert!(ledger.worst_skew as usize <= max_skew);
+        prop_assert_eq!(ledger.phases["Running"], replicas as u64);
+    }
+
+    #[test]
+    fn strict_starts_pods_in_waves(replicas in 1..50usize, zones in 2..5usize, max_skew in 1..4usize) {
+        let elastic = json!({"zones": &["a", "b", "c", "d"][..zones], "creationTime": "10s"});
+        let ledger = audited_run(&spread_on_elastic(0, replicas, max_skew, &elastic));
+        prop_assert_eq!(ledger.last_running, Time::from_seconds(10 * replicas.div_ceil(zones * max_skew) as u64));
+    }
+}
+
+proptest! {
+    #![proptest_config(cases(2))]
+
+    /// Large enough for sampling, several words of nodes, and counts by node and by rack.
+    #[test]
+    fn a_large_cluster_agrees_with_the_naive_scheduler(seed in 0..1u64 << 32, nodes in 60..200usize) {
+        audited_run(&Generator::new(seed).scenario(nodes, 12));
+    }
+}

@@ -1,0 +1,77 @@
+//! What a study keeps of one run.
+
+use serde::{Deserialize, Serialize};
+
+use super::Requirement;
+use crate::metrics::{Figure, Scope, Summary, split_notices};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Trial {
+    /// Which point of the grid, or which of the things compared.
+    pub point: usize,
+    pub seed: u64,
+    pub spread: String,
+    pub end_reason: String,
+    /// In the order of `Figure::all(Scope::Run)`.
+    pub figures: Vec<Option<f64>>,
+    /// One for each requirement.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub findings: Vec<Finding>,
+    /// In microseconds: the `until` that `compare` gave it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub extended_to: Option<u64>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub stuck: Vec<String>,
+}
+
+/// A requirement's figure.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Finding {
+    pub reported: Option<f64>,
+    /// Apart from `infinite`, since JSON has no such number.
+    judged: Option<f64>,
+    infinite: bool,
+}
+
+impl Finding {
+    pub fn judged(&self) -> Option<f64> {
+        if self.infinite { Some(f64::INFINITY) } else { self.judged }
+    }
+}
+
+/// A run that is stuck in many ways is told by its first few.
+const MOST_STUCK: usize = 3;
+
+impl Trial {
+    pub fn new(point: usize, summary: &Summary, requirements: &[Requirement]) -> Trial {
+        let finding = |requirement: &Requirement| {
+            let (reported, judged) = (requirement.reported(summary), requirement.judged(summary));
+            Finding { reported, judged: judged.filter(|v| v.is_finite()), infinite: judged == Some(f64::INFINITY) }
+        };
+        let (warnings, notes) = split_notices(&summary.outcome.notices);
+        Trial {
+            point,
+            seed: summary.seed,
+            spread: summary.spread.as_str().into(),
+            end_reason: summary.end_reason().into(),
+            figures: Figure::all(Scope::Run).map(|figure| figure.of(&summary.figures)).collect(),
+            findings: requirements.iter().map(finding).collect(),
+            extended_to: None,
+            warnings,
+            notes,
+            stuck: summary.outcome.stuck.iter().take(MOST_STUCK).cloned().collect(),
+        }
+    }
+
+    pub fn figure(&self, figure: &Figure) -> Option<f64> {
+        Figure::all(Scope::Run).zip(&self.figures).find(|(known, _)| std::ptr::eq(*known, figure)).and_then(|(_, v)| *v)
+    }
+
+    pub fn meets(&self, requirements: &[Requirement]) -> bool {
+        requirements.iter().zip(&self.findings).all(|(requirement, finding)| requirement.is_met_by(finding.judged()))
+    }
+}
