@@ -1,0 +1,70 @@
+//! Files, folders and standard input, through the real binary.
+
+use crate::support::{SCENARIO, Sandbox, assert_has, spread_deployment, tally};
+
+#[test]
+fn a_folder_is_read_with_its_subfolders_but_without_earlier_results() {
+    let sandbox = Sandbox::new();
+    sandbox.write("app/web.YML", spread_deployment("web", 2));
+    sandbox.write("app/chart/db.yaml", spread_deployment("db", 1));
+    sandbox.write("app/chart/empty.yaml", "# Source: chart\n");
+    sandbox.write("app/chart/values.yaml", "replicaCount: 3\n");
+    sandbox.write("app/.old/cache.yaml", spread_deployment("cache", 1));
+    sandbox.write("app/README.md", "# Not YAML: {");
+    for out in ["app/results", "app"] {
+        sandbox.zonesim(&["run", "app", "--out", out, "--set", "deployment/web.spec.replicas=9"]).exits(0);
+    }
+    let run = sandbox.run(&["app"]);
+    assert_eq!(tally(&run.pods, "workload"), [("db", 1), ("web", 2)]);
+    assert_has(&run.stderr, &["values.yaml", "built-in cluster"]);
+}
+
+#[test]
+fn a_file_that_an_event_applies_waits_for_it_even_in_a_given_folder() {
+    let sandbox = Sandbox::new();
+    sandbox.write("app/web.yaml", spread_deployment("web", 1));
+    sandbox.write("app/later/db.yaml", spread_deployment("db", 1));
+    sandbox.write("app/s.yaml", format!("{SCENARIO}manifests: [.]\nevents: [{{at: 1m, apply: [later]}}]"));
+    for input in ["app", "app/s.yaml"] {
+        let pods = sandbox.run(&[input]).pods;
+        let submitted = |name| {
+            pods.iter().filter(|pod| &pod["workload"] == name).map(|pod| pod.number("submitted_s")).collect::<Vec<_>>()
+        };
+        assert_eq!(["web", "db"].map(submitted), [vec![Some(0.0)], vec![Some(60.0)]]);
+    }
+}
+
+#[test]
+fn bad_input_names_its_place_and_leaves_earlier_results() {
+    let sandbox = Sandbox::with_scenario("manifests:\n  - missing.yaml\n");
+    sandbox.write("out/pods.csv", "earlier");
+    sandbox.write("other.yaml", SCENARIO);
+    sandbox.write("packed.yaml", b"\x1f\x8b\x08");
+    sandbox.write("nothing/notes.txt", "");
+    let run = |inputs: &[&str]| sandbox.zonesim_with_stdin(&[&["run", "--out", "out"], inputs].concat(), "\n\nkind: [");
+    run(&["input.yaml"]).refuses(&["input.yaml:4", "missing.yaml"]);
+    run(&["input.yaml", "other.yaml"]).refuses(&["other.yaml:1", "only one Scenario", "input.yaml:1"]);
+    run(&["packed.yaml"]).refuses(&["packed.yaml", "gzip"]);
+    run(&["nothing"]).refuses(&["nothing", "no .yaml"]);
+    run(&["-"]).refuses(&["standard input:3"]);
+    assert_eq!(sandbox.files("out").into_values().collect::<Vec<_>>(), [b"earlier"]);
+}
+
+#[test]
+fn no_message_quotes_a_secret() {
+    let secret = "apiVersion: v1\nkind: Secret\nmetadata: {name: s}\nstringData:\n  key: ";
+    for broken in ["\"hush", "*hush", "[hush", "hush: hush", "!<hush hush", "hush\n hush: hush", "a\n---\nhush"] {
+        let done = Sandbox::new().zonesim_with_stdin(&["run", "-"], format!("{secret}{broken}\n")).exits(2);
+        assert!(!done.stderr.contains("hush"), "{}", done.stderr);
+    }
+}
+
+#[test]
+fn the_environment_changes_the_limit_on_a_file() {
+    let sandbox = Sandbox::with_scenario(&format!("elastic: {{}}\n# {}\n", "x".repeat(1 << 20)));
+    for (mebibytes, status) in [("1", 2), ("2", 0)] {
+        let done = sandbox.command(&["run", "input.yaml"]).env("ZONESIM_MAX_FILE_MIB", mebibytes).output().unwrap();
+        assert_eq!(done.status.code(), Some(status));
+        assert_eq!(String::from_utf8_lossy(&done.stderr).contains("limit of 1 MiB"), status == 2);
+    }
+}
