@@ -1,0 +1,1 @@
+"""What strict zone spread costs and buys."""
