@@ -101,8 +101,9 @@ pub struct StatefulSet {
     pub partition: Option<u32>,
     /// The names of its `volumeClaimTemplates`.
     pub claim_templates: Vec<Name>,
-    /// `persistentVolumeClaimRetentionPolicy.whenScaled: Delete`.
+    /// From `persistentVolumeClaimRetentionPolicy`.
     pub delete_claims_when_scaled: bool,
+    pub delete_claims_when_deleted: bool,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -111,8 +112,13 @@ pub struct Job {
     pub backoff_limit: u32,
     pub suspended: bool,
     pub active_deadline: Option<Time>,
-    /// From a dump's status: the pods that have succeeded, and whether the Job is over.
+    /// `restartPolicy: OnFailure`: a pod that fails starts again where it is.
+    pub restarts_in_place: bool,
+    /// `podReplacementPolicy: Failed`: a deleted pod is replaced only once it is gone.
+    pub awaits_termination: bool,
+    /// From a dump's status: the pods that have succeeded and failed, and whether the Job is over.
     pub succeeded: u32,
+    pub failed: u32,
     pub finished: bool,
     /// From the scenario. `None`: its pods run for ever.
     pub lifetime: Option<Delay>,

@@ -122,10 +122,10 @@ impl World<'_> {
         let particulars = Particulars {
             name: Some(object.name.clone()),
             pinned: own_node.and_then(|name| self.fleet.find(name)),
-            nominated: None,
             age: history.age,
             started_ago: history.started_ago.unwrap_or_default(),
             stays_on_node: is_daemon || owner_kind == "Node",
+            ..Particulars::default()
         };
         let mut pod = Pod { revision, particulars: Some(Box::new(particulars)), ..Pod::new(class, shape) };
         if matches!(history.phase, Phase::Succeeded | Phase::Failed) {

@@ -213,9 +213,7 @@ impl World<'_> {
             Step::AttemptEnded => self.end_attempt(id),
             Step::Retry => self.begin_attempt(id),
             Step::Available => self.set_available(id, true),
-            Step::Finished if self.pods[id].ends_in_failure => {
-                self.end_pod(id, Ending::Failed("its container exited with an error"))
-            }
+            Step::Finished if self.pods[id].ends_in_failure => self.fail_pod(id),
             Step::Finished => self.end_pod(id, Ending::Succeeded),
             Step::Gone => self.remove_pod(id),
         }
@@ -283,7 +281,7 @@ impl World<'_> {
         });
         self.budgets.count_pod(class, workload, false);
         if let Some(workload) = workload {
-            self.workloads[workload].job.count_ending(ending);
+            self.workloads[workload].job.count_ending(&self.pods[id], ending);
         }
         self.activity += 1;
         self.tell_controller(id);

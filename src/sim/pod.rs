@@ -68,6 +68,8 @@ pub struct Particulars {
     pub started_ago: Time,
     /// A node's own static pod, or a DaemonSet's: a drain leaves it.
     pub stays_on_node: bool,
+    /// Of a Job's pod, after failures.
+    pub restarts: u32,
 }
 
 #[derive(Debug, Clone)]

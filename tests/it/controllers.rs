@@ -91,6 +91,25 @@ fn an_eviction_counts_against_a_jobs_backoff_limit() {
 }
 
 #[test]
+fn a_pod_that_restarts_on_failure_keeps_its_node_and_counts_its_restarts() {
+    let job = workload("Job", "import", "backoffLimit: 3", "").replace("Never", "OnFailure");
+    let run = play(&(nodes("a: 1", 8) + "jobs: [{lifetime: 1m, failureRate: 1}]"), &[job]);
+    assert_eq!(
+        (run.times_of("restarted"), tally(&run.pods, "deleted_by")),
+        (vec![60, 120, 180], vec![("job ended", 1)])
+    );
+    assert_has(&run.stderr, &["failed at 3m", "restarted 3 time(s)"]);
+}
+
+#[test]
+fn a_dumped_job_keeps_its_failures_so_far() {
+    let job =
+        workload("Job", "import", "backoffLimit: 3", "").replacen("kind: Job", "status: {failed: 2}, kind: Job", 1);
+    let run = play(&(nodes("a: 1", 8) + "jobs: [{lifetime: 1m, failureRate: 1}]"), &[job]);
+    assert_eq!(tally(&run.pods, "phase"), [("Failed", 2)]);
+}
+
+#[test]
 fn a_daemon_set_follows_labels_and_ignores_cordons() {
     let events = "events: [{at: 0s, cordon: {zone: a}}, {at: 10s, label: {zone: a, set: {gpu: x}}}, \
         {at: 20s, label: {node: g-a-0, remove: [gpu]}}, {at: 30s, drain: {zone: a}}]";

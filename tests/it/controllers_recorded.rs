@@ -37,6 +37,7 @@ enum Trait {
     Zones,
     Revision,
     Born,
+    Made,
 }
 
 /// The pods that are live just before `time`, each with whether it runs.
@@ -67,6 +68,7 @@ impl Case {
     fn describe(&self, pods: &[PodRow], pod: &PodRow, time: f64) -> String {
         let bound = pod.scheduled_s.is_some_and(|moment| moment < time);
         let traits = self.by.iter().map(|by| match by {
+            Trait::Made => String::new(),
             Trait::Pod => pod.pod.clone(),
             Trait::Node | Trait::Nodes | Trait::Zone | Trait::Zones if !bound => "unbound".to_owned(),
             Trait::Node | Trait::Nodes => format!("on {:?}", pod.node),
@@ -90,6 +92,9 @@ impl Case {
             .map(|((phase, traits), n)| if nameless { format!("{n} {phase}") } else { format!("{n} {phase} {traits}") })
             .collect();
         groups.sort();
+        if self.by.contains(&Trait::Made) {
+            groups.push(format!("{} made", pods.iter().filter(|pod| pod.submitted_s < time).count()));
+        }
         format!("at {time} s: {}", groups.join(", "))
     }
 

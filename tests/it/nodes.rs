@@ -150,13 +150,26 @@ fn a_bound_volume_holds_its_pod() {
 
 #[test]
 fn a_claim_outlives_its_pod_unless_the_policy_deletes_it() {
-    let events = "events: [{at: 1m, scale: {workload: sts/db, replicas: 0}}, \
-        {at: 2m, scale: {nodeGroup: g, nodesPerZone: {a: 0, b: 1}}}, {at: 3m, scale: {workload: sts/db, replicas: 1}}]";
-    for (policy, zone) in [("Retain", ""), ("Delete", "b")] {
+    let scale = |replicas: u32| format!("scale: {{workload: sts/db, replicas: {replicas}}}");
+    for (policy, is_deleted, zone) in [
+        ("whenScaled: Retain", false, ""),
+        ("whenScaled: Delete", false, "b"),
+        ("whenDeleted: Delete", false, ""),
+        ("whenDeleted: Delete", true, "b"),
+        ("whenScaled: Delete", true, ""),
+    ] {
         let spec = format!(
-            "volumeClaimTemplates: [{{metadata: {{name: data}}}}], persistentVolumeClaimRetentionPolicy: {{whenScaled: {policy}}}"
+            "volumeClaimTemplates: [{{metadata: {{name: data}}}}], persistentVolumeClaimRetentionPolicy: {{{policy}}}"
         );
-        let run = play(&(nodes("a: 1, b: 0", 8) + events), &[workload("StatefulSet", "db", &spec, "")]);
-        assert_eq!(&run.pod("db-0")["zone"], zone);
+        let set = workload("StatefulSet", "db", &spec, "");
+        let (stop, start) = if is_deleted {
+            ("delete: {workload: sts/db}".into(), format!("apply: [{set}]"))
+        } else {
+            (scale(0), scale(1))
+        };
+        let swap = "scale: {nodeGroup: g, nodesPerZone: {a: 0, b: 1}}";
+        let events = format!("events: [{{at: 1m, {stop}}}, {{at: 2m, {swap}}}, {{at: 3m, {start}}}]");
+        let run = play(&(nodes("a: 1, b: 0", 8) + &events), &[set]);
+        assert_eq!(&run.pod("db-0")["zone"], zone, "{policy}, {stop}");
     }
 }

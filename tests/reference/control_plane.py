@@ -71,6 +71,10 @@ def wait_for(what: str, probe: Callable[[], T | None], seconds: float = 60) -> T
     raise TimeoutError(f"gave up waiting for {what}")
 
 
+def timestamp() -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+
+
 def path_of(obj: Object, *, named: bool = True) -> str:
     prefix, plural, namespaced = RESOURCES[obj["kind"]]
     scope = f"/namespaces/{obj['metadata'].get('namespace', 'default')}" if namespaced else ""
@@ -186,7 +190,9 @@ class ControlPlane:
         scheduler = Client(self.scheduler_port, "")
         wait_for("kube-scheduler", lambda: scheduler.answers("/readyz"), 600)
 
-    def start_controllers(self) -> None:
+    def start_controllers(self, *, heartbeats: bool = False) -> None:
+        """Without `heartbeats` from the nodes, their silence must not count as failure."""
+        patience = ["--node-monitor-grace-period=1000h", "--node-startup-grace-period=1000h"]
         self._spawn(
             "kube-controller-manager",
             f"--kubeconfig={self.kubeconfig}",
@@ -196,9 +202,7 @@ class ControlPlane:
             "--kube-api-burst=1000",
             "--controllers=deployment,replicaset,statefulset,daemonset,job,disruption,"
             "garbagecollector,podgc,nodelifecycle,taint-eviction-controller",
-            # No kubelet sends heartbeats, so silence must not count as failure.
-            "--node-monitor-grace-period=1000h",
-            "--node-startup-grace-period=1000h",
+            *([] if heartbeats else patience),
         )
 
     def _spawn(self, name: str, *flags: str) -> None:

@@ -11,6 +11,7 @@ from manifests import at, budget, node, nodes, one_a_node, rolling, spread, temp
 
 NEVER_FITS = {"cpu": "100"}
 V2 = {"image": "v2"}
+UNREACHABLE = "node.kubernetes.io/unreachable"
 JITTER = {"uniform": {"min": "1s", "max": "3s"}}
 
 
@@ -198,6 +199,66 @@ def evictions() -> Iterator[Object]:
     yield case("NoExecute ignores budgets", manifests, [taint], [10], "node")
 
 
+def jobs() -> Iterator[Object]:
+    """The real controller waits 10 s and more after a failure, so no look falls that soon after one."""
+
+    def job(restart: str = "Never", /, **spec: Any) -> Object:
+        kind = {"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "import"}}
+        return kind | {"spec": {"template": template("import", restartPolicy=restart)} | spec}
+
+    def played(
+        name: str, first: Object, events: list[Object], looks: Sequence[float], lifetime: int, **more: Any
+    ) -> Object:
+        settings = {"lifetime": f"{lifetime}s", "failureRate": more.pop("fails", 0)}
+        found = case(name, [node("old"), first], events, looks, "born made", **more)
+        return found | {"scenario": found["scenario"] | {"jobs": [settings]}}
+
+    yield played("completions", job(parallelism=2, completions=5), [], [7, 20, 33, 46], 10)
+    yield played("a work queue", job(parallelism=3), [], [7, 20], 10)
+    yield played("indexed", job(parallelism=3, completions=4, completionMode="Indexed"), [], [7, 20, 32], 10)
+    yield played("backoffLimit", job(backoffLimit=2), [], [70], 2, fails=1)
+    yield played("activeDeadlineSeconds", job(completions=9, activeDeadlineSeconds=20), [], [17, 26], 10)
+    for limit in (0, 1, 3):
+        yield played(
+            f"OnFailure, backoffLimit {limit}", job("OnFailure", backoffLimit=limit), [], [7, 17, 27, 37], 10, fails=1
+        )
+    first = job("OnFailure", parallelism=2, completions=2, backoffLimit=4)
+    yield played("restarts add up over pods", first, [], [17, 27], 10, fails=1)
+    events = [scale(6, 1, "job/import"), scale(12, 4, "job/import")]
+    yield played("a scale-down is no failure", job(parallelism=3, completions=9, backoffLimit=0), events, [11, 18], 99)
+    pair = {"parallelism": 2, "completions": 2}
+    events = [
+        at(6, apply=[job(suspend=True, backoffLimit=0, **pair)]),
+        at(12, apply=[job(suspend=False, backoffLimit=0, **pair)]),
+    ]
+    yield played("nor is a suspension", job(backoffLimit=0, **pair), events, [11, 18], 99)
+    drain = [at(4, apply=[node("new")]), at(7, drain={"node": "old"})]
+    yield played("an eviction is one", job(backoffLimit=1, **pair), drain, [40], 99)
+    for policy in ("TerminatingOrFailed", "Failed"):
+        first = job(podReplacementPolicy=policy)
+        yield played(f"podReplacementPolicy {policy}", first, drain, [28, 55], 99, shutdown="28s")
+
+
+def outages() -> Iterator[Object]:
+    """One node a zone, since the real node controller taints a zone's nodes one every ten seconds."""
+    brief = {
+        "tolerations": [{"key": UNREACHABLE, "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 20}]
+    }
+
+    def lose(name: str, first: Object, looks: Sequence[float], by: str = "zone born", **span: str) -> Object:
+        return case(name, [*nodes(1), first], [at(10, outage={"node": "c0"} | span)], looks, by)
+
+    honor = spread("web", nodeTaintsPolicy="Honor")
+    yield lose("a dead zone holds the minimum", web(6, brief | spread("web")), [74, 95])
+    yield lose("unless taints are honoured", web(6, brief | honor), [74, 95])
+    yield lose("the default toleration", web(6, honor), [350, 375])
+    yield lose("a return before the eviction", web(6, honor), [100], **{"for": "70s"})
+    yield lose("a return after it", web(6, brief | spread("web")), [95, 120], **{"for": "90s"})
+    db = workload("StatefulSet", "db", brief | spread("db", nodeTaintsPolicy="Honor"), replicas=3)
+    yield lose("a StatefulSet waits for the node", db, [74, 95, 120], "born", **{"for": "90s"})
+    yield lose("a DaemonSet's pod stays", workload("DaemonSet", "agent", brief), [95])
+
+
 def skew() -> Iterator[Object]:
     """Set-ups that people report as bugs, and that are Kubernetes at work."""
 
@@ -240,5 +301,5 @@ def blocked_zones() -> Iterator[Object]:
 
 FAMILIES = {
     family.__name__.replace("_", "-"): family
-    for family in (rollouts, scale_downs, stateful_sets, daemon_sets, evictions, blocked_zones, skew)
+    for family in (rollouts, scale_downs, stateful_sets, daemon_sets, jobs, evictions, outages, blocked_zones, skew)
 }

@@ -12,7 +12,7 @@ from pathlib import Path
 from control_plane import ControlPlane, Object
 from controller_cases import FAMILIES
 from kubelet import Kubelet
-from play import Play
+from play import Play, has_outage
 from record import write
 
 REPEATS_OF_A_CERTAIN_CASE = 3
@@ -21,22 +21,18 @@ REPEATS_OF_A_CERTAIN_CASE = 3
 class Stage:
     """Runs plays side by side, started `gap` seconds apart so that they seldom wait for each other."""
 
-    def __init__(self, plane: ControlPlane, gap: float) -> None:
+    def __init__(self, plane: ControlPlane, gap: float, *, heartbeats: bool) -> None:
         plane.start_scheduler({"percentageOfNodesToScore": 100})
-        plane.start_controllers()
-        self.plane, self.gap = plane, gap
+        plane.start_controllers(heartbeats=heartbeats)
+        self.plane, self.gap, self.heartbeats = plane, gap, heartbeats
         self.plays: dict[str, Play] = {}
         self.pool = ThreadPoolExecutor(100)
-        self.kubelet = Kubelet(
-            plane,
-            lambda namespace: self.plays[namespace].delay("startupTime"),
-            lambda namespace: self.plays[namespace].delay("shutdownTime"),
-        )
+        self.kubelet = Kubelet(plane, self.plays.__getitem__)
         time.sleep(15)  # the controllers have no readiness endpoint here
 
     def start(self, scenario: Object) -> Future[list[Object]]:
         time.sleep(self.gap)
-        play = Play(self.plane.client(), f"play{len(self.plays)}", scenario)
+        play = Play(self.plane.client(), f"play{len(self.plays)}", scenario, heartbeats=self.heartbeats)
         self.plays[play.namespace] = play
         return self.pool.submit(self._perform, play)
 
@@ -58,13 +54,16 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=80, help="of a case whose outcome is random")
     parser.add_argument("--gap", type=float, default=1, help="seconds between starts; raise it on a busy machine")
     args = parser.parse_args()
-    with ControlPlane(priority_classes=True) as plane:
-        stage = Stage(plane, args.gap)
-        if args.scenario:
-            print(*map(json.dumps, stage.start(json.loads(args.scenario.read_text())).result()), sep="\n")
-            return
-        for family in args.only:
-            cases = list(FAMILIES[family]())
+    if args.scenario:
+        scenario = json.loads(args.scenario.read_text())
+        with ControlPlane(priority_classes=True) as plane:
+            stage = Stage(plane, args.gap, heartbeats=has_outage(scenario))
+            print(*map(json.dumps, stage.start(scenario).result()), sep="\n")
+        return
+    for family in args.only:
+        cases = list(FAMILIES[family]())
+        with ControlPlane(priority_classes=True) as plane:
+            stage = Stage(plane, args.gap, heartbeats=any(has_outage(c["scenario"]) for c in cases))
             started = [
                 [stage.start(c["scenario"]) for _ in range(args.repeats if c["random"] else REPEATS_OF_A_CERTAIN_CASE)]
                 for c in cases

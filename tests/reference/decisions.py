@@ -34,6 +34,7 @@ DECISIONS = {
     "shaped": Family(EVERYTHING, configuration=lambda _: profiles.SHAPED),
     "preemption": Family({"spread", "affinity"}, snapshots.crowded),
     "pod-level": Family({"resources"}, snapshots.pod_level_resources),
+    "resized": Family({"resources"}, snapshots.resized),
     "profiles": Family(EVERYTHING, snapshots.named_scheduler, profiles.several_profiles),
     "added-affinity": Family({"nodes", "spread"}, snapshots.named_nodes, profiles.added_affinity),
     "budgets": Family(set(), snapshots.budgets),

@@ -8,15 +8,19 @@ from __future__ import annotations
 
 import contextlib
 import copy
+import math
 import random
 import time
 
-from control_plane import ApiError, Client, Object, path_of
+from control_plane import ApiError, Client, Object, path_of, timestamp
 from generate import HOST, ZONE
+from kubelet import Conduct
 
 DRAIN_RETRY_SECONDS = 5
-WORKLOAD_KINDS = {kind.lower(): kind for kind in ("Deployment", "ReplicaSet", "StatefulSet", "DaemonSet")}
-SCENARIO_FIELDS = {"apiVersion", "kind", "name", "until", "kubelet", "manifests", "events"}
+HEARTBEAT_SECONDS = 2
+REGION = "topology.kubernetes.io/region"
+WORKLOAD_KINDS = {kind.lower(): kind for kind in ("Deployment", "ReplicaSet", "StatefulSet", "DaemonSet", "Job")}
+SCENARIO_FIELDS = {"apiVersion", "kind", "name", "until", "kubelet", "jobs", "manifests", "events"}
 
 
 def seconds(duration: str | Object) -> float:
@@ -26,18 +30,30 @@ def seconds(duration: str | Object) -> float:
     return random.uniform(seconds(duration["uniform"]["min"]), seconds(duration["uniform"]["max"]))
 
 
-class Play:
-    def __init__(self, api: Client, namespace: str, scenario: Object) -> None:
+def has_outage(scenario: Object) -> bool:
+    return any("outage" in event for event in scenario.get("events", []))
+
+
+class Play(Conduct):
+    def __init__(self, api: Client, namespace: str, scenario: Object, *, heartbeats: bool) -> None:
         if unknown := scenario.keys() - SCENARIO_FIELDS:
             raise SystemExit(f"cannot play the scenario fields {sorted(unknown)}")
+        times = {"startupTime": "0s", "shutdownTime": "0s"} | scenario.get("kubelet", {})
+        super().__init__(lambda: seconds(times["startupTime"]), lambda: seconds(times["shutdownTime"]))
         self.api, self.namespace, self.scenario = api, namespace, scenario
         self.zones: dict[str, str] = {}  # by node
         self.drains: dict[str, float] = {}  # node -> when to try next
         self.objects: dict[str, Object] = {}
+        self.down_until: dict[str, float] = {}  # by node
+        self.next_heartbeat = 0.0 if heartbeats else math.inf
         self.start = 0.0
 
-    def delay(self, setting: str) -> float:
-        return seconds(self.scenario.get("kubelet", {}).get(setting, "0s"))
+    def fate(self) -> tuple[float, bool]:
+        (settings,) = self.scenario["jobs"]
+        return seconds(settings["lifetime"]), random.random() < settings.get("failureRate", 0)
+
+    def is_down(self, node: str) -> bool:
+        return time.monotonic() < self.down_until.get(node.removeprefix(f"{self.namespace}-"), 0)
 
     def run(self) -> None:
         self.api.create({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": self.namespace}})
@@ -69,14 +85,23 @@ class Play:
         while (now := time.monotonic()) < self.start + moment:
             for node in [node for node, due in self.drains.items() if due <= now]:
                 self._evict_from(node)
+            if self.next_heartbeat <= now:
+                self._send_heartbeats()
             time.sleep(0.02)
+
+    def _send_heartbeats(self) -> None:
+        self.next_heartbeat = time.monotonic() + HEARTBEAT_SECONDS
+        ready = {"type": "Ready", "status": "True", "lastHeartbeatTime": timestamp()}
+        for node in (node for node in self.zones if not self.is_down(node)):
+            self.api.call("PATCH", self._node(node) + "/status", {"status": {"conditions": [ready]}})
 
     def _do(self, action: str, what: Object) -> None:
         match action, what:
             case "apply", list():
                 self._apply(what)
             case "scale", {"workload": str(workload), "replicas": int(replicas)}:
-                self.api.call("PATCH", self._workload(workload), {"spec": {"replicas": replicas}})
+                field = "parallelism" if "job/" in workload else "replicas"
+                self.api.call("PATCH", self._workload(workload), {"spec": {field: replicas}})
             case "restart", {"workload": str(workload)}:
                 template = {"metadata": {"annotations": {"restartedAt": str(time.time())}}}
                 self.api.call("PATCH", self._workload(workload), {"spec": {"template": template}})
@@ -91,6 +116,8 @@ class Play:
                 self.api.call("PATCH", self._node(node), {"spec": {"unschedulable": action != "uncordon"}})
                 if action == "drain":
                     self.drains[node] = time.monotonic()
+            case "outage", {"node": str(node)}:
+                self.down_until[node] = time.monotonic() + seconds(what.get("for", "infs"))
             case "delete", {"pod": str(pod)}:
                 self.api.call("DELETE", f"/api/v1/namespaces/{self.namespace}/pods/{pod.split('/')[-1]}")
             case _:
@@ -99,7 +126,8 @@ class Play:
     def _apply(self, objects: list[Object]) -> None:
         for obj in map(self._isolated, objects):
             if path_of(obj) in self.objects:
-                self.api.call("PUT", path_of(obj), obj)
+                # A Job gets a selector that a replacement would lack.
+                self.api.call("PATCH" if obj["kind"] == "Job" else "PUT", path_of(obj), obj)
             else:
                 self.api.create(obj)
             self.objects[path_of(obj)] = obj
@@ -110,7 +138,8 @@ class Play:
         if obj["kind"] == "Node":
             self.zones[metadata["name"]] = metadata.get("labels", {}).get(ZONE, "")
             metadata["name"] = f"{self.namespace}-{metadata['name']}"
-            metadata["labels"] = metadata.get("labels", {}) | mine | {HOST: metadata["name"]}
+            # The node controller paces evictions by region and zone, so each play has a region too.
+            metadata["labels"] = metadata.get("labels", {}) | mine | {HOST: metadata["name"], REGION: self.namespace}
             return obj
         metadata["namespace"] = self.namespace
         metadata.pop("ownerReferences", None)  # its uid is made up; the owner adopts the pod by its labels

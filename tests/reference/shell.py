@@ -14,7 +14,7 @@ import subprocess
 import sys
 
 from control_plane import ControlPlane
-from kubelet import Kubelet
+from kubelet import Conduct, Kubelet
 
 
 def main() -> int:
@@ -29,7 +29,7 @@ def main() -> int:
         plane.start_controllers()
         path = os.pathsep.join(filter(None, [os.environ.get("KUBE_BIN"), os.environ["PATH"]]))
         kubectl = {"KUBECONFIG": str(plane.kubeconfig), "KUBECACHEDIR": str(plane.folder / "cache"), "PATH": path}
-        Kubelet(plane, lambda _: args.startup, lambda _: args.shutdown)
+        Kubelet(plane, lambda _: Conduct(lambda: args.startup, lambda: args.shutdown))
         return subprocess.call(words or ["bash"], env=os.environ | kubectl)
 
 

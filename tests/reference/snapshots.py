@@ -100,6 +100,29 @@ def add_pod_level_resources(gen: Generator, spec: Object) -> None:
                 spec["resources"].setdefault(field, {})[name] = f"{amount}{unit}"
 
 
+def resized(gen: Generator) -> Snapshot:
+    """Running containers that hold other amounts than their specs ask for, as during a resize in place."""
+    snapshot = ordinary(gen)
+
+    def amounts() -> Object:
+        both = {"cpu": f"{gen.rng.randint(0, 2500)}m", "memory": f"{gen.rng.randint(0, 5000)}Mi"}
+        return {name: amount for name, amount in both.items() if gen.chance(0.7)}
+
+    def status_of(container: Object) -> Object:
+        status = {"name": container["name"], "image": container["image"]}
+        status |= {"resources": {"requests": amounts()} if gen.chance(0.9) else {}} if gen.chance(0.8) else {}
+        return status | ({"allocatedResources": amounts()} if gen.chance(0.6) else {})
+
+    for pod in snapshot.pods:
+        if pod["status"]["phase"] == "Running" and "deletionTimestamp" not in pod["metadata"] and gen.chance(0.6):
+            pod["status"]["startTime"] = "2024-05-01T10:00:00Z"
+            for field, containers in (("containerStatuses", "containers"), ("initContainerStatuses", "initContainers")):
+                pod["status"][field] = [status_of(c) for c in pod["spec"].get(containers, []) if gen.chance(0.9)]
+            if reason := gen.rng.choice(["", "Deferred", "Infeasible"]):
+                pod["status"]["conditions"] = [{"type": "PodResizePending", "status": "True", "reason": reason}]
+    return snapshot
+
+
 def named_scheduler(gen: Generator) -> Snapshot:
     snapshot = ordinary(gen)
     snapshot.probe["spec"]["schedulerName"] = gen.rng.choice(SCHEDULER_NAMES)

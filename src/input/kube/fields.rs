@@ -107,12 +107,12 @@ pub static POD_SPEC: Struct = fields!("a pod's spec" {
     } NO_OTHERS),
     "schedulerName": String, "priority": Integer, "priorityClassName": String, "preemptionPolicy": String,
     "terminationGracePeriodSeconds": Integer, "hostNetwork": Bool, "volumes": List(&VOLUME), "overhead": AMOUNTS,
-    "resources": RESOURCES, "runtimeClassName": String,
+    "resources": RESOURCES, "runtimeClassName": String, "restartPolicy": String,
     "schedulingGates": List(&nested!("a scheduling gate" { "name": String } NO_OTHERS)),
     "resourceClaims": Unmodelled("resource claims (DRA) are not modelled, so pods are placed as if they had none"),
     "activeDeadlineSeconds": Unmodelled("a pod's activeDeadlineSeconds is not modelled, so the pod outlives it"),
 } Others::Named(
-    "dnsPolicy restartPolicy securityContext serviceAccount serviceAccountName enableServiceLinks imagePullSecrets \
+    "dnsPolicy securityContext serviceAccount serviceAccountName enableServiceLinks imagePullSecrets \
      automountServiceAccountToken dnsConfig ephemeralContainers hostAliases hostIPC hostPID hostUsers hostname \
      hostnameOverride os readinessGates setHostnameAsFQDN shareProcessNamespace subdomain"
 ));
@@ -185,7 +185,7 @@ pub static STATEFUL_SET: Struct = fields!("a StatefulSet" {
         } NO_OTHERS),
         "volumeClaimTemplates": List(&nested!("a claim template" { "metadata": META } Others::Ignored)),
         "persistentVolumeClaimRetentionPolicy":
-            nested!("a retention policy" { "whenScaled": String } Others::Named("whenDeleted")),
+            nested!("a retention policy" { "whenScaled": String, "whenDeleted": String } NO_OTHERS),
     } Others::Named("revisionHistoryLimit serviceName")),
 } OBJECT);
 pub static DAEMON_SET: Struct = fields!("a DaemonSet" {
@@ -202,10 +202,13 @@ pub static JOB: Struct = fields!("a Job" {
     "spec": nested!("a Job's spec" {
         "parallelism": Integer, "completions": Integer, "backoffLimit": Integer, "activeDeadlineSeconds": Integer,
         "suspend": Bool, "manualSelector": Bool, "selector": SELECTOR, "template": POD_TEMPLATE,
+        "podReplacementPolicy": String,
         "podFailurePolicy": JOB_POLICY, "successPolicy": JOB_POLICY, "backoffLimitPerIndex": JOB_POLICY,
         "maxFailedIndexes": JOB_POLICY,
-    } Others::Named("completionMode managedBy podReplacementPolicy ttlSecondsAfterFinished")),
-    "status": nested!("a Job's status" { "succeeded": Integer, "conditions": CONDITIONS } Others::Ignored),
+    } Others::Named("completionMode managedBy ttlSecondsAfterFinished")),
+    "status": nested!("a Job's status" {
+        "succeeded": Integer, "failed": Integer, "conditions": CONDITIONS
+    } Others::Ignored),
 } OBJECT);
 
 pub static SERVICE: Struct = fields!("a Service" {

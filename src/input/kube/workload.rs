@@ -77,6 +77,15 @@ impl<'a> Reader<'a> {
             all.iter().find(|item| item.job.as_ref().is_some_and(|job| (&job.0, &job.1) == (&id.namespace, &id.name)));
         let settings = own.or_else(|| all.iter().find(|item| item.job.is_none()));
         let deadline = spec.get("activeDeadlineSeconds").optional(|seconds| seconds.integer(0..=u64::MAX))?;
+        let restart = spec.get("template").get("spec").get("restartPolicy");
+        if restart.filled().is_none() {
+            let cause = "the API server would refuse a Job with no restartPolicy, but it is simulated as with Never";
+            self.findings.warn(cause, subject());
+        }
+        let awaits_termination =
+            spec.get("podReplacementPolicy").or(spec.get("podFailurePolicy").filled().is_some(), |policy| {
+                policy.choice(&[("TerminatingOrFailed", false), ("Failed", true)])
+            })?;
         let job = Job {
             completions: spec
                 .get("completions")
@@ -85,7 +94,10 @@ impl<'a> Reader<'a> {
             backoff_limit: spec.get("backoffLimit").or(6, Value::count)?,
             suspended: spec.get("suspend").is_true(),
             active_deadline: deadline.map(Time::from_seconds),
+            restarts_in_place: restart.choice_or_first(&[("Never", false), ("OnFailure", true)])?,
+            awaits_termination,
             succeeded: status.get("succeeded").or(0, Value::count)?,
+            failed: status.get("failed").or(0, Value::count)?,
             finished: ["Complete", "Failed"].iter().any(|name| condition(status, name) == Some(true)),
             lifetime: settings.and_then(|settings| settings.lifetime.clone()),
             failure_rate: settings.and_then(|settings| settings.failure_rate).unwrap_or(0.0),
@@ -177,7 +189,11 @@ fn daemon_set(spec: Value) -> Result<Controller, Error> {
 fn stateful_set(spec: Value) -> Result<StatefulSet, Error> {
     let part = rolling_part(spec.get("updateStrategy"), "OnDelete")?;
     refuse_unused(spec.get("updateStrategy"), part)?;
-    let when_scaled = spec.get("persistentVolumeClaimRetentionPolicy").get("whenScaled");
+    let deletes_claims = |when| {
+        spec.get("persistentVolumeClaimRetentionPolicy")
+            .get(when)
+            .choice_or_first(&[("Retain", false), ("Delete", true)])
+    };
     Ok(StatefulSet {
         parallel: spec.get("podManagementPolicy").choice_or_first(&[("OrderedReady", false), ("Parallel", true)])?,
         first_ordinal: spec.get("ordinals").get("start").or(0, Value::count)?,
@@ -185,6 +201,7 @@ fn stateful_set(spec: Value) -> Result<StatefulSet, Error> {
         claim_templates: spec
             .get("volumeClaimTemplates")
             .each(|claim| DNS_LABEL.read(claim.get("metadata").get("name")))?,
-        delete_claims_when_scaled: when_scaled.choice_or_first(&[("Retain", false), ("Delete", true)])?,
+        delete_claims_when_scaled: deletes_claims("whenScaled")?,
+        delete_claims_when_deleted: deletes_claims("whenDeleted")?,
     })
 }

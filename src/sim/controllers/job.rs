@@ -1,10 +1,11 @@
 //! Job: keeps `parallelism` pods going until enough have succeeded, or too many have failed.
 
 use crate::model::{Delay, Error, Job, Time, Workload};
+use crate::scheduler::ids::PodId;
 use crate::sim::lifecycle::Ending;
-use crate::sim::pod::WorkloadId;
+use crate::sim::pod::{Pod, WorkloadId};
 use crate::sim::random::Random;
-use crate::sim::timers::Timer;
+use crate::sim::timers::{Step, Timer};
 use crate::sim::world::World;
 
 /// The causes for which a Job deletes its own pods. Any other deletion counts as a failure.
@@ -15,6 +16,9 @@ const JOB_ENDED: &str = "job ended";
 pub struct JobState {
     succeeded: u32,
     failed: u32,
+    /// Of its active pods alone, as the real controller counts them.
+    restarts: u32,
+    restarts_in_place: bool,
     is_over: bool,
     /// Set while the Job is going.
     pub deadline: Option<Time>,
@@ -26,7 +30,8 @@ impl JobState {
     pub fn new(seed: u64, spec: &Workload, job: &Job) -> JobState {
         let random = Random::new(seed, &format!("lifetimes/{}", spec.id));
         let luck = job.lifetime.clone().map(|lifetime| Box::new((lifetime, job.failure_rate, random)));
-        JobState { succeeded: job.succeeded, is_over: job.finished, luck, ..JobState::default() }
+        let Job { succeeded, failed, restarts_in_place, finished, .. } = *job;
+        JobState { succeeded, failed, restarts_in_place, is_over: finished, luck, ..JobState::default() }
     }
 
     /// A new pod's lifetime, and whether it ends in failure. Pods of other kinds live for ever.
@@ -36,7 +41,8 @@ impl JobState {
         (random.delay(lifetime), random.unit() < *failure_rate)
     }
 
-    pub fn count_ending(&mut self, ending: Ending<'_>) {
+    pub fn count_ending(&mut self, pod: &Pod, ending: Ending<'_>) {
+        self.restarts = self.restarts.saturating_sub(pod.particulars.as_ref().map_or(0, |own| own.restarts));
         match ending {
             Ending::Succeeded => self.succeeded = self.succeeded.saturating_add(1),
             Ending::DeletedBy(SCALE_DOWN | JOB_ENDED) => {}
@@ -46,6 +52,21 @@ impl JobState {
 }
 
 impl World<'_> {
+    /// The pod's lifetime has ended in an error.
+    pub fn fail_pod(&mut self, id: PodId) {
+        let workload = self.pods[id].revision.map(|revision| self.revisions[revision].workload);
+        let Some(workload) = workload.filter(|&workload| self.workloads[workload].job.restarts_in_place) else {
+            return self.end_pod(id, Ending::Failed("its container exited with an error"));
+        };
+        let (pod, job) = (&mut self.pods[id], &mut self.workloads[workload].job);
+        job.restarts += 1;
+        pod.particulars_mut().restarts += 1;
+        (pod.lifetime, pod.ends_in_failure) = job.draw_fate();
+        self.set_pod_timer(id, self.pods[id].lifetime, Step::Finished);
+        self.log_pod("restarted", id, None);
+        self.resync(workload);
+    }
+
     pub(super) fn sync_job(&mut self, id: WorkloadId, spec: &Workload, job: &Job) -> Result<(), Error> {
         let current = self.current_revision(id, spec);
         let revisions = self.workloads[id].revisions.clone();
@@ -67,6 +88,11 @@ impl World<'_> {
                 "{} of its pods failed or were evicted, and its backoffLimit is {}",
                 state.failed, job.backoff_limit
             ))
+        } else if state.restarts >= job.backoff_limit.max(1) {
+            Some(format!(
+                "its containers were restarted {} time(s), and its backoffLimit is {}",
+                state.restarts, job.backoff_limit
+            ))
         } else {
             let is_late = !is_complete && state.deadline.is_some_and(|deadline| deadline <= self.now);
             is_late.then(|| "it passed its activeDeadlineSeconds".to_string())
@@ -85,6 +111,8 @@ impl World<'_> {
             None if state.succeeded > 0 => active,
             None => parallelism,
         };
-        self.match_count(&revisions, current, wanted, SCALE_DOWN)
+        let terminating = revisions.iter().map(|&revision| self.revisions[revision].terminating).sum();
+        let held_back = if job.awaits_termination { wanted.saturating_sub(active).min(terminating) } else { 0 };
+        self.match_count(&revisions, current, wanted - held_back, SCALE_DOWN)
     }
 }

@@ -241,6 +241,7 @@ impl World<'_> {
     }
 
     pub fn delete_workload(&mut self, id: WorkloadId) {
+        self.delete_claims(id);
         let entry = &mut self.workloads[id];
         (entry.spec, entry.replicas, entry.sizing, entry.job) = (None, 0, Sizing::default(), JobState::default());
         entry.daemon.want_none();

@@ -169,6 +169,24 @@ impl World<'_> {
         set.parallel || surplus.is_empty()
     }
 
+    /// For a workload that is being deleted. Claims that outlived a scale-down go too.
+    pub(super) fn delete_claims(&mut self, id: WorkloadId) {
+        if let Some(spec) = self.workloads[id].spec.clone()
+            && let Controller::StatefulSet(set) = &spec.controller
+            && set.delete_claims_when_deleted
+        {
+            let prefixes: Vec<String> =
+                set.claim_templates.iter().map(|name| format!("{name}-{}-", spec.id.name)).collect();
+            let is_its_own = |claim: &str| {
+                prefixes
+                    .iter()
+                    .filter_map(|prefix| claim.strip_prefix(prefix))
+                    .any(|ordinal| ordinal.parse::<u32>().is_ok())
+            };
+            self.claims.retain(|(namespace, claim), _| *namespace != spec.id.namespace || !is_its_own(claim));
+        }
+    }
+
     pub fn stateful_pod(&mut self, revision: RevisionId, spec: &Workload, set: &StatefulSet, ordinal: u32) -> Pod {
         let scenario = self.scenario;
         let has_identity = *self.controllers.identity_matters.get_or_insert_with(|| reads_identity(scenario));

@@ -155,7 +155,12 @@ impl Generator {
             }
             _ => {
                 spec = json!({"template": spec["template"], "parallelism": 3, "completions": self.between(1, 12)});
-                spec["template"]["spec"]["restartPolicy"] = json!("Never");
+                let completions = spec["completions"].as_u64().unwrap_or_default();
+                spec["template"]["spec"]["restartPolicy"] =
+                    json!(if completions % 3 == 0 { "OnFailure" } else { "Never" });
+                if completions % 2 == 0 {
+                    spec["podReplacementPolicy"] = json!("Failed");
+                }
             }
         }
         if let "Deployment" | "StatefulSet" = kind {
