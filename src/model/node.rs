@@ -12,6 +12,8 @@ pub struct Node {
     pub labels: Labels,
     pub taints: Vec<Taint>,
     pub unschedulable: bool,
+    /// In a dump, its `Ready` condition is `Unknown`: it has stopped reporting.
+    pub is_silent: bool,
     pub allocatable: Resources,
     pub pod_slots: i64,
     /// Every name of every image on the node, with the image's size in bytes.

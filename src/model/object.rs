@@ -20,6 +20,16 @@ pub enum Object {
     ResourcePolicy(Arc<ResourcePolicy>),
 }
 
+impl Object {
+    pub fn as_pod(&self) -> Option<&Pod> {
+        if let Object::Pod(pod) = self { Some(pod) } else { None }
+    }
+
+    pub fn as_workload(&self) -> Option<&Arc<Workload>> {
+        if let Object::Workload(workload) = self { Some(workload) } else { None }
+    }
+}
+
 #[derive(Debug, Clone, PartialEq)]
 pub struct Service {
     pub namespace: Name,
@@ -53,6 +63,8 @@ pub struct Claim {
     pub namespace: Name,
     pub name: Name,
     pub volume: Volume,
+    /// Its access modes let only one node, or one pod, use it.
+    pub is_exclusive: bool,
 }
 
 /// Where a volume can be attached. With neither rule, anywhere.

@@ -206,6 +206,8 @@ pub struct PodHistory {
     pub phase: Phase,
     /// It is Running, but its `Ready` condition is false.
     pub unready: bool,
+    /// The cluster's own scheduler had found no node for it.
+    pub unschedulable: bool,
     pub terminating: bool,
     pub nominated_node: Option<Name>,
     /// How long before time 0 it was created. Time 0 is the latest creation or start of any pod in the input.

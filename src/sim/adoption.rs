@@ -39,14 +39,11 @@ fn tied_node(rules: &PodRules) -> Option<&Name> {
 
 impl World<'_> {
     pub fn apply_workloads_and_pods(&mut self, objects: &[Object]) -> Result<(), Error> {
-        let workloads = objects
-            .iter()
-            .filter_map(|object| if let Object::Workload(workload) = object { Some(workload) } else { None });
+        let workloads = objects.iter().filter_map(Object::as_workload);
         let (owned, free): (Vec<_>, Vec<_>) = workloads.partition(|workload| workload.owner.is_some());
         free.into_iter().chain(owned).for_each(|workload| self.apply_workload(workload));
 
-        let mut pods: Vec<&model::Pod> =
-            objects.iter().filter_map(|object| if let Object::Pod(pod) = object { Some(pod) } else { None }).collect();
+        let mut pods: Vec<&model::Pod> = objects.iter().filter_map(Object::as_pod).collect();
         pods.sort_by_key(|pod| Reverse(age(pod)));
         let revisions = self.find_revisions(&pods);
         let mut classes = FxHashMap::default();
@@ -119,9 +116,10 @@ impl World<'_> {
         let owner_kind = history.owner.as_ref().map_or("", |owner| &owner.kind);
         let is_daemon = owner_kind == WorkloadKind::DaemonSet.as_str();
         let own_node = object.node_name.as_ref().or(tied_node(rules)).filter(|_| is_daemon);
+        let pinned = own_node.and_then(|name| self.fleet.find(name));
         let particulars = Particulars {
             name: Some(object.name.clone()),
-            pinned: own_node.and_then(|name| self.fleet.find(name)),
+            pinned,
             age: history.age,
             started_ago: history.started_ago.unwrap_or_default(),
             stays_on_node: is_daemon || owner_kind == "Node",
@@ -137,6 +135,10 @@ impl World<'_> {
             pods.insert(key(), id);
         }
         self.restore(id, object, history);
+        // A DaemonSet keeps its pods by node, so as in a real cluster this one does not outlast its own.
+        if own_node.is_some() && pinned.is_none() && self.is_replaced_without_end(id) && !self.is_snapshot {
+            self.delete_pod(id, "node removal");
+        }
         Ok(())
     }
 
@@ -155,12 +157,15 @@ impl World<'_> {
     /// Puts the pod where the object says that it is.
     fn restore(&mut self, id: PodId, object: &model::Pod, history: &PodHistory) {
         match object.node_name.as_ref().map(|name| (name, self.fleet.find(name))) {
-            Some((_, Some(node))) if history.phase == Phase::Running && self.fleet.machines[node].outages == 0 => {
+            Some((_, Some(node))) if history.phase == Phase::Running => {
                 self.put_on_node(id, node);
                 self.mark_bound(id);
                 self.create_instance(id);
                 self.mark_running(id);
-                self.set_ready(id, !history.unready);
+                self.set_ready(id, !history.unready && !self.fleet.machines[node].is_unreachable);
+                if self.fleet.machines[node].outages > 0 {
+                    self.stop_pod(id);
+                }
                 if !self.is_snapshot {
                     self.enforce_taints_on(id);
                 }

@@ -6,7 +6,7 @@ use super::pod::{Pod, State};
 use super::records::*;
 use super::routing::Route;
 use super::world::World;
-use crate::model::{Controller, Error, Name, Notice, Scenario, Size, Time, WorkloadRef};
+use crate::model::{Controller, Error, Name, Notice, Object, Scenario, Size, Time, WorkloadRef};
 use crate::scheduler::ids::PodId;
 use crate::scheduler::{Preemption, Probe, Verdict};
 
@@ -60,7 +60,7 @@ pub fn explain(scenario: &Scenario, subject: &Subject, at: Option<Time>) -> Resu
         Some(at) => _ = world.run(Some(at))?,
         None => world.set_up()?,
     }
-    let mut remarks = Vec::new();
+    let (mut remarks, was_refused) = (Vec::new(), was_refused(scenario, subject));
     let (subject, probe) = match subject {
         Subject::Pod { namespace, name } => {
             (format!("Pod {namespace}/{name}"), world.probe_pod(namespace, name, &mut remarks)?)
@@ -72,9 +72,25 @@ pub fn explain(scenario: &Scenario, subject: &Subject, at: Option<Time>) -> Resu
     let attempt = world.scheduler.attempt(probe);
     let (requests, verdict) = (attempt.shape().size(), attempt.verdict());
     remarks.extend(world.caveats(probe, &verdict));
+    if was_refused && at.is_none() && !verdict.feasible.is_empty() {
+        remarks.push(
+            "The cluster's own scheduler had found no node for this pod. Either things have changed since, or \
+    something holds it that is not modelled or not in the input, such as an unbound claim. `kubectl describe pod` has \
+    its message."
+                .to_string(),
+        );
+    }
     let preemption = verdict.feasible.is_empty().then(|| world.preemption_for(probe, &mut remarks)).flatten();
     let pod_names = verdict.pods().map(|pod| (pod, world.describe_pod(pod))).collect();
     Ok(Explanation { subject, at, requests, verdict, pod_names, preemption, remarks, notices: world.take_notices() })
+}
+
+/// Whether a dump says that the real scheduler found no node for the pod.
+fn was_refused(scenario: &Scenario, subject: &Subject) -> bool {
+    let Subject::Pod { namespace, name } = subject else { return false };
+    let mut pods = scenario.objects.iter().filter_map(Object::as_pod);
+    let pod = pods.find(|pod| pod.name == *name && pod.template.rules.namespace == *namespace);
+    pod.and_then(|pod| pod.history.as_ref()).is_some_and(|history| history.unschedulable)
 }
 
 impl World<'_> {

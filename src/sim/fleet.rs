@@ -28,6 +28,8 @@ pub struct Machine {
     /// How many outages it is in, and whether the control plane has noticed.
     pub outages: u32,
     pub is_unreachable: bool,
+    /// The outage that it is in because its Node object says so.
+    pub reported_outage: Option<usize>,
     /// Its `NoExecute` taints, each with the time at which it came.
     pub evicting_taints: Vec<(Taint, Time)>,
     pub next_eviction: Option<Time>,
@@ -135,6 +137,7 @@ impl World<'_> {
     pub fn apply_node(&mut self, node: Arc<Node>, elastic_zone: Option<usize>) -> Result<NodeId, Error> {
         if let Some(id) = self.fleet.find(&node.name) {
             self.replace_node(id, node);
+            self.follow_report(id);
             return Ok(id);
         }
         if self.scheduler.cluster.nodes.len() as u64 >= self.scenario.limits.nodes {
@@ -158,6 +161,7 @@ impl World<'_> {
         self.log("node-added", Some(id), || None);
         self.after_node_change(id);
         self.join_outages(id);
+        self.follow_report(id);
         for (pod, turn) in self.fleet.awaited.remove(&name).unwrap_or_default() {
             if self.pods[pod].turn == turn && self.pods[pod].state == State::NodeMissing {
                 self.bind_by_name(pod, &name);

@@ -6,7 +6,7 @@ use super::pod::State;
 use super::timers::Timer;
 use super::world::World;
 use crate::model::{Name, NodePick, Time, UNREACHABLE_TAINT};
-use crate::scheduler::ids::NodeId;
+use crate::scheduler::ids::{NodeId, PodId};
 
 /// kube-controller-manager's `--node-monitor-grace-period`.
 const TIME_TO_NOTICE: Time = Time::from_seconds(50);
@@ -29,13 +29,33 @@ impl Outage {
 
 impl World<'_> {
     pub fn begin_outage(&mut self, pick: &NodePick, nodes: &[NodeId], duration: Option<Time>) {
-        let index = self.outages.len();
-        let zone = if let NodePick::Zone(zone) = pick { Some(zone.clone()) } else { None };
-        self.outages.push(Outage { zone, nodes: BTreeSet::new(), unnoticed: BTreeSet::new(), is_noticed: false });
-        nodes.iter().for_each(|&node| self.take_down(index, node));
+        let index = self.add_outage(if let NodePick::Zone(zone) = pick { Some(zone.clone()) } else { None }, nodes);
         // In this order, so that a node that is back just in time is never tainted.
         self.timers.set(self.now + duration.unwrap_or(Time::NEVER), Timer::Recovery(index as u32));
         self.timers.set(self.now + TIME_TO_NOTICE, Timer::Unreachable(index as u32));
+    }
+
+    fn add_outage(&mut self, zone: Option<Name>, nodes: &[NodeId]) -> usize {
+        let index = self.outages.len();
+        self.outages.push(Outage { zone, nodes: BTreeSet::new(), unnoticed: BTreeSet::new(), is_noticed: false });
+        nodes.iter().for_each(|&node| self.take_down(index, node));
+        index
+    }
+
+    /// For a Node that has just been applied. One that a dump shows as silent is down until it is applied otherwise.
+    pub fn follow_report(&mut self, node: NodeId) {
+        match (self.node(node).is_silent && !self.is_snapshot, self.fleet.machines[node].reported_outage) {
+            (true, None) => {
+                let outage = self.add_outage(None, &[node]);
+                self.fleet.machines[node].reported_outage = Some(outage);
+                self.mark_unreachable(outage);
+            }
+            (false, Some(outage)) => {
+                self.fleet.machines[node].reported_outage = None;
+                self.recover(outage);
+            }
+            _ => {}
+        }
     }
 
     pub fn zone_is_down(&self, zone: &Name) -> bool {
@@ -76,12 +96,7 @@ impl World<'_> {
         self.log("node-down", Some(node), || None);
         for pod in self.pods_on(node) {
             match self.pods[pod].state {
-                State::Running => {
-                    self.cancel_timers(pod);
-                    self.set_state(pod, State::Stopped);
-                    self.lose_instance(pod);
-                    self.log_pod("stopped", pod, None);
-                }
+                State::Running => self.stop_pod(pod),
                 State::Starting if is_virtual => self.pods[pod].instance.doom(),
                 State::Starting | State::Terminating => {
                     self.cancel_timers(pod);
@@ -91,6 +106,13 @@ impl World<'_> {
             }
         }
         self.activity += 1;
+    }
+
+    pub fn stop_pod(&mut self, pod: PodId) {
+        self.cancel_timers(pod);
+        self.set_state(pod, State::Stopped);
+        self.lose_instance(pod);
+        self.log_pod("stopped", pod, None);
     }
 
     pub fn mark_unreachable(&mut self, outage: usize) {

@@ -178,6 +178,16 @@ fn stateful_and_daemon_sets_make_only_what_the_dump_lacks() {
 }
 
 #[test]
+fn a_dumped_daemon_whose_node_is_missing_goes_and_holds_up_no_rollout() {
+    let objects = [workload("DaemonSet", "agent", "", ""), dumped("agent-x", "gone", "DaemonSet/agent", "app: agent")];
+    let run = play(&(nodes("a: 1", 8) + "events: [{at: 1m, restart: {workload: ds/agent}}]"), &objects);
+    assert_eq!(
+        (&run.pod("agent-x")["deleted_by"], run.of("agent", "Running").len(), &*run.stuck()),
+        ("node removal", 1, "")
+    );
+}
+
+#[test]
 fn a_pod_whose_owner_is_missing_is_not_replaced_and_the_run_says_so() {
     let fields = nodes("a: 2", 8) + "events: [{at: 1m, drain: {node: g-a-0}}]";
     let run = play(&fields, &[replica("h", "x"), dumped("agent-x", "g-a-0", "DaemonSet/agent", "")]);

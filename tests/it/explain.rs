@@ -124,3 +124,12 @@ fn a_verdict_that_would_mislead_gets_a_caveat() {
         assert_has(&text(fields, &[web(1, ""), daemon.clone()], flags), &[words]);
     }
 }
+
+#[test]
+fn a_pod_that_fits_here_but_not_in_its_own_cluster_is_pointed_out() {
+    let refused = "phase: Pending, conditions: [{type: PodScheduled, status: 'False', reason: Unschedulable}]";
+    for (status, cpus, is_said) in [(refused, 8, true), (refused, 0, false), ("phase: Pending", 8, false)] {
+        let text = text(&nodes("a: 1", cpus), &[pod("new", "", "", status)], &["--pod", "new"]);
+        assert_eq!(text.contains("own scheduler had found no node"), is_said, "{text}");
+    }
+}

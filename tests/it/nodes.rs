@@ -136,6 +136,24 @@ fn a_stateful_set_waits_for_its_dead_node_and_a_daemon_stays() {
 }
 
 #[test]
+fn a_node_that_a_dump_shows_as_silent_is_down_until_it_is_applied_otherwise() {
+    let node = |ready: &str| {
+        format!(
+            "{{apiVersion: v1, kind: Node, metadata: {{name: lost, labels: {{{ZONE}: b}}}}, status: \
+         {{allocatable: {{cpu: 8, memory: 8Gi, pods: 9}}, conditions: [{{type: Ready, status: '{ready}'}}]}}}}"
+        )
+    };
+    let objects = [node("Unknown"), web(1, ""), dumped("web-abc-x", "lost", "ReplicaSet/web-abc", "app: web")];
+    let run = play(&nodes("a: 1", 8), &objects);
+    assert_eq!(run.pod("web-abc-x").cells(&["running_s", "ended_s", "deleted_by"]), "0,300,taint");
+    assert_eq!(run.figures("web")["scale_up_s"]["to_100"], 300.0);
+    assert_has(&run.stderr, &["taken to be in an outage: lost"]);
+
+    let run = play(&format!("{}events: [{{at: 1m, apply: [{}]}}]", nodes("a: 1", 8), node("True")), &objects);
+    assert_eq!((tally(&run.pods, "phase"), run.times_of("node-up")), (vec![("Running", 1)], vec![60]));
+}
+
+#[test]
 fn a_bound_volume_holds_its_pod() {
     let claim = "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, spec: {volumeName: disk}}";
     let volume = format!(

@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use super::kinds::Role;
 use super::labels::labels;
 use super::placement::toleration;
-use super::requests::{Amounts, Needs};
+use super::requests::{Amounts, Containers, Needs};
 use crate::input::document::Value;
 use crate::input::manifest::Manifest;
 use crate::model::{Error, Labels, Toleration};
@@ -28,9 +28,10 @@ pub struct RuntimeClass<'a> {
     pub tolerations: Vec<Toleration>,
 }
 
-/// One item of type `Container`.
+/// One item, of type `Container` or `Pod`.
 pub struct LimitRange<'a> {
     name: &'a str,
+    is_for_pods: bool,
     defaults: Needs<'a>,
     min: Amounts<'a>,
     max: Amounts<'a>,
@@ -62,10 +63,12 @@ impl<'a> Admission<'a> {
                     let ranges = admission.limit_ranges.entry(manifest.namespace()).or_default();
                     ranges.retain(|range| range.name != manifest.name());
                     for item in manifest.value().get("spec").get("limits").items() {
-                        if item.get("type").text()? == "Container" {
+                        if matches!(item.get("type").text()?, "Container" | "Pod") {
                             ranges.push(LimitRange::read(item, manifest.name())?);
                         }
                     }
+                    // A pod is measured once its containers have their defaults.
+                    ranges.sort_by_key(|range| range.is_for_pods);
                 }
                 _ => {}
             }
@@ -108,15 +111,26 @@ impl<'a> LimitRange<'a> {
         defaults.limits.fill_from(&max);
         defaults.requests.fill_from(&defaults.limits);
         defaults.requests.fill_from(&min);
-        Ok(LimitRange { name, defaults, min, max })
+        Ok(LimitRange { name, is_for_pods: item.get("type").raw() == "Pod", defaults, min, max })
     }
 
-    /// Fills in the defaults, and tells whether the container is then within the range.
-    pub fn admits(&self, needs: &mut Needs<'a>) -> bool {
-        needs.limits.fill_from(&self.defaults.limits);
-        needs.requests.fill_from(&self.defaults.requests);
+    /// Fills in the defaults, and tells whether the pod is then within the range.
+    pub fn admits(&self, containers: &mut Containers<'a>) -> bool {
+        if self.is_for_pods {
+            return self.holds(&containers.total());
+        }
+        let mut admitted = true;
+        for needs in containers.needs() {
+            needs.limits.fill_from(&self.defaults.limits);
+            needs.requests.fill_from(&self.defaults.requests);
+            admitted &= self.holds(needs);
+        }
+        admitted
+    }
+
+    fn holds(&self, needs: &Needs) -> bool {
         self.min.iter().all(|(name, min)| needs.requests.get(name) >= Some(min))
-            && self.max.iter().all(|(name, max)| needs.limits.get(name) <= Some(max))
-            && needs.limits.iter().all(|(name, limit)| needs.requests.get(name) <= Some(limit))
+            && self.max.iter().all(|(name, max)| needs.limits.get(name).is_some_and(|limit| limit <= max))
+            && (self.is_for_pods || needs.limits.iter().all(|(name, limit)| needs.requests.get(name) <= Some(limit)))
     }
 }

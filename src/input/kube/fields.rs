@@ -90,14 +90,16 @@ pub static CONTAINER: Struct = fields!("a container" {
      livenessProbe readinessProbe startupProbe envFrom lifecycle resizePolicy restartPolicyRules stdin stdinOnce tty \
      volumeDevices workingDir"
 ));
+const INLINE_DISK: Shape =
+    Unmodelled("a disk that a pod names itself is not modelled, so two pods never conflict over it");
 const VOLUME: Shape = nested!("a volume" {
     "name": String, "hostPath": PRESENCE,
     "emptyDir": nested!("emptyDir" { "medium": String } Others::Named("sizeLimit")),
     "persistentVolumeClaim": nested!("persistentVolumeClaim" { "claimName": String } Others::Named("readOnly")),
+    "awsElasticBlockStore": INLINE_DISK, "gcePersistentDisk": INLINE_DISK, "iscsi": INLINE_DISK, "rbd": INLINE_DISK,
 } Others::Named(
-    "projected configMap secret awsElasticBlockStore azureDisk azureFile cephfs cinder csi downwardAPI ephemeral fc \
-     flexVolume flocker gcePersistentDisk gitRepo glusterfs image iscsi nfs photonPersistentDisk portworxVolume \
-     quobyte rbd scaleIO storageos vsphereVolume"
+    "projected configMap secret azureDisk azureFile cephfs cinder csi downwardAPI ephemeral fc flexVolume flocker \
+     gitRepo glusterfs image nfs photonPersistentDisk portworxVolume quobyte scaleIO storageos vsphereVolume"
 ));
 pub static POD_SPEC: Struct = fields!("a pod's spec" {
     "containers": List(&Shape::Struct(&CONTAINER)), "initContainers": List(&Shape::Struct(&CONTAINER)),
@@ -119,11 +121,16 @@ pub static POD_SPEC: Struct = fields!("a pod's spec" {
 pub static TEMPLATE: Struct =
     fields!("a pod template" { "metadata": POD_META, "spec": Shape::Struct(&POD_SPEC) } NO_OTHERS);
 
-const CONDITIONS: Shape = List(&nested!("a condition" { "type": String, "status": String } Others::Ignored));
+const CONDITIONS: Shape =
+    List(&nested!("a condition" { "type": String, "status": String, "reason": String } Others::Ignored));
+const CONTAINER_STATUSES: Shape = List(&nested!("a container's status" {
+    "name": String, "allocatedResources": AMOUNTS, "resources": nested!("resources" { "requests": AMOUNTS } Others::Ignored)
+} Others::Ignored));
 pub static POD: Struct = fields!("a Pod" {
     "metadata": POD_META, "spec": Shape::Struct(&POD_SPEC),
     "status": nested!("a pod's status" {
-        "phase": String, "startTime": String, "nominatedNodeName": String, "conditions": CONDITIONS
+        "phase": String, "startTime": String, "nominatedNodeName": String, "conditions": CONDITIONS,
+        "containerStatuses": CONTAINER_STATUSES, "initContainerStatuses": CONTAINER_STATUSES,
     } Others::Ignored),
 } OBJECT);
 
@@ -136,15 +143,25 @@ pub static NODE: Struct = fields!("a Node" {
         } Others::Named("timeAdded"))),
     } Others::Named("configSource externalID podCIDR podCIDRs providerID")),
     "status": nested!("a node's status" {
-        "allocatable": AMOUNTS, "capacity": AMOUNTS,
+        "allocatable": AMOUNTS, "capacity": AMOUNTS, "conditions": CONDITIONS,
         "images": List(&nested!("an image" { "names": STRINGS, "sizeBytes": Integer } NO_OTHERS)),
     } Others::Named(
-        "addresses conditions config daemonEndpoints features nodeInfo phase runtimeHandlers volumesAttached \
+        "addresses config daemonEndpoints features nodeInfo phase runtimeHandlers volumesAttached \
             volumesInUse"
     )),
 } OBJECT);
-pub static NAMESPACE: Struct =
-    fields!("a Namespace" { "metadata": CLUSTER_META } Others::Named("apiVersion kind spec status"));
+const NAMESPACE_DEFAULT: Shape =
+    Unmodelled("a namespace's default node selector and tolerations are not modelled, so new pods lack them");
+pub static NAMESPACE: Struct = fields!("a Namespace" {
+    "metadata": nested!("metadata" {
+        "name": String, "generateName": String, "labels": LABELS,
+        "annotations": nested!("annotations" {
+            "scheduler.alpha.kubernetes.io/node-selector": NAMESPACE_DEFAULT,
+            "scheduler.alpha.kubernetes.io/defaultTolerations": NAMESPACE_DEFAULT,
+            "openshift.io/node-selector": NAMESPACE_DEFAULT,
+        } Others::Ignored),
+    } METADATA),
+} Others::Named("apiVersion kind spec status"));
 
 const POD_TEMPLATE: Shape = Shape::Struct(&TEMPLATE);
 const STRATEGY: Shape = nested!("an update strategy" {
@@ -228,7 +245,8 @@ pub static BUDGET: Struct = fields!("a PodDisruptionBudget" {
     "status": nested!("a budget's status" { "disruptionsAllowed": Integer } Others::Ignored),
 } OBJECT);
 pub static CLAIM: Struct = fields!("a PersistentVolumeClaim" {
-    "metadata": META, "spec": nested!("a claim's spec" { "volumeName": String } Others::Ignored)
+    "metadata": META,
+    "spec": nested!("a claim's spec" { "volumeName": String, "accessModes": STRINGS } Others::Ignored),
 } OBJECT);
 pub static PERSISTENT_VOLUME: Struct = fields!("a PersistentVolume" {
     "metadata": CLUSTER_META,

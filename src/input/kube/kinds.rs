@@ -80,7 +80,7 @@ static KINDS: [&ObjectKind; 19] = [
 const HARMLESS_KINDS: &str = "ConfigMap Secret ServiceAccount Role RoleBinding ClusterRole ClusterRoleBinding Ingress \
     IngressClass NetworkPolicy Endpoints EndpointSlice Event Lease ControllerRevision CustomResourceDefinition \
     APIService PodTemplate ComponentStatus PodSecurityPolicy CertificateSigningRequest ClusterTrustBundle CSIDriver \
-    CSINode CSIStorageCapacity VolumeAttachment VolumeAttributesClass FlowSchema PriorityLevelConfiguration IPAddress \
+    CSINode VolumeAttachment VolumeAttributesClass FlowSchema PriorityLevelConfiguration IPAddress \
     ServiceCIDR ValidatingWebhookConfiguration ValidatingAdmissionPolicy ValidatingAdmissionPolicyBinding Config \
     StorageVersion LeaseCandidate NodeMetrics PodMetrics";
 /// The same for custom resources, by API group or as `KIND.GROUP`.
@@ -124,6 +124,7 @@ pub fn treatment(api_version: &str, kind: &str, object: Value) -> Result<Treatme
         }
         _ => {}
     }
+    let limits_volumes = |driver: Value| driver.get("allocatable").get("count").exists();
     let on_pods = |hook: Value| {
         hook.get("rules")
             .items()
@@ -151,6 +152,11 @@ pub fn treatment(api_version: &str, kind: &str, object: Value) -> Result<Treatme
         }
         ("storage.k8s.io", "StorageClass") => {
             "a StorageClass's allowedTopologies is not modelled, so a new volume can be in any zone"
+        }
+        ("storage.k8s.io", "CSINode" | "CSIStorageCapacity")
+            if kind != "CSINode" || object.get("spec").get("drivers").items().any(limits_volumes) =>
+        {
+            "limits on the count and size of volumes are not modelled, so a node takes any"
         }
         (_, "MutatingWebhookConfiguration") if !object.get("webhooks").items().any(on_pods) => {
             return Ok(Treatment::Skip);

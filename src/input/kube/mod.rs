@@ -13,6 +13,7 @@ pub mod pod;
 mod policies;
 pub mod requests;
 pub mod scheduler_config;
+mod status;
 mod workload;
 
 pub use identity::{TemplateText, UNREAD_ANNOTATION};

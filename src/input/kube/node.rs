@@ -3,6 +3,7 @@
 use super::Reader;
 use super::labels::{KEY, VALUE, labels, unique};
 use super::requests::Amounts;
+use super::status::condition_status;
 use crate::input::document::Value;
 use crate::model::{Effect, Error, Name, Node, Resources, Taint};
 
@@ -41,6 +42,10 @@ impl Reader<'_> {
         if slots.is_none() {
             self.findings.warn("a Node with no status.allocatable.pods has room for no pod", &*name);
         }
+        let is_silent = condition_status(status, "Ready") == "Unknown";
+        if is_silent {
+            self.findings.note("nodes that have stopped reporting are taken to be in an outage", &*name);
+        }
         let mut images = Vec::new();
         for image in status.get("images").items() {
             let size = image.get("sizeBytes").or(0, |size| size.integer(-1..=1i64 << 50))?;
@@ -54,6 +59,7 @@ impl Reader<'_> {
             labels,
             taints: taints(spec.get("taints"))?,
             unschedulable: spec.get("unschedulable").is_true(),
+            is_silent,
             allocatable,
             pod_slots: slots.unwrap_or(0),
             images,

@@ -8,8 +8,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::admission::Admission;
 use super::kinds::Role;
 use super::labels::{DNS_LABEL, SERVICE_NAME, SUBDOMAIN, labels};
-use super::pod::timestamp;
 use super::policies::{Volumes, budget, resource_policy};
+use super::status::timestamp;
 use super::{JobSettings, TemplateText};
 use crate::input::findings::Findings;
 use crate::input::manifest::Manifest;
@@ -115,7 +115,15 @@ impl<'a> Reader<'a> {
             Role::ResourcePolicy => Object::ResourcePolicy(Arc::new(resource_policy(value, namespace.into(), name)?)),
             Role::Claim => match self.context.volumes.bound_to(manifest) {
                 Some(volume) => {
-                    Object::Claim(Arc::new(Claim { namespace: namespace.into(), name, volume: volume.clone() }))
+                    let modes = || value.get("spec").get("accessModes").items();
+                    let is_exclusive =
+                        modes().next().is_some() && modes().all(|mode| mode.raw().starts_with("ReadWriteOnce"));
+                    Object::Claim(Arc::new(Claim {
+                        namespace: namespace.into(),
+                        name,
+                        volume: volume.clone(),
+                        is_exclusive,
+                    }))
                 }
                 None => return Ok(None),
             },

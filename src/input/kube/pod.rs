@@ -6,11 +6,10 @@ use super::kinds::DESCHEDULER;
 use super::labels::{DNS_LABEL, KEY, SUBDOMAIN, labels, unique};
 use super::placement::{doubled_label_key, node_affinity, pod_affinity, spread, toleration};
 use super::requests::{Amounts, Containers, is_sidecar};
+use super::status::history;
 use crate::input::document::Value;
 use crate::input::words::quoted;
-use crate::model::{
-    EciAnnotations, Error, HostPort, Name, Owner, Phase, Pod, PodHistory, PodRules, PodTemplate, Requests, Time,
-};
+use crate::model::{EciAnnotations, Error, HostPort, Name, Pod, PodHistory, PodRules, PodTemplate, Requests, Time};
 
 /// What warnings call the object.
 pub type Subject<'s> = &'s dyn Fn() -> String;
@@ -92,7 +91,7 @@ impl<'a> Reader<'a> {
         if let Some(annotations) = metadata.get("annotations").filled() {
             self.annotations(annotations, &mut rules, subject)?;
         }
-        let requests = self.requests(spec, &mut rules, admitted, subject)?;
+        let requests = self.requests(pod, &mut rules, admitted, subject)?;
         Ok((rules, requests))
     }
 
@@ -144,19 +143,19 @@ impl<'a> Reader<'a> {
 
     fn requests(
         &mut self,
-        spec: Value<'a>,
+        pod: Value<'a>,
         rules: &mut PodRules,
         admitted: bool,
         subject: Subject,
     ) -> Result<Requests, Error> {
-        let admission = &self.context.admission;
-        let mut containers = Containers::read(spec)?;
+        let (admission, spec) = (&self.context.admission, pod.get("spec"));
+        let mut containers = Containers::read(spec, pod.get("status"))?;
         let mut overhead = Amounts::read(spec.get("overhead"))?;
         if admitted {
             return containers.requests(spec, &overhead);
         }
         for range in admission.limit_ranges.get(&*rules.namespace).into_iter().flatten() {
-            if containers.needs().map(|needs| range.admits(needs)).filter(|admits| !admits).count() > 0 {
+            if !range.admits(&mut containers) {
                 self.findings.warn("a LimitRange would refuse these pods, but they are simulated", subject());
             }
         }
@@ -248,47 +247,4 @@ fn volumes(list: Value, annotations: Value, rules: &mut PodRules) -> Result<(), 
         }
     }
     Ok(())
-}
-
-/// Microseconds since 1970.
-pub fn timestamp(value: Value) -> Result<i64, Error> {
-    let parsed = |text: &str| chrono::DateTime::parse_from_rfc3339(text).map(|moment| moment.timestamp_micros());
-    value.parse(|text| parsed(text).map_err(|_| "is not a time such as 2025-01-31T12:00:00Z".into()))
-}
-
-pub fn owner(metadata: Value) -> Result<Option<Owner>, Error> {
-    let mut controllers = metadata.get("ownerReferences").items().filter(|owner| owner.get("controller").is_true());
-    let Some(owner) = controllers.next() else { return Ok(None) };
-    if let Some(second) = controllers.next() {
-        return Err(second.error("only one owner can be the controller"));
-    }
-    let (kind, name) = (owner.get("kind").non_empty()?, owner.get("name").non_empty()?);
-    // These reach the output as a workload's kind and name. Those of any object that makes pods pass.
-    Ok(Some(Owner { kind: KEY.read(kind)?, name: SUBDOMAIN.read(name)? }))
-}
-
-pub fn condition(status: Value, name: &str) -> Option<bool> {
-    let found = status.get("conditions").items().find(|condition| condition.get("type").raw() == name);
-    found.map(|condition| condition.get("status").raw() == "True")
-}
-
-fn history(pod: Value, dumped_at: i64) -> Result<PodHistory, Error> {
-    let (metadata, status) = (pod.get("metadata"), pod.get("status"));
-    let ago = |value| Ok(Time(dumped_at.abs_diff(timestamp(value)?)));
-    let phase = status.get("phase").choice_or_first(&[
-        ("Pending", Phase::Pending),
-        ("Running", Phase::Running),
-        ("Succeeded", Phase::Succeeded),
-        ("Failed", Phase::Failed),
-        ("Unknown", Phase::Running),
-    ])?;
-    Ok(PodHistory {
-        owner: owner(metadata)?,
-        phase,
-        unready: phase == Phase::Running && condition(status, "Ready") == Some(false),
-        terminating: metadata.get("deletionTimestamp").exists(),
-        nominated_node: SUBDOMAIN.read_if_filled(status.get("nominatedNodeName"))?,
-        age: metadata.get("creationTimestamp").or(Time::ZERO, ago)?,
-        started_ago: status.get("startTime").optional(ago)?,
-    })
 }

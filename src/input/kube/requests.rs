@@ -1,6 +1,7 @@
 //! What a pod asks for, as the API server defaults it and the scheduler adds it up.
 
 use super::labels::KEY;
+use super::status::condition;
 use crate::input::document::Value;
 use crate::input::units::{LARGEST_AMOUNT, quantity};
 use crate::input::words::suggestion;
@@ -143,13 +144,16 @@ enum Stage {
 pub struct Containers<'a>(Vec<(Stage, Needs<'a>)>);
 
 impl<'a> Containers<'a> {
-    pub fn read(spec: Value<'a>) -> Result<Containers<'a>, Error> {
+    pub fn read(spec: Value<'a>, status: Value<'a>) -> Result<Containers<'a>, Error> {
         let mut all = Vec::new();
         let init =
             spec.get("initContainers").items().map(|c| (if is_sidecar(c) { Stage::Sidecar } else { Stage::Init }, c));
         for (stage, container) in init.chain(spec.get("containers").items().map(|c| (Stage::Main, c))) {
             let mut needs = Needs::read(container.get("resources"))?;
             needs.requests.fill_from(&needs.limits);
+            if stage != Stage::Init && status.exists() {
+                follow_resize(&mut needs.requests, container.get("name").raw(), status)?;
+            }
             all.push((stage, needs));
         }
         Ok(Containers(all))
@@ -160,7 +164,7 @@ impl<'a> Containers<'a> {
     }
 
     /// The most of one resource that is held at any stage of the pod's life; `None` if no container has an amount.
-    fn peak(&self, amount: impl Fn(&Needs) -> Option<i64>) -> Option<i64> {
+    fn peak(&self, amount: impl Fn(&Needs<'a>) -> Option<i64>) -> Option<i64> {
         let (mut running, mut starting) = (None::<i64>, None);
         for (stage, needs) in &self.0 {
             let Some(amount) = amount(needs) else { continue };
@@ -170,18 +174,22 @@ impl<'a> Containers<'a> {
         running.max(starting)
     }
 
-    fn requested(&self) -> Amounts<'a> {
+    fn sum(&self, part: impl for<'n> Fn(&'n Needs<'a>) -> &'n Amounts<'a>) -> Amounts<'a> {
         let mut total = Amounts::default();
-        for (name, _) in self.0.iter().flat_map(|(_, needs)| needs.requests.iter()) {
+        for (name, _) in self.0.iter().flat_map(|(_, needs)| part(needs).iter()) {
             if total.get(name).is_none() {
-                total.set(name, self.peak(|needs| needs.requests.get(name)).unwrap_or(0));
+                total.set(name, self.peak(|needs| part(needs).get(name)).unwrap_or(0));
             }
         }
         total
     }
 
+    pub fn total(&self) -> Needs<'a> {
+        Needs { requests: self.sum(|needs| &needs.requests), limits: self.sum(|needs| &needs.limits) }
+    }
+
     pub fn requests(&self, spec: Value<'a>, overhead: &Amounts<'a>) -> Result<Requests, Error> {
-        let mut total = self.requested();
+        let mut total = self.sum(|needs| &needs.requests);
         let pod = spec.get("resources").filled().map(|resources| pod_level(resources, &total)).transpose()?;
         let pod = pod.unwrap_or_default();
         let is_exceeded = |(name, limit): &(&str, i64)| {
@@ -215,6 +223,21 @@ impl<'a> Containers<'a> {
         };
         Ok(Requests { amounts: total.resources(spec)?, scored_incoming, scored_resident, instance })
     }
+}
+
+/// During a resize in place a container holds the larger of its old and new amounts, or the old if the new can never fit.
+fn follow_resize<'a>(requests: &mut Amounts<'a>, container: &str, status: Value<'a>) -> Result<(), Error> {
+    let mut statuses = status.get("containerStatuses").items().chain(status.get("initContainerStatuses").items());
+    let Some(own) = statuses.find(|own| own.get("name").raw() == container && own.get("resources").exists()) else {
+        return Ok(());
+    };
+    if condition(status, "PodResizePending").is_some_and(|pending| pending.get("reason").raw() == "Infeasible") {
+        *requests = Amounts::default();
+    }
+    for held in [own.get("resources").get("requests"), own.get("allocatedResources")] {
+        requests.combine(Amounts::read(held)?.iter(), i64::max);
+    }
+    Ok(())
 }
 
 pub fn is_sidecar(init_container: Value) -> bool {

@@ -2,7 +2,8 @@
 
 use super::Reader;
 use super::labels::{DNS_LABEL, VALUE, labels, selector};
-use super::pod::{Subject, condition, owner};
+use super::pod::Subject;
+use super::status::{condition_status, owner};
 use crate::input::document::Value;
 use crate::model::{
     Amount, Controller, Delay, Error, Job, Labels, Name, RollingUpdate, Selector, StatefulSet, Time, Workload,
@@ -98,7 +99,7 @@ impl<'a> Reader<'a> {
             awaits_termination,
             succeeded: status.get("succeeded").or(0, Value::count)?,
             failed: status.get("failed").or(0, Value::count)?,
-            finished: ["Complete", "Failed"].iter().any(|name| condition(status, name) == Some(true)),
+            finished: ["Complete", "Failed"].iter().any(|name| condition_status(status, name) == "True"),
             lifetime: settings.and_then(|settings| settings.lifetime.clone()),
             failure_rate: settings.and_then(|settings| settings.failure_rate).unwrap_or(0.0),
         };

@@ -72,9 +72,7 @@ pub fn check(scenario: &Scenario, assembly: &Assembly) -> Result<(), Error> {
     for objects in [&scenario.objects[..]].into_iter().chain(applied) {
         let mut replicas = FxHashMap::default();
         let mut total = 0;
-        for workload in
-            objects.iter().filter_map(|object| if let Object::Workload(w) = object { Some(w) } else { None })
-        {
+        for workload in objects.iter().filter_map(Object::as_workload) {
             let most = if let Controller::Job(job) = &workload.controller { job.completions } else { None };
             let own = u64::from(workload.replicas.unwrap_or(1).min(most.unwrap_or(u32::MAX)))
                 * u64::from(workload.owner.is_none());

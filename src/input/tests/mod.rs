@@ -74,14 +74,9 @@ fn workload(kind: &str, fields: &str, pod_spec: &str) -> String {
 }
 
 fn pods(resolved: &Resolved) -> Vec<&Pod> {
-    resolved.scenario.objects.iter().filter_map(|o| if let Object::Pod(pod) = o { Some(pod) } else { None }).collect()
+    resolved.scenario.objects.iter().filter_map(Object::as_pod).collect()
 }
 
 fn workloads(resolved: &Resolved) -> Vec<&Workload> {
-    resolved
-        .scenario
-        .objects
-        .iter()
-        .filter_map(|o| if let Object::Workload(w) = o { Some(&**w) } else { None })
-        .collect()
+    resolved.scenario.objects.iter().filter_map(Object::as_workload).map(|workload| &**workload).collect()
 }

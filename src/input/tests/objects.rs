@@ -176,6 +176,37 @@ fn what_the_api_server_refuses_is_refused() {
     }
 }
 
+/// A Deployment whose pods mount one bound claim.
+fn shared(mode: &str, fields: &str) -> String {
+    let volumes = format!("volumes: [{{name: v, persistentVolumeClaim: {{claimName: data}}}}], {CONTAINERS}");
+    documents(&[
+        "{apiVersion: v1, kind: PersistentVolume, metadata: {name: disk}}",
+        &format!(
+            "{{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {{name: data}}, spec: {{volumeName: disk, accessModes: [{mode}]}}}}"
+        ),
+        &workload("Deployment", fields, &volumes),
+    ])
+}
+
+#[test]
+fn what_only_resembles_a_slip_makes_no_noise() {
+    let range = "{apiVersion: v1, kind: LimitRange, metadata: {name: x}, spec: {limits: [{type: Pod, max: {cpu: 1}}, {type: Container, default: {cpu: 1}}]}}";
+    for text in [
+        shared("ReadWriteOnce", "replicas: 1,"),
+        shared("ReadWriteOnce, ReadWriteMany", "replicas: 2,"),
+        documents(&[range, &pod(CONTAINERS)]),
+        documents(&[
+            &pod(CONTAINERS),
+            &workload("Deployment", "", CONTAINERS),
+            &workload("StatefulSet", "", CONTAINERS),
+        ]),
+        documents(&[&pod(CONTAINERS).replace("app: web", "app: db"), &workload("ReplicaSet", "", CONTAINERS)]),
+        "{apiVersion: storage.k8s.io/v1, kind: CSINode, metadata: {name: n1}, spec: {drivers: [{name: nfs}]}}".into(),
+    ] {
+        assert_eq!(warnings(&resolve(&documents(&[NODE, &text]))), [""; 0], "{text}");
+    }
+}
+
 #[test]
 fn what_is_not_modelled_or_is_a_slip_gets_one_warning() {
     let other = |version: &str, kind: &str| format!("{{apiVersion: {version}, kind: {kind}, metadata: {{name: x}}}}");
@@ -209,6 +240,33 @@ fn what_is_not_modelled_or_is_a_slip_gets_one_warning() {
         (web("schedulerName: volcano"), "`volcano`"),
         (web("volumes: [{name: v, persistentVolumeClaim: {claimName: data}}]"), "not bound to a PersistentVolume"),
         (spread(zone, "matchLabelKeys: [app], labelSelector: {matchLabels: {app: web}}"), "`app` is in both"),
+        (
+            shared("ReadWriteOnce", "replicas: 2,"),
+            "not held to one node or pod, so pods that share it start where real ones would wait: deployment/web",
+        ),
+        (
+            shared("ReadWriteOncePod", "")
+                + &format!("\n---\n{SCENARIO}events: [{{at: 1s, restart: {{workload: deploy/web}}}}]"),
+            "not held to one node or pod",
+        ),
+        (web("volumes: [{name: v, gcePersistentDisk: {pdName: data}}]"), "a disk that a pod names itself"),
+        (
+            other("storage.k8s.io/v1", "CSINode, spec: {drivers: [{allocatable: {count: 25}}]}"),
+            "count and size of volumes",
+        ),
+        (
+            other("v1", "Namespace").replace("name: x", "name: x, annotations: {openshift.io/node-selector: a=b}"),
+            "default node selector",
+        ),
+        (
+            documents(&[&other("v1", "LimitRange, spec: {limits: [{type: Pod, max: {cpu: 1}}]}"), &web("priority: 0")]),
+            "a LimitRange would refuse",
+        ),
+        (documents(&[&pod(CONTAINERS), &workload("ReplicaSet", "", CONTAINERS)]), "as its own: replicaset/web"),
+        (
+            documents(&[&pod(CONTAINERS).replace("name: p", "name: web-0"), &workload("StatefulSet", "", CONTAINERS)]),
+            "as its own: statefulset/web",
+        ),
         (spread(zone, ""), "no labelSelector"),
         (spread(zone, "labelSelector: {matchLabels: {app: db}}"), "does not match the pod's own labels"),
         (

@@ -1,14 +1,18 @@
 //! Warns of input that is valid but probably not what was meant, or not modelled as it would run.
 
+mod claims;
+mod orphans;
+
 use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 
+use self::claims::Claims;
 use super::findings::Findings;
 use super::manifest::title;
 use super::words::{nearest, quoted};
 use crate::model::{
-    Action, Controller, ECI_LABEL, Labels, Name, Node, OLD_ZONE_LABEL, Object, Phase, PodRules, Requirement, Scenario,
+    Action, ECI_LABEL, Labels, Name, Node, OLD_ZONE_LABEL, Object, Phase, PodRules, Requirement, Scenario,
     SpreadConstraint, ZONE_LABEL,
 };
 
@@ -27,28 +31,24 @@ struct Survey<'a> {
     findings: &'a mut Findings,
     /// The label keys that any node has at any time.
     node_keys: FxHashSet<Name>,
-    /// By namespace and name.
-    bound_claims: FxHashSet<(&'a str, &'a str)>,
-    /// `TEMPLATE-SET`, by namespace: a StatefulSet's claims add an ordinal to it.
-    claim_prefixes: FxHashSet<(&'a str, String)>,
+    claims: Claims<'a>,
 }
 
 pub fn look_for(scenario: &Scenario, findings: &mut Findings) {
-    let mut survey = Survey {
-        scenario,
-        findings,
-        node_keys: FxHashSet::default(),
-        bound_claims: FxHashSet::default(),
-        claim_prefixes: FxHashSet::default(),
-    };
+    let mut survey = Survey { scenario, findings, node_keys: FxHashSet::default(), claims: Claims::of(scenario) };
     survey.learn_scripted_labels();
-    scenario.all_objects().for_each(|object| survey.learn(object));
+    for object in scenario.all_objects() {
+        if let Object::Node(node) = object {
+            survey.node(node);
+        }
+    }
 
     let mut seen = FxHashSet::default();
     for object in scenario.all_objects() {
         match object {
             Object::Workload(workload) if workload.owner.is_none() => {
-                survey.rules(&workload.template.rules, &|| workload.id.to_string())
+                survey.rules(&workload.template.rules, &|| workload.id.to_string());
+                survey.claims.warn_of_shared(workload, survey.findings);
             }
             Object::Pod(pod)
                 if pod.node_name.is_none() && pod.history.as_ref().is_none_or(|past| past.phase == Phase::Pending) =>
@@ -70,9 +70,10 @@ pub fn look_for(scenario: &Scenario, findings: &mut Findings) {
     for stream in scenario.arrivals.iter() {
         survey.rules(&stream.template.rules, &|| format!("stream {}", stream.name));
     }
+    orphans::look_for(scenario, findings);
 }
 
-impl<'a> Survey<'a> {
+impl Survey<'_> {
     fn learn_keys(&mut self, labels: &Labels) {
         for (key, _) in labels.iter() {
             if !self.node_keys.contains(key) {
@@ -92,20 +93,6 @@ impl<'a> Survey<'a> {
             if let Action::Label { set, .. } = &event.action {
                 self.learn_keys(set);
             }
-        }
-    }
-
-    fn learn(&mut self, object: &'a Object) {
-        match object {
-            Object::Node(node) => self.node(node),
-            Object::Claim(claim) => _ = self.bound_claims.insert((&claim.namespace, &claim.name)),
-            Object::Workload(workload) => {
-                if let Controller::StatefulSet(set) = &workload.controller {
-                    let prefix = |claim| (&*workload.id.namespace, format!("{claim}-{}", workload.id.name));
-                    self.claim_prefixes.extend(set.claim_templates.iter().map(prefix));
-                }
-            }
-            _ => {}
         }
     }
 
@@ -180,18 +167,7 @@ impl<'a> Survey<'a> {
                 subject(),
             );
         }
-        for claim in &rules.claims {
-            let prefix = claim.rsplit_once('-').map_or("", |(prefix, _)| prefix);
-            let namespace = &*rules.namespace;
-            if !self.bound_claims.contains(&(namespace, claim))
-                && !self.claim_prefixes.contains(&(namespace, prefix.to_owned()))
-            {
-                self.findings.warn(
-                    "a claim is not bound to a PersistentVolume of the input, so it ties its pods to no zone",
-                    subject(),
-                );
-            }
-        }
+        self.claims.warn_of_unbound(rules, subject, self.findings);
     }
 }
 
