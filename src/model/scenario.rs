@@ -186,6 +186,8 @@ pub enum Action {
     Outage {
         nodes: NodePick,
         duration: Option<Time>,
+        /// Between the `NoExecute` taints of two nodes of a zone. `None` is as 0, with a note where that matters.
+        eviction_interval: Option<Time>,
     },
     /// With no `zone`, all of them.
     Elastic {

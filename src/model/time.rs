@@ -21,6 +21,10 @@ impl Time {
         self.0 as f64 / Self::MICROS_PER_SECOND as f64
     }
 
+    pub fn times(self, count: u64) -> Time {
+        Time(self.0.saturating_mul(count))
+    }
+
     /// The first multiple of `step` at or after this moment.
     pub fn rounded_up(self, step: Time) -> Time {
         Time(self.0.div_ceil(step.0.max(1)).saturating_mul(step.0.max(1)))

@@ -162,7 +162,7 @@ impl World<'_> {
                 self.mark_bound(id);
                 self.create_instance(id);
                 self.mark_running(id);
-                self.set_ready(id, !history.unready && !self.fleet.machines[node].is_unreachable);
+                self.set_ready(id, !history.unready && self.fleet.machines[node].evicts_from.is_none());
                 if self.fleet.machines[node].outages > 0 {
                     self.stop_pod(id);
                 }

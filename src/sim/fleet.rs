@@ -25,9 +25,10 @@ pub struct Machine {
     pub elastic_zone: Option<usize>,
     /// Its pool, and its index there.
     pub member: Option<(usize, u32)>,
-    /// How many outages it is in, and whether the control plane has noticed.
+    /// How many outages it is in.
     pub outages: u32,
-    pub is_unreachable: bool,
+    /// Set once the control plane has noticed: when the node gets its `NoExecute` taint.
+    pub evicts_from: Option<Time>,
     /// The outage that it is in because its Node object says so.
     pub reported_outage: Option<usize>,
     /// Its `NoExecute` taints, each with the time at which it came.
@@ -113,7 +114,7 @@ impl World<'_> {
     }
 
     /// Adds the taints that the node controller would, and drops the cordon's once it is lifted.
-    fn tended(&self, mut node: Arc<Node>, is_unreachable: bool) -> Arc<Node> {
+    fn tended(&self, mut node: Arc<Node>, evicts_from: Option<Time>) -> Arc<Node> {
         let is_cordoned = node.unschedulable;
         let mut keep = |key: &str, effect: Effect, wanted: bool| {
             let is_it = |taint: &Taint| &*taint.key == key && taint.effect == effect;
@@ -124,9 +125,11 @@ impl World<'_> {
             }
         };
         if !self.is_snapshot {
-            if is_unreachable {
+            if let Some(evicts_from) = evicts_from {
                 keep(UNREACHABLE_TAINT, Effect::NoSchedule, true);
-                keep(UNREACHABLE_TAINT, Effect::NoExecute, true);
+                if evicts_from <= self.now {
+                    keep(UNREACHABLE_TAINT, Effect::NoExecute, true);
+                }
             }
             keep(UNSCHEDULABLE_TAINT, Effect::NoSchedule, is_cordoned);
         }
@@ -143,7 +146,7 @@ impl World<'_> {
         if self.scheduler.cluster.nodes.len() as u64 >= self.scenario.limits.nodes {
             return Err(self.past_limit("nodes", "nodes", self.scenario.limits.nodes));
         }
-        let node = self.tended(node, false);
+        let node = self.tended(node, None);
         let machine = Machine {
             name: (*node.name).into(),
             zone: self.census.zone(node.zone()),
@@ -177,7 +180,7 @@ impl World<'_> {
     }
 
     fn replace_node(&mut self, id: NodeId, node: Arc<Node>) {
-        let node = self.tended(node, self.fleet.machines[id].is_unreachable);
+        let node = self.tended(node, self.fleet.machines[id].evicts_from);
         if node == *self.node(id) {
             return;
         }

@@ -6,10 +6,14 @@ use super::pod::State;
 use super::timers::Timer;
 use super::world::World;
 use crate::model::{Name, NodePick, Time, UNREACHABLE_TAINT};
-use crate::scheduler::ids::{NodeId, PodId};
+use crate::scheduler::ids::{NodeId, PodId, grown};
 
 /// kube-controller-manager's `--node-monitor-grace-period`.
 const TIME_TO_NOTICE: Time = Time::from_seconds(50);
+/// The inverse of its `--node-eviction-rate`, which holds for each zone.
+const REAL_EVICTION_INTERVAL: Time = Time::from_seconds(10);
+/// Leaving that interval out is mentioned once it makes this much difference.
+const NOTABLE_DELAY: Time = Time::from_seconds(60);
 
 #[derive(Debug)]
 pub struct Outage {
@@ -19,6 +23,7 @@ pub struct Outage {
     /// The nodes that it stopped, and that have been down ever since, be it through another outage.
     unnoticed: BTreeSet<NodeId>,
     is_noticed: bool,
+    eviction_interval: Option<Time>,
 }
 
 impl Outage {
@@ -28,8 +33,15 @@ impl Outage {
 }
 
 impl World<'_> {
-    pub fn begin_outage(&mut self, pick: &NodePick, nodes: &[NodeId], duration: Option<Time>) {
+    pub fn begin_outage(
+        &mut self,
+        pick: &NodePick,
+        nodes: &[NodeId],
+        duration: Option<Time>,
+        eviction_interval: Option<Time>,
+    ) {
         let index = self.add_outage(if let NodePick::Zone(zone) = pick { Some(zone.clone()) } else { None }, nodes);
+        self.outages[index].eviction_interval = eviction_interval;
         // In this order, so that a node that is back just in time is never tainted.
         self.timers.set(self.now + duration.unwrap_or(Time::NEVER), Timer::Recovery(index as u32));
         self.timers.set(self.now + TIME_TO_NOTICE, Timer::Unreachable(index as u32));
@@ -37,7 +49,13 @@ impl World<'_> {
 
     fn add_outage(&mut self, zone: Option<Name>, nodes: &[NodeId]) -> usize {
         let index = self.outages.len();
-        self.outages.push(Outage { zone, nodes: BTreeSet::new(), unnoticed: BTreeSet::new(), is_noticed: false });
+        self.outages.push(Outage {
+            zone,
+            nodes: BTreeSet::new(),
+            unnoticed: BTreeSet::new(),
+            is_noticed: false,
+            eviction_interval: None,
+        });
         nodes.iter().for_each(|&node| self.take_down(index, node));
         index
     }
@@ -68,7 +86,7 @@ impl World<'_> {
             if self.outages[index].zone.is_some() && self.outages[index].zone.as_ref() == self.node(node).zone() {
                 self.take_down(index, node);
                 if self.outages[index].is_noticed {
-                    self.notice(node);
+                    self.notice(node, Time::ZERO);
                 }
             }
         }
@@ -117,11 +135,29 @@ impl World<'_> {
 
     pub fn mark_unreachable(&mut self, outage: usize) {
         self.outages[outage].is_noticed = true;
-        std::mem::take(&mut self.outages[outage].unnoticed).into_iter().for_each(|node| self.notice(node));
+        let (interval, mut nodes_by_zone) = (self.outages[outage].eviction_interval, Vec::<u64>::new());
+        for node in std::mem::take(&mut self.outages[outage].unnoticed) {
+            let earlier = grown(&mut nodes_by_zone, self.fleet.machines[node].zone.index());
+            self.notice(node, interval.unwrap_or_default().times(*earlier));
+            *earlier += 1;
+        }
+        let most = nodes_by_zone.into_iter().max().unwrap_or(0);
+        let delay = REAL_EVICTION_INTERVAL.times(most.saturating_sub(1));
+        if interval.is_none() && delay >= NOTABLE_DELAY {
+            self.note(format!(
+                "an outage marks all its nodes for eviction at once here. Kubernetes marks one in a zone every \
+     {REAL_EVICTION_INTERVAL}, so the last of {most} would lose its pods {delay} later: give the outage \
+     `evictionInterval: {REAL_EVICTION_INTERVAL}` to count that"
+            ));
+        }
     }
 
-    fn notice(&mut self, node: NodeId) {
-        self.fleet.machines[node].is_unreachable = true;
+    /// The `NoExecute` taint follows the other after `delay`.
+    fn notice(&mut self, node: NodeId, delay: Time) {
+        self.fleet.machines[node].evicts_from = Some(self.now + delay);
+        if delay > Time::ZERO {
+            self.timers.set(self.now + delay, Timer::EvictionsBegin(node));
+        }
         self.pods_on(node).into_iter().for_each(|pod| self.set_ready(pod, false));
         self.change_node(node, |_| {});
     }
@@ -146,7 +182,7 @@ impl World<'_> {
         machine.outages = 0;
         let is_virtual = machine.elastic_zone.is_some();
         self.census.capacity_mut(machine.zone).nodes_down -= u32::from(!is_virtual);
-        if std::mem::take(&mut machine.is_unreachable) {
+        if machine.evicts_from.take().is_some() {
             self.change_node(node, |node| node.taints.retain(|taint| &*taint.key != UNREACHABLE_TAINT));
         }
         self.log("node-up", Some(node), || None);

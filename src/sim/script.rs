@@ -104,9 +104,9 @@ impl World<'_> {
                 Some(pod) => self.delete_pod(pod, "event"),
                 None => self.warn_of_no_effect(action),
             },
-            Action::Outage { nodes: pick, duration } => {
+            Action::Outage { nodes: pick, duration, eviction_interval } => {
                 let nodes = self.picked(action, pick);
-                self.begin_outage(pick, &nodes, *duration);
+                self.begin_outage(pick, &nodes, *duration, *eviction_interval);
             }
             Action::Elastic { zone, change } => {
                 let zones =

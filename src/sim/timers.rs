@@ -35,6 +35,8 @@ pub enum Timer {
     Arrival(u32),
     SchedulerFree,
     Unreachable(u32),
+    /// Void unless it is still the time from which the node evicts.
+    EvictionsBegin(NodeId),
     Recovery(u32),
     DrainRetry(u32),
     JobDeadline(WorkloadId),

@@ -109,6 +109,23 @@ fn outages_that_overlap_count_as_one() {
 }
 
 #[test]
+fn evictions_can_be_paced_zone_by_zone_and_a_note_says_when_that_would_matter() {
+    for (per_zone, outage, evicted, is_noted) in [
+        ("a: 3", "zone: a", vec![450; 3], false),
+        ("a: 7", "zone: a", vec![450; 7], true),
+        ("a: 7", "zone: a, evictionInterval: 0s", vec![450; 7], false),
+        ("a: 2, b: 3", "selector: {}, evictionInterval: 10s", vec![450, 450, 460, 460, 470], false),
+        ("a: 3", "zone: a, evictionInterval: 10s, for: 365s", vec![450, 460], false),
+        ("a: 3", "zone: a, evictionInterval: 1h, for: 6m", vec![450], false),
+    ] {
+        let run = play(&format!("{}events: [{{at: 100s, outage: {{{outage}}}}}]", nodes(per_zone, 1)), &[web(7, "")]);
+        assert_eq!(times(&run.pods, "ended_s"), evicted, "{outage}");
+        assert_eq!(run.stderr.contains("the last of 7 would lose its pods 1m later"), is_noted, "{}", run.stderr);
+        assert!(run.end().1 <= 470.0, "{outage}");
+    }
+}
+
+#[test]
 fn a_pod_can_be_bound_to_a_dead_node_until_that_is_noticed() {
     for (scaled_at, scheduled) in [(149, 149), (151, 200)] {
         let events =

@@ -27,6 +27,7 @@ Object = dict[str, Any]
 T = TypeVar("T")
 
 LOOPBACK = "127.0.0.1"
+MOST_IDLE_SECONDS = 60  # the API server closes a connection that has been idle for 90
 # kind -> (API prefix, plural, namespaced)
 RESOURCES = {
     "Node": ("/api/v1", "nodes", False),
@@ -88,9 +89,12 @@ class Client:
         context = ssl.create_default_context()
         context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
         self.connection = http.client.HTTPSConnection(LOOPBACK, port, context=context, timeout=300)
-        self.token = token
+        self.token, self.last_used = token, time.monotonic()
 
     def text(self, method: str, path: str, body: Any = None) -> str:
+        if time.monotonic() - self.last_used > MOST_IDLE_SECONDS:
+            self.connection.close()
+        self.last_used = time.monotonic()
         media = "application/merge-patch+json" if method == "PATCH" else "application/json"
         headers = {"Authorization": f"Bearer {self.token}", "Content-Type": media}
         try:

@@ -240,13 +240,12 @@ def jobs() -> Iterator[Object]:
 
 
 def outages() -> Iterator[Object]:
-    """One node a zone, since the real node controller taints a zone's nodes one every ten seconds."""
     brief = {
         "tolerations": [{"key": UNREACHABLE, "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 20}]
     }
 
     def lose(name: str, first: Object, looks: Sequence[float], by: str = "zone born", **span: str) -> Object:
-        return case(name, [*nodes(1), first], [at(10, outage={"node": "c0"} | span)], looks, by)
+        return case(name, [*nodes(1), first], [at(10, outage={"zone": "c"} | span)], looks, by)
 
     honor = spread("web", nodeTaintsPolicy="Honor")
     yield lose("a dead zone holds the minimum", web(6, brief | spread("web")), [74, 95])
@@ -257,6 +256,10 @@ def outages() -> Iterator[Object]:
     db = workload("StatefulSet", "db", brief | spread("db", nodeTaintsPolicy="Honor"), replicas=3)
     yield lose("a StatefulSet waits for the node", db, [74, 95, 120], "born", **{"for": "90s"})
     yield lose("a DaemonSet's pod stays", workload("DaemonSet", "agent", brief), [95])
+    paced = at(10, outage={"zone": "c", "evictionInterval": "10s"})
+    yield case(
+        "a node every ten seconds", [*nodes(3), web(9, brief | one_a_node("web"))], [paced], [74, 86, 96, 110], "zone"
+    )
 
 
 def skew() -> Iterator[Object]:

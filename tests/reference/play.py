@@ -116,8 +116,9 @@ class Play(Conduct):
                 self.api.call("PATCH", self._node(node), {"spec": {"unschedulable": action != "uncordon"}})
                 if action == "drain":
                     self.drains[node] = time.monotonic()
-            case "outage", {"node": str(node)}:
-                self.down_until[node] = time.monotonic() + seconds(what.get("for", "infs"))
+            case "outage", {"zone": str(zone)}:
+                end = time.monotonic() + seconds(what.get("for", "infs"))
+                self.down_until |= {node: end for node, own in self.zones.items() if own == zone}
             case "delete", {"pod": str(pod)}:
                 self.api.call("DELETE", f"/api/v1/namespaces/{self.namespace}/pods/{pod.split('/')[-1]}")
             case _:

@@ -68,7 +68,11 @@ impl Script<'_> {
             "cordon" => Action::Cordon(nodes()?),
             "uncordon" => Action::Uncordon(nodes()?),
             "drain" => Action::Drain(nodes()?),
-            "outage" => Action::Outage { nodes: nodes()?, duration: value.get("for").optional(duration)? },
+            "outage" => Action::Outage {
+                nodes: nodes()?,
+                duration: value.get("for").optional(duration)?,
+                eviction_interval: value.get("evictionInterval").optional(duration)?,
+            },
             "delete" => match value.one_of(&["pod", "workload", "node", "zone", "selector"])? {
                 pod if pod.has_key("pod") => {
                     world.pod(pod).map(|(namespace, name)| Action::DeletePod { namespace, name })?

@@ -224,7 +224,10 @@ impl Generator {
                 json!({"taint": nodes})
             }
             10 | 11 => json!({self.pick(&["cordon", "uncordon", "drain", "drain", "delete"]): nodes}),
-            12 => json!({"outage": {"zone": zone, "for": self.pick(&["20s", "2m", "7m"])}}),
+            12 => {
+                let span = self.pick(&["20s", "2m", "7m"]);
+                json!({"outage": {"zone": zone, "for": span, "evictionInterval": if span == "7m" { "25s" } else { "0s" }}})
+            }
             13 if is_elastic => json!({"elastic": {"zone": zone, "failureRate": self.pick(&[0.0, 0.5, 1.0])}}),
             _ => {
                 let (app, name) = (self.pick(&APPS), format!("bare-{}", self.random.below(1 << 30)));
