@@ -8,7 +8,6 @@ use super::flags::RunFlags;
 use super::job::{Job, show};
 use super::study::{Ending, Seeds, WriteInput, replayer, stored_replayer};
 use super::{Verdict, console};
-use crate::input::Override;
 use crate::model::Error;
 use crate::output::journal::{Header, Journal, line};
 use crate::output::manifest::{Command, Manifest, TRIALS, VERSION};
@@ -66,14 +65,6 @@ fn identify(job: &Job, seeds: u64, vary: &[Axis]) -> io::Result<String> {
     let mut hashing = Hashing(XxHash3_128::new());
     hashing.write_all(&line(&(VERSION, seeds, vary, &job.manifest.require))?)?;
     job.write_input(&mut hashing)?;
-    // A value that is not a number may name a file, whose content counts too.
-    for Axis { path, values } in vary {
-        for value in values.iter().filter(|value| value.parse::<f64>().is_err()) {
-            let overrides = [job.overrides.clone(), vec![Override::new(path, value)]].concat();
-            // If it is bad, checking the grid will say so.
-            let _ = job.inputs.write_resolved(&overrides, &mut hashing);
-        }
-    }
     Ok(format!("{:032x}", hashing.0.finish_128()))
 }
 

@@ -12,6 +12,7 @@ use super::findings::Findings;
 use super::kube::kinds::{Role, SCENARIO};
 use super::manifest::{Bundle, Manifest, at_most_one};
 use super::shape::{Checker, Shape};
+use super::variants::Variant;
 use super::words::{error, suggestion};
 use super::{Override, Source};
 use crate::model::{Error, Notice, WorkloadRef};
@@ -78,6 +79,10 @@ impl Given {
         bundle.manifests.retain(|manifest| manifest.kind.role != Role::Scenario);
         Ok(Given { scenario_at: scenario_at.unwrap_or(bundle.manifests.len()), bundle, scenario, files })
     }
+
+    pub fn variant_of(&self, change: &Override) -> Option<&Variant> {
+        self.bundle.variants.iter().find(|variant| variant.is_of(change))
+    }
 }
 
 /// The items of `manifests`, then those of each event's `apply`.
@@ -104,6 +109,8 @@ pub struct Assembly<'a> {
     /// What was said about things that a resolved input leaves out.
     pub notices: Vec<Notice>,
     pub findings: Findings,
+    /// The built-in cluster, with no override on it. A resolved input leaves it out, since a varied value may add capacity.
+    pub has_default_cluster: bool,
     pub files: &'a Files,
 }
 
@@ -117,13 +124,19 @@ impl<'a> Assembly<'a> {
             match (target.workload, &target.steps[..]) {
                 (Some(workload), _) => on_workloads.push((change, workload, target.steps)),
                 (None, ["nodeGroups", _, _, ..]) if !has_groups => on_built_in.push((change, target.steps)),
-                (None, steps) => scenario = change.apply(&scenario, steps)?,
+                (None, steps) => {
+                    scenario = match given.variant_of(change) {
+                        Some(variant) => variant.apply(change, &scenario, steps)?,
+                        None => change.apply(&scenario, steps)?,
+                    }
+                }
             }
         }
         check_shape(&scenario)?;
 
         let (before, after) = given.bundle.manifests.split_at(given.scenario_at);
-        let mut bundle = Bundle { manifests: before.to_vec(), findings: given.bundle.findings.clone() };
+        let mut bundle =
+            Bundle { manifests: before.to_vec(), findings: given.bundle.findings.clone(), variants: Vec::new() };
         let named = named_paths(scenario.value(), &given.files);
         let mut spans = Vec::new();
         let mut expand = |entries: &mut dyn Iterator<Item = Value>, bundle: &mut Bundle| {
@@ -139,9 +152,10 @@ impl<'a> Assembly<'a> {
         let initial = bundle.manifests.len();
         expand(&mut entries(scenario.value()).1, &mut bundle)?;
 
-        if lacks_capacity(scenario.value(), &bundle.manifests) {
+        let is_built_in = lacks_capacity(scenario.value(), &bundle.manifests);
+        let has_default_cluster = is_built_in && on_built_in.is_empty();
+        if is_built_in {
             scenario = Override::new("nodeGroups", BUILT_IN_GROUPS).apply(&scenario, &["nodeGroups"])?;
-            bundle.findings.add(&Notice::Note(BUILT_IN_NOTE.into()));
         }
         for (change, steps) in on_built_in {
             if scenario.value().get("nodeGroups").filled().is_none() && steps[1] != "0" {
@@ -154,7 +168,13 @@ impl<'a> Assembly<'a> {
         }
         let (listed_entries, applied_entries) = entries(scenario.value());
         let spans = listed_entries.chain(applied_entries).map(Value::index).zip(spans).collect();
-        let (findings, notices) = (check_shape(&scenario)?, bundle.findings.notices());
+        let mut findings = Findings::default();
+        if is_built_in {
+            let kept_in = if has_default_cluster { &mut findings } else { &mut bundle.findings };
+            kept_in.add(&Notice::Note(BUILT_IN_NOTE.into()));
+        }
+        findings.merge(check_shape(&scenario)?);
+        let notices = bundle.findings.notices();
         Ok(Assembly {
             scenario,
             manifests: bundle.manifests,
@@ -163,6 +183,7 @@ impl<'a> Assembly<'a> {
             spans,
             notices,
             findings,
+            has_default_cluster,
             files: &given.files,
         })
     }

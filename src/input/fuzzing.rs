@@ -13,7 +13,7 @@ fn read(text: String) -> Result<Inputs, Error> {
 pub(super) fn resolve_and_replay(inputs: &Inputs, overrides: &[Override]) -> Result<Resolved, Error> {
     let resolved = inputs.resolve(overrides)?;
     let mut written = Vec::new();
-    inputs.write_resolved(overrides, &mut written).expect("the resolved input is written");
+    inputs.write_resolved(overrides, &[], &mut written).expect("the resolved input is written");
     let written = String::from_utf8(written).expect("it is UTF-8");
     serde_json::from_str::<serde::de::IgnoredAny>(&written).expect("it is JSON");
     let replayed = read(written.clone()).and_then(|inputs| inputs.resolve(&[]));

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::document::{Kind, Tree, Value};
 use super::findings::Findings;
 use super::kube::kinds::{self, OUR_API_VERSION, ObjectKind, Role, Treatment};
+use super::variants::{VARIANT_KIND, Variant};
 use super::words::shortened;
 use crate::model::{Error, Notice};
 
@@ -63,6 +64,7 @@ pub fn title(namespace: &str, kind: &str, name: &str) -> String {
 pub struct Bundle {
     pub manifests: Vec<Manifest>,
     pub findings: Findings,
+    pub variants: Vec<Variant>,
 }
 
 /// What a typed list, such as a PodList, says of items that do not say it themselves.
@@ -77,6 +79,7 @@ impl Bundle {
     pub fn extend(&mut self, other: &Bundle) {
         self.manifests.extend_from_slice(&other.manifests);
         self.findings.merge(other.findings.clone());
+        self.variants.extend_from_slice(&other.variants);
     }
 
     /// Adds an object, or a list of them.
@@ -118,6 +121,10 @@ impl Bundle {
             let said = value.one_of(&["warning", "note"])?;
             let notice = if said.has_key("warning") { Notice::Warning } else { Notice::Note };
             self.findings.add(&notice(said.raw().to_owned()));
+            return Ok(());
+        }
+        if (api_version, kind) == (OUR_API_VERSION, VARIANT_KIND) {
+            self.variants.push(Variant::new(tree, value));
             return Ok(());
         }
         match kinds::treatment(api_version, kind, value).map_err(|(field, cause)| value.get(field).error(cause))? {

@@ -23,6 +23,7 @@ mod table;
 #[cfg(test)]
 mod tests;
 mod units;
+mod variants;
 mod words;
 
 use std::io;
@@ -71,9 +72,15 @@ impl Inputs {
         scenario::resolve(&Assembly::new(&self.0, overrides)?)
     }
 
-    /// Writes one self-contained JSON document that resolves to the same scenario and notices.
-    pub fn write_resolved(&self, overrides: &[Override], out: &mut dyn io::Write) -> Result<(), Error> {
-        replay::write(&Assembly::new(&self.0, overrides)?, out)
+    /// Writes one self-contained JSON document that resolves to the same scenario and notices. With any of `varied` on top,
+    /// it still gives the same scenario.
+    pub fn write_resolved(
+        &self,
+        overrides: &[Override],
+        varied: &[Override],
+        out: &mut dyn io::Write,
+    ) -> Result<(), Error> {
+        replay::write(&self.0, overrides, varied, out)
     }
 }
 

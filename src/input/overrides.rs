@@ -75,9 +75,19 @@ impl Override {
 
     pub(super) fn apply(&self, manifest: &Manifest, steps: &[&str]) -> Result<Manifest, Error> {
         let value = document::parse(format!("the value of {}", quoted(&self.path)), self.value.clone())?;
+        self.put(manifest, steps, value.first_document(), true)
+    }
+
+    /// Errors in a value that `is_typed` are placed on the command line.
+    pub(super) fn put(
+        &self,
+        manifest: &Manifest,
+        steps: &[&str],
+        value: Value,
+        is_typed: bool,
+    ) -> Result<Manifest, Error> {
         let mut builder = Builder::beside(&manifest.tree);
-        patch(&mut builder, Some(manifest.value()), steps, value.first_document())
-            .map_err(|cause| self.error(cause))?;
+        patch(&mut builder, Some(manifest.value()), steps, value, is_typed).map_err(|cause| self.error(cause))?;
         Ok(Manifest::new(builder.finish(), manifest.kind))
     }
 }
@@ -99,10 +109,10 @@ fn steps(path: &str) -> Option<Vec<&str>> {
 }
 
 /// Copies `old` with `new` at the end of `steps`. What is missing on the way is made: a list for step 0, else a map.
-fn patch(builder: &mut Builder, old: Option<Value>, steps: &[&str], new: Value) -> Result<(), String> {
+fn patch(builder: &mut Builder, old: Option<Value>, steps: &[&str], new: Value, is_typed: bool) -> Result<(), String> {
     let old = old.filter(|old| old.exists());
     let Some((step, rest)) = steps.split_first() else {
-        builder.from_command_line = true;
+        builder.from_command_line = is_typed;
         builder.copy(new);
         builder.from_command_line = false;
         return Ok(());
@@ -115,26 +125,26 @@ fn patch(builder: &mut Builder, old: Option<Value>, steps: &[&str], new: Value) 
         (Kind::List, Some(list)) => item(list, step)?,
         _ => return Err(format!("what comes before {} is a single value; set all of it", quoted(step))),
     };
-    builder.from_command_line = old.is_none_or(Value::is_from_command_line);
+    builder.from_command_line = is_typed && old.is_none_or(Value::is_from_command_line);
     builder.open(kind);
     builder.from_command_line = false;
     for child in children() {
         builder.key(child.key());
         match chosen {
-            Some(chosen) if chosen.index() == child.index() => patch(builder, Some(child), rest, new)?,
+            Some(chosen) if chosen.index() == child.index() => patch(builder, Some(child), rest, new, is_typed)?,
             _ => builder.copy(child),
         }
     }
     if chosen.is_none() {
         builder.key(if kind == Kind::Map { step } else { "" });
-        patch(builder, None, rest, new)?;
+        patch(builder, None, rest, new, is_typed)?;
     }
     builder.close();
     Ok(())
 }
 
 /// By name, else by index. The index after the last is `None`: it adds an item.
-fn item<'a>(list: Value<'a>, step: &str) -> Result<Option<Value<'a>>, String> {
+pub(super) fn item<'a>(list: Value<'a>, step: &str) -> Result<Option<Value<'a>>, String> {
     let name = |item: Value<'a>| item.get("name").filled().or(item.get("schedulerName").filled()).map(Value::raw);
     if let Some(named) = list.children().find(|item| name(*item) == Some(step)) {
         return Ok(Some(named));

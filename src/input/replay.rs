@@ -5,24 +5,34 @@ use std::ptr;
 
 use rustc_hash::FxHashMap;
 
-use super::assembly::Assembly;
+use super::assembly::{Assembly, Given};
 use super::document::{Kind, Value};
 use super::kube::kinds::{OUR_API_VERSION, Role};
 use super::kube::scheduler_config::{PLUGIN_CONFIG, shape_of_args};
 use super::kube::{TemplateText, UNREAD_ANNOTATION};
 use super::manifest::{Manifest, NOTICE_KIND, is_list};
-use super::scenario::{POD_TRACE, RANDOM_DURATION, REPLICA_TRACE, traces};
+use super::overrides::{Override, Target};
+use super::scenario::{POD_TRACE, RANDOM_DURATION, traces};
 use super::shape::{Shape, Struct};
+use super::variants::{CSV_FIELDS, Part, VARIANT_KIND, is_trace, names_a_file};
 use super::words::error;
 use crate::model::{Error, Notice};
 
 const FLUSH_AT: usize = 1 << 16;
 const LIST_OPENING: &str = r#"{"apiVersion":"v1","kind":"List","items":["#;
-const CSV_FIELDS: [&str; 5] = ["file", "columns", "units", "decimal", "dateOrder"];
 /// Where a workload keeps the number that stands for its template's unread fields.
 const TO_ANNOTATIONS: [&str; 4] = ["spec", "template", "metadata", "annotations"];
 
-pub fn write(assembly: &Assembly, out: &mut dyn io::Write) -> Result<(), Error> {
+/// Each of `varied` may come on top of `overrides` when the input is read again.
+pub fn write(given: &Given, overrides: &[Override], varied: &[Override], out: &mut dyn io::Write) -> Result<(), Error> {
+    let assembly = &Assembly::new(given, overrides)?;
+    // A value that is refused is left out: checking the grid says what is wrong with it.
+    let variants: Vec<(&Override, Assembly)> = (varied.iter())
+        .filter(|change| given.variant_of(change).is_some() || depends_on_a_file(change, &assembly.scenario))
+        .filter_map(|change| {
+            Some((change, Assembly::new(given, &[overrides, std::slice::from_ref(change)].concat()).ok()?))
+        })
+        .collect();
     let mut writer = Writer { assembly, out, json: Json(Vec::new()), unread_parts: FxHashMap::default() };
     writer.json.raw(LIST_OPENING);
     for notice in &assembly.notices {
@@ -37,11 +47,21 @@ pub fn write(assembly: &Assembly, out: &mut dyn io::Write) -> Result<(), Error> 
     writer.manifests(&assembly.manifests[..assembly.listed.start])?;
     writer.manifest(&assembly.scenario)?;
     writer.manifests(&assembly.manifests[assembly.listed.end..assembly.initial])?;
+    for (change, assembly) in &variants {
+        writer.assembly = assembly;
+        writer.variant(change)?;
+    }
     writer.json.close(b']');
     writer.json.close(b'}');
     writer.json.0.pop();
     writer.json.raw("\n");
     writer.flush()
+}
+
+fn depends_on_a_file(change: &Override, scenario: &Manifest) -> bool {
+    let Ok(Target { workload: None, steps }) = change.target() else { return false };
+    let changed = change.apply(scenario, &steps);
+    changed.is_ok_and(|changed| Part::at(&changed, &steps).is_some_and(|part| names_a_file(part.value, part.shape)))
 }
 
 /// Every value is followed by a comma, which closing its list or map takes back.
@@ -131,6 +151,18 @@ impl Writer<'_> {
         if self.json.0.len() >= FLUSH_AT { self.flush() } else { Ok(()) }
     }
 
+    fn variant(&mut self, change: &Override) -> Result<(), Error> {
+        let Some(part) = Part::at(&self.assembly.scenario, &change.target()?.steps) else { return Ok(()) };
+        self.json.open_object(OUR_API_VERSION, VARIANT_KIND);
+        self.json.key("path").string(&change.path);
+        self.json.key("value").string(&change.value);
+        self.json.key("depth").bare(&part.depth.to_string());
+        self.json.key("standsFor");
+        self.value(part.value, part.shape, None)?;
+        self.json.close(b'}');
+        Ok(())
+    }
+
     fn manifests(&mut self, manifests: &[Manifest]) -> Result<(), Error> {
         manifests.iter().try_for_each(|manifest| self.manifest(manifest))
     }
@@ -142,7 +174,12 @@ impl Writer<'_> {
         let next = self.unread_parts.len();
         let mark = unread.map(|unread| (&TO_ANNOTATIONS[..], *self.unread_parts.entry(unread).or_insert(next)));
         self.json.open_object(manifest.kind.api_version, manifest.kind.name);
-        let fields = manifest.value().children().filter(|child| !matches!(child.key(), "apiVersion" | "kind"));
+        let is_implied = self.assembly.has_default_cluster && manifest.kind.role == Role::Scenario;
+        let fields = manifest.value().children().filter(|child| match child.key() {
+            "apiVersion" | "kind" => false,
+            "nodeGroups" => !is_implied,
+            _ => true,
+        });
         self.fields(manifest.value(), fields, manifest.kind.fields, mark)
     }
 
@@ -194,7 +231,7 @@ impl Writer<'_> {
         of: &'static Struct,
         mark: Mark,
     ) -> Result<(), Error> {
-        let is_trace = ptr::eq(of, &POD_TRACE) || ptr::eq(of, &REPLICA_TRACE);
+        let is_trace = is_trace(of);
         let next_step =
             mark.and_then(|(steps, number)| steps.split_first().map(|(step, rest)| (*step, (rest, number))));
         for child in children {

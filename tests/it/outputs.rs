@@ -7,7 +7,7 @@ use parquet::file::reader::{FileReader, SerializedFileReader};
 use parquet::record::Field;
 
 use crate::run::slow_zone;
-use crate::support::{Row, Sandbox, assert_has, spread_deployment};
+use crate::support::{Row, SCENARIO, Sandbox, assert_has, spread_deployment};
 
 const STREAM: &str = "{name: batch, rate: 40/s, lifetime: {exponential: {mean: 20s}}, \
                       template: {spec: {containers: [{name: c, image: app}]}}}";
@@ -194,6 +194,48 @@ fn a_write_that_fails_leaves_earlier_results_intact() {
     assert_eq!(done.status.code(), Some(2));
     assert_has(&String::from_utf8_lossy(&done.stderr), &["cannot write", "untouched"]);
     assert!(sandbox.files("out") == before);
+}
+
+#[test]
+fn a_study_replays_without_the_files_that_its_varied_values_name() {
+    let profile = |strategy: &str| {
+        format!(
+            "{{apiVersion: kubescheduler.config.k8s.io/v1, kind: KubeSchedulerConfiguration, profiles: \
+        [{{pluginConfig: [{{name: NodeResourcesFit, args: {{scoringStrategy: {{type: {strategy}}}}}}}]}}]}}"
+        )
+    };
+    let secret = "{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {key: hush}}";
+    let app = spread_deployment("web", 9);
+    let traced = format!("{SCENARIO}manifests: [web.yaml]\nreplicaTraces: [{{workload: deploy/web, file: few.csv}}]");
+    let files = [
+        ("web.yaml", app.clone()),
+        ("odd.yaml", format!("{secret}\n---\n{}", app.replace("containers:", "nodeSelectr: {}, containers:"))),
+        ("traced.yaml", traced),
+        ("least.yaml", profile("LeastAllocated")),
+        ("most.yaml", profile("MostAllocated")),
+        ("few.csv", "time,replicas,other\n0,1,7\n60,3,8\n".into()),
+        ("many.csv", "time,replicas,other\n0,10,hush\n60,30,hush\n".into()),
+        ("times.csv", "4\n9\n".into()),
+    ];
+    for line in [
+        "compare web.yaml --vary manifests.0=least.yaml,most.yaml",
+        "compare traced.yaml --vary manifests=[web.yaml],[odd.yaml,most.yaml] --set deploy/web.spec.minReadySeconds=3",
+        "sweep traced.yaml --vary replicaTraces.0.file=few.csv,many.csv --vary replicaTraces.0.start=0s,5s",
+        "sweep traced.yaml --vary replicaTraces.0.columns.replicas=replicas,other",
+        "sweep web.yaml --vary kubelet.startupTime=1s,{samples:\ttimes.csv}",
+        "sweep web.yaml --vary kubelet.startupTime.samples=times.csv,[1]",
+        // No file, but the built-in cluster has to give way as it did.
+        "sweep web.yaml --vary elastic.failureRate=0,0.5",
+    ] {
+        let sandbox = Sandbox::new();
+        files.iter().for_each(|(name, text)| sandbox.write(name, text));
+        let words: Vec<&str> = line.split(' ').chain(["--seeds", "2", "--out", "out"]).collect();
+        sandbox.zonesim(&words).exits(0);
+        files.iter().for_each(|(name, _)| fs::remove_file(sandbox.path(name)).unwrap());
+        let replayed = sandbox.zonesim(&["replay", "out"]);
+        assert_eq!(replayed.status, Some(0), "{line}: {replayed:?}");
+        assert!(!sandbox.read("out/resolved-input.json").contains("hush"), "{line}");
+    }
 }
 
 #[test]

@@ -7,7 +7,7 @@ use super::*;
 
 fn written(text: &str) -> String {
     let mut bytes = Vec::new();
-    read(text).unwrap().write_resolved(&[], &mut bytes).unwrap();
+    read(text).unwrap().write_resolved(&[], &[], &mut bytes).unwrap();
     String::from_utf8(bytes).unwrap()
 }
 
