@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 use anstyle::{AnsiColor, Style};
 use indicatif::{ProgressBar, ProgressStyle};
 
+use crate::model::text::printable;
 use crate::model::{Error, Notice};
-use crate::output::words::printable;
 
 /// Work that is done sooner than this shows no bar.
 const QUIET_TIME: Duration = Duration::from_millis(400);

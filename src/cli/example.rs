@@ -3,6 +3,7 @@
 use super::{Verdict, console};
 use crate::input::Source;
 use crate::model::Error;
+use crate::model::text::nearest_hint;
 
 /// Each file of `scenarios/`: its name, and its text.
 const EXAMPLES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/examples.rs"));
@@ -29,13 +30,11 @@ pub fn demo() -> Result<Source, Error> {
 
 fn text_of(name: &str) -> Result<&'static str, Error> {
     let name = name.strip_suffix(".yaml").unwrap_or(name);
-    let nearest = EXAMPLES.iter().min_by_key(|(known, _)| strsim::levenshtein(known, name)).unwrap_or(&("", ""));
-    match *nearest {
-        (known, text) if known == name => Ok(text),
-        (known, _) => Err(Error::new(format!(
-            "no example is named {name:?}. The nearest is {known}; `zonesim example` lists all"
-        ))),
-    }
+    let found = EXAMPLES.iter().find(|(known, _)| *known == name);
+    found.map(|(_, text)| *text).ok_or_else(|| {
+        let hint = nearest_hint(name, EXAMPLES.iter().map(|(known, _)| known));
+        Error::new(format!("no example is named {name:?}{hint}; `zonesim example` lists all"))
+    })
 }
 
 fn listing() -> String {

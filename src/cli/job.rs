@@ -9,6 +9,7 @@ use serde::Serialize;
 use super::console;
 use super::flags::{InputFlags, Output, RunFlags};
 use crate::input::{Inputs, Override};
+use crate::model::text::printable;
 use crate::model::{Error, Notice, Scenario};
 use crate::output::manifest::{Command, Manifest, REPORT, RESOLVED_INPUT};
 use crate::output::{Document, Folder, Staging, terminal, words};
@@ -112,7 +113,7 @@ pub fn show(
 ) -> Result<(), Error> {
     match output {
         Some(Output::Text) => {
-            let report = out.map(|out| words::printable(&out.join(REPORT).to_string_lossy(), false));
+            let report = out.map(|out| printable(&out.join(REPORT).to_string_lossy(), false));
             let pointer = report.map(|report| format!("\nThe report, with the tables beside it: {report}\n"));
             console::print(&(terminal::render(&document()) + &pointer.unwrap_or_default()))
         }

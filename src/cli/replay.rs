@@ -9,9 +9,10 @@ use super::job::Job;
 use super::{Verdict, compare, console, plan, run, sweep};
 use crate::input::{Inputs, Source};
 use crate::model::Error;
+use crate::model::text::printable;
 use crate::output::cannot_write;
 use crate::output::manifest::{Command, MANIFEST, Manifest, RESOLVED_INPUT, VERSION};
-use crate::output::words::{counted, list, printable};
+use crate::output::words::{counted, list};
 
 const EXAMPLES: &str = "\
 Exit status 1 means that a file came out differently.

@@ -2,8 +2,8 @@
 
 use rustc_hash::FxHashMap;
 
-use super::words::printable;
 use crate::model::Notice;
+use crate::model::text::visible;
 
 const SUBJECTS_SHOWN: usize = 8;
 
@@ -87,6 +87,6 @@ impl Group {
         if subjects.len() > self.shown {
             text = format!("{text} and {} more", subjects.len() - self.shown);
         }
-        if self.warning { Notice::Warning(printable(&text)) } else { Notice::Note(printable(&text)) }
+        if self.warning { Notice::Warning(visible(&text)) } else { Notice::Note(visible(&text)) }
     }
 }

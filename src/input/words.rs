@@ -1,26 +1,12 @@
 //! Wording that all messages share.
 
 use crate::model::Error;
+use crate::model::text::{closest, visible};
 
 const LONGEST_QUOTE: usize = 100;
 
-/// Escapes whatever a terminal would act on.
-pub fn printable(text: &str) -> String {
-    let mut safe = String::with_capacity(text.len());
-    for c in text.chars() {
-        if c.is_control()
-            || matches!(c, '\u{a0}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-        {
-            safe.extend(c.escape_default());
-        } else {
-            safe.push(c);
-        }
-    }
-    safe
-}
-
 pub fn error(message: impl AsRef<str>) -> Error {
-    Error::new(printable(message.as_ref()))
+    Error::new(visible(message.as_ref()))
 }
 
 pub fn shortened(text: &str) -> String {
@@ -36,13 +22,7 @@ pub fn quoted(text: &str) -> String {
 
 /// The name that `wrong` is probably a slip for.
 pub fn nearest<S: AsRef<str>>(wrong: &str, names: impl IntoIterator<Item = S>) -> Option<S> {
-    let wrong = shortened(wrong).to_lowercase();
-    let measured = names.into_iter().map(|name| {
-        let distance = strsim::osa_distance(&wrong, &shortened(name.as_ref()).to_lowercase());
-        (distance, name)
-    });
-    let (distance, name) = measured.min_by(|a, b| (a.0, a.1.as_ref()).cmp(&(b.0, b.1.as_ref())))?;
-    let length = wrong.chars().count();
+    let ((distance, name), length) = (closest(wrong, names)?, wrong.chars().count().min(LONGEST_QUOTE));
     (distance <= length.div_ceil(3) && distance < length).then_some(name)
 }
 

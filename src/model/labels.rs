@@ -10,6 +10,9 @@ pub const OLD_ZONE_LABEL: &str = "failure-domain.beta.kubernetes.io/zone";
 pub const REGION_LABEL: &str = "topology.kubernetes.io/region";
 pub const OLD_REGION_LABEL: &str = "failure-domain.beta.kubernetes.io/region";
 pub const TEMPLATE_HASH_LABEL: &str = "pod-template-hash";
+pub const REVISION_HASH_LABEL: &str = "controller-revision-hash";
+pub const POD_NAME_LABEL: &str = "statefulset.kubernetes.io/pod-name";
+pub const POD_INDEX_LABEL: &str = "apps.kubernetes.io/pod-index";
 /// On a pod or its namespace, `"true"` sends the pod to elastic capacity.
 pub const ECI_LABEL: &str = "alibabacloud.com/eci";
 

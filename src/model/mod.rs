@@ -9,6 +9,7 @@ mod pod;
 mod profile;
 mod resources;
 mod scenario;
+pub mod text;
 mod time;
 mod workload;
 

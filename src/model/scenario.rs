@@ -7,6 +7,11 @@ use super::{
     WorkloadRef, ZoneChange,
 };
 
+/// The kind of workload under which a stream's pods are reported.
+pub const STREAM_KIND: &str = "ArrivalStream";
+/// How long a run with endless sources goes on after its last scripted event.
+const GRACE: Time = Time::from_seconds(3_600);
+
 /// Cheap to clone, so that a study can vary `seed`, `spread` and `until`.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Scenario {
@@ -39,6 +44,14 @@ impl Scenario {
             _ => &[],
         });
         self.objects.iter().chain(applied)
+    }
+
+    /// The earliest end of a run that has endless sources and no `until`.
+    pub fn cut_off(&self) -> Time {
+        let usual = self.events.last().map_or(Time::ZERO, |event| event.at) + GRACE;
+        // A stream that would not have begun by then gets its hour too.
+        let late_starts = self.arrivals.iter().map(|stream| stream.start).filter(|&start| start >= usual);
+        late_starts.max().map_or(usual, |start| start + GRACE)
     }
 
     /// The rules of every pod, workload and arrival stream.

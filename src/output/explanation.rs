@@ -3,7 +3,8 @@
 use serde_json::{Map, Value, json};
 
 use super::terminal::aligned;
-use super::words::{count, counted, list, number, printable};
+use super::words::{count, counted, list, number};
+use crate::model::text::printable;
 use crate::model::{CPU, EPHEMERAL_STORAGE, MEMORY, Name};
 use crate::scheduler::ids::PodId;
 use crate::scheduler::{DomainDetail, Refusal, RefusedNodes, ScoredNode, SpreadDetail};

@@ -3,7 +3,8 @@
 use unicode_width::UnicodeWidthStr;
 
 use super::document::{Block, Document};
-use super::words::{printable, with_units_held};
+use super::words::with_units_held;
+use crate::model::text::printable;
 
 const LINE_WIDTH: usize = 100;
 

@@ -79,16 +79,6 @@ pub fn shell_word(word: &str) -> String {
     }
 }
 
-/// Spells out what would steer a terminal or reverse the text. Line breaks stay only if they are wanted.
-pub fn printable(text: &str, keep_lines: bool) -> String {
-    let mut safe = String::with_capacity(text.len());
-    for c in text.chars() {
-        let steers = c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-        if steers && !(keep_lines && matches!(c, '\n' | '\t')) { safe.extend(c.escape_default()) } else { safe.push(c) }
-    }
-    safe
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -103,8 +93,7 @@ mod tests {
     }
 
     #[test]
-    fn text_stays_text() {
-        assert_eq!(printable("a\u{1b}[2J\u{202e}\n노드", false), "a\\u{1b}[2J\\u{202e}\\n노드");
+    fn a_word_stays_one_word_in_a_shell() {
         assert_eq!(shell_word("it's $(x)"), r"'it'\''s $(x)'");
         assert_eq!(shell_word("a.b=1,2"), "a.b=1,2");
     }

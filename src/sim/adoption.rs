@@ -5,13 +5,12 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::controllers::REVISION_HASH_LABEL;
 use super::lifecycle::Ending;
 use super::pod::{Particulars, Pod, RevisionId, State, WorkloadId};
 use super::world::World;
 use crate::model::{
-    self, Error, Name, Object, Operator, Owner, Phase, PodHistory, PodRules, TEMPLATE_HASH_LABEL, Time, WorkloadKind,
-    WorkloadRef,
+    self, Error, Name, Object, Operator, Owner, Phase, PodHistory, PodRules, REVISION_HASH_LABEL, TEMPLATE_HASH_LABEL,
+    Time, WorkloadKind, WorkloadRef,
 };
 use crate::scheduler::ids::{ClassId, PodId, ShapeId};
 

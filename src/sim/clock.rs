@@ -5,8 +5,6 @@ use super::timers::{Step, Timer};
 use super::world::World;
 use crate::model::{Error, Time};
 
-/// How long a run with endless sources goes on after its last scripted event.
-const GRACE: Time = Time::from_seconds(3_600);
 const MANY_BINDS: usize = 1_000;
 
 /// What an event that is waiting to happen says about the end of the run.
@@ -34,7 +32,7 @@ impl World<'_> {
     pub fn run(&mut self, until: Option<Time>) -> Result<EndReason, Error> {
         self.set_up()?;
         self.play_instant()?;
-        let cut_off = self.cut_off_time();
+        let cut_off = self.scenario.cut_off();
         let mut horizon = cut_off;
         loop {
             let scripted = self.scenario.events.get(self.events_done).map(|event| event.at);
@@ -56,13 +54,6 @@ impl World<'_> {
             self.begin_instant(next);
             self.play_instant()?;
         }
-    }
-
-    fn cut_off_time(&self) -> Time {
-        let usual = self.scenario.events.last().map_or(Time::ZERO, |event| event.at) + GRACE;
-        // A stream that would not have begun by then gets its hour too.
-        let late_starts = self.scenario.arrivals.iter().map(|stream| stream.start).filter(|&start| start >= usual);
-        late_starts.max().map_or(usual, |start| start + GRACE)
     }
 
     fn cut_off_at(&mut self, cut_off: Time) -> EndReason {

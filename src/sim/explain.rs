@@ -6,6 +6,7 @@ use super::pod::{Pod, State};
 use super::records::*;
 use super::routing::Route;
 use super::world::World;
+use crate::model::text::nearest_hint;
 use crate::model::{Controller, Error, Name, Notice, Object, Scenario, Size, Time, WorkloadRef};
 use crate::scheduler::ids::PodId;
 use crate::scheduler::{Preemption, Probe, Verdict};
@@ -133,11 +134,10 @@ impl World<'_> {
     fn no_such_pod(&self, namespace: &Name, name: &Name) -> Error {
         let wanted = format!("{namespace}/{name}");
         let names = self.pods.ids().filter(|&id| self.pods[id].is_active()).map(|id| self.full_name(id));
-        let nearest = names.min_by_key(|other| strsim::levenshtein(other, &wanted));
-        let hint = nearest.map(|nearest| format!(" The nearest name is {nearest}.")).unwrap_or_default();
+        let hint = nearest_hint(&wanted, names);
         let when = if self.is_snapshot { "in the input".to_string() } else { format!("at {}", self.now) };
         Error::new(format!(
-            "no pod {wanted} is Pending or Running {when}.{hint} To try a workload's next pod, use --workload"
+            "no pod {wanted} is Pending or Running {when}{hint}. To try a workload's next pod, use --workload"
         ))
     }
 
@@ -145,8 +145,7 @@ impl World<'_> {
         let Some((id, spec)) = self.find_workload(workload).and_then(|id| Some((id, self.workloads[id].spec.clone()?)))
         else {
             let known = self.workloads.iter().filter_map(|entry| Some(entry.spec.as_ref()?.id.to_string()));
-            let nearest = known.min_by_key(|other| strsim::levenshtein(other, &workload.to_string()));
-            let hint = nearest.map(|nearest| format!(". The nearest name is {nearest}")).unwrap_or_default();
+            let hint = nearest_hint(&workload.to_string(), known);
             return Err(Error::new(format!("there is no workload {workload}{hint}")));
         };
         let revision = self.current_revision(id, &spec);

@@ -5,11 +5,11 @@ use std::str::FromStr;
 
 use crate::input::parse_duration;
 use crate::metrics::{Figure, Figures, Scope, Summary, Unit};
-use crate::model::{Action, Error, Object, Scenario};
+use crate::model::text::nearest_hint;
+use crate::model::{Error, Object, STREAM_KIND, Scenario};
 
 /// Two-letter signs first, so that `<=` is not read as `<`.
 const SIGNS: [&str; 6] = ["<=", ">=", "==", "!=", "<", ">"];
-const STREAM_KIND: &str = "arrivalstream";
 
 #[derive(Debug, Clone)]
 pub struct Requirement {
@@ -75,11 +75,7 @@ pub fn unknown_workloads(requirements: &[Requirement], scenario: &Scenario) -> R
     if !requirements.iter().any(Requirement::is_of_workload) {
         return Ok(());
     }
-    let applied = scenario.events.iter().flat_map(|event| match &event.action {
-        Action::Apply(objects) => objects.as_slice(),
-        _ => &[],
-    });
-    let objects = scenario.objects.iter().chain(applied).filter_map(|object| match object {
+    let objects = scenario.all_objects().filter_map(|object| match object {
         Object::Workload(w) => Some([&*w.id.namespace, w.id.kind.as_str(), &*w.id.name]),
         Object::Pod(pod) => pod
             .history
@@ -95,8 +91,7 @@ pub fn unknown_workloads(requirements: &[Requirement], scenario: &Scenario) -> R
         let Some(wanted) = requirement.workload.as_ref() else { continue };
         if !known.iter().any(|&other| is_named(wanted, other)) {
             let ids = known.iter().map(|[namespace, kind, name]| format!("{namespace}/{}/{name}", kind.to_lowercase()));
-            let nearest = ids.min_by_key(|id| strsim::levenshtein(id, &wanted.join("/")));
-            let hint = nearest.map_or(String::new(), |id| format!(". The nearest is {id}"));
+            let hint = nearest_hint(&wanted.join("/"), ids);
             return Err(Error::new(format!(
                 "--require {requirement}: there is no workload {}{hint}",
                 wanted.join("/")
@@ -148,9 +143,9 @@ fn unknown_figure(scope: Scope, name: &str) -> Error {
         return Error::new(format!("{name} is a figure of one workload: write it as in deployment/web.{name}"));
     }
     let names: Vec<&str> = Figure::all(scope).map(|figure| figure.name).collect();
-    let nearest = names.iter().min_by_key(|known| strsim::levenshtein(known, name)).unwrap_or(&"");
+    let hint = nearest_hint(name, &names);
     let whose = if scope == Scope::Run { "a run" } else { "a workload" };
-    Error::new(format!("{whose} has no figure {name:?}. The nearest is {nearest}. It has: {}", names.join(", ")))
+    Error::new(format!("{whose} has no figure {name:?}{hint}. It has: {}", names.join(", ")))
 }
 
 impl fmt::Display for Requirement {

@@ -10,9 +10,6 @@ use crate::model::{
     Action, ArrivalSource, ArrivalStream, Controller, Error, Object, RunLimits, Scenario, Time, Workload,
 };
 
-/// How long endless sources go on after the last event, when no `until` is given.
-const CUT_OFF: Time = Time::from_seconds(3600);
-
 pub fn limits(value: Value) -> Result<RunLimits, Error> {
     let limit = |key, default, most| value.get(key).or(default, |limit| limit.integer(1..=most));
     let (default, most_at_once) = (RunLimits::default(), i32::MAX.unsigned_abs().into());
@@ -84,9 +81,9 @@ pub fn check(scenario: &Scenario, assembly: &Assembly) -> Result<(), Error> {
         }
     }
 
-    let (mut arriving, mut staying) = (0.0, 0.0);
+    let (mut arriving, mut staying, cut_off) = (0.0, 0.0, scenario.cut_off());
     for (stream, value) in scenario.arrivals.iter().zip(root.get("arrivals").items()) {
-        let expected = expected_arrivals(stream, scenario);
+        let expected = expected_arrivals(stream, scenario.until, cut_off);
         arriving += expected;
         within(arriving as u64, limits.pods, "pods", value)?;
         if stream.lifetime.is_none() && matches!(stream.source, ArrivalSource::Poisson { .. }) {
@@ -97,9 +94,8 @@ pub fn check(scenario: &Scenario, assembly: &Assembly) -> Result<(), Error> {
     Ok(())
 }
 
-fn expected_arrivals(stream: &ArrivalStream, scenario: &Scenario) -> f64 {
-    let cut_off = scenario.events.last().map_or(Time::ZERO, |event| event.at) + CUT_OFF;
-    let end = [stream.stop, scenario.until].into_iter().flatten().min();
+fn expected_arrivals(stream: &ArrivalStream, until: Option<Time>, cut_off: Time) -> f64 {
+    let end = [stream.stop, until].into_iter().flatten().min();
     let span = end.unwrap_or(if stream.count.is_some() { Time::NEVER } else { cut_off }) - stream.start;
     let expected = match &stream.source {
         ArrivalSource::Trace(pods) => pods.partition_point(|pod| pod.at <= span) as f64,

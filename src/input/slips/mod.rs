@@ -12,17 +12,17 @@ use super::findings::Findings;
 use super::manifest::title;
 use super::words::{nearest, quoted};
 use crate::model::{
-    Action, ECI_LABEL, Labels, Name, Node, OLD_ZONE_LABEL, Object, Phase, PodRules, Requirement, Scenario,
-    SpreadConstraint, ZONE_LABEL,
+    Action, ECI_LABEL, Labels, Name, Node, OLD_ZONE_LABEL, Object, POD_INDEX_LABEL, POD_NAME_LABEL, Phase, PodRules,
+    REVISION_HASH_LABEL, Requirement, Scenario, SpreadConstraint, TEMPLATE_HASH_LABEL, ZONE_LABEL,
 };
 
 /// Labels that controllers add to the pods of a template.
 const ADDED_LABELS: [&str; 6] = [
-    "pod-template-hash",
-    "controller-revision-hash",
+    TEMPLATE_HASH_LABEL,
+    REVISION_HASH_LABEL,
     "pod-template-generation",
-    "statefulset.kubernetes.io/pod-name",
-    "apps.kubernetes.io/pod-index",
+    POD_NAME_LABEL,
+    POD_INDEX_LABEL,
     "batch.kubernetes.io/job-completion-index",
 ];
 

@@ -9,7 +9,8 @@ use std::io;
 
 use super::chart::Chart;
 use super::document::{Block, Document};
-use super::words::{printable, with_units_held};
+use super::words::with_units_held;
+use crate::model::text::printable;
 
 /// Text that stays text in an element or a quoted attribute.
 struct Escaped<'a>(&'a str);

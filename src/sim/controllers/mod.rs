@@ -18,20 +18,18 @@ use self::daemon_set::DaemonState;
 use self::deletion_order::DeletionOrder;
 use self::deployment::Sizing;
 use self::job::JobState;
-pub use self::revision::{REVISION_HASH_LABEL, Revision};
+pub use self::revision::Revision;
 use self::stateful_set::StatefulState;
 use super::pod::{Pod, RevisionId, WorkloadId};
 use super::records::WorkloadInfo;
 use super::world::World;
 use crate::model::{
-    ArrivalStream, Controller, Error, Name, Owner, PodRules, PodTemplate, Time, Workload, WorkloadKind, WorkloadRef,
-    ZONE_LABEL,
+    ArrivalStream, Controller, Error, Name, Owner, PodRules, PodTemplate, STREAM_KIND, Time, Workload, WorkloadKind,
+    WorkloadRef, ZONE_LABEL,
 };
 use crate::scheduler::cluster::rules::NodeRule;
 use crate::scheduler::ids::{NodeId, PodId};
 use crate::scheduler::unselected;
-
-const STREAM_KIND: &str = "ArrivalStream";
 
 /// Anything that pods are reported under: a workload, an arrival stream, or an owner that is not in the input.
 #[derive(Debug)]

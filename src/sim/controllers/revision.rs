@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use super::daemon_set;
-use crate::model::{Labels, Name, PodRules, PodTemplate, Selector, TEMPLATE_HASH_LABEL, Workload, WorkloadKind};
+use crate::model::{
+    Labels, Name, PodRules, PodTemplate, REVISION_HASH_LABEL, Selector, TEMPLATE_HASH_LABEL, Workload, WorkloadKind,
+};
 use crate::scheduler::cluster::classes::ClassSpec;
 use crate::scheduler::ids::{ClassId, PodId, ShapeId};
 use crate::sim::pod::{Pod, RevisionId, WorkloadId};
 use crate::sim::random::stable_hash;
 use crate::sim::world::World;
-
-pub const REVISION_HASH_LABEL: &str = "controller-revision-hash";
 
 /// A template, and how often the workload had been restarted.
 type Identity = (u32, u32);

@@ -5,16 +5,13 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use crate::model::{
-    Controller, Error, Name, NodeTerm, OLD_ZONE_LABEL, Object, PodRules, Scenario, Selector, StatefulSet, Volume,
-    Workload, WorkloadKind, ZONE_LABEL,
+    Controller, Error, Name, NodeTerm, OLD_ZONE_LABEL, Object, POD_INDEX_LABEL, POD_NAME_LABEL, PodRules, Scenario,
+    Selector, StatefulSet, Volume, Workload, WorkloadKind, ZONE_LABEL,
 };
 use crate::scheduler::ids::{ClassId, PodId};
 use crate::sim::lifecycle::ROLLOUT;
 use crate::sim::pod::{Pod, RevisionId, State, WorkloadId};
 use crate::sim::world::World;
-
-const POD_NAME_LABEL: &str = "statefulset.kubernetes.io/pod-name";
-const POD_INDEX_LABEL: &str = "apps.kubernetes.io/pod-index";
 
 /// All by ordinal, and kept up to date so that no step looks at every pod.
 #[derive(Debug, Default)]

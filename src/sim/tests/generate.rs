@@ -157,8 +157,8 @@ impl Generator {
                 spec = json!({"template": spec["template"], "parallelism": 3, "completions": self.between(1, 12)});
                 let completions = spec["completions"].as_u64().unwrap_or_default();
                 spec["template"]["spec"]["restartPolicy"] =
-                    json!(if completions % 3 == 0 { "OnFailure" } else { "Never" });
-                if completions % 2 == 0 {
+                    json!(if completions.is_multiple_of(3) { "OnFailure" } else { "Never" });
+                if completions.is_multiple_of(2) {
                     spec["podReplacementPolicy"] = json!("Failed");
                 }
             }
