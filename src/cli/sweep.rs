@@ -21,13 +21,14 @@ A sweep that was stopped resumes when it is run again with the same --out.
 
 Examples:
   zonesim sweep --vary elastic.failureRate=0,0.1,0.3 --vary scheduler.spread=strict,lenient --out results
+  zonesim sweep app.yaml --require 'pods.pending==0'
   zonesim sweep scenario.yaml --vary deployment/web.spec.replicas=10..50 --shard 0/4 --out shard-0";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// One axis of the grid. 1..5 stands for 1,2,3,4,5
-    #[arg(long, value_name = "PATH=V1,V2,...", required = true)]
+    /// One axis of the grid. 1..5 stands for 1,2,3,4,5. With none, the input runs as it is on every seed
+    #[arg(long, value_name = "PATH=V1,V2,...")]
     vary: Vec<Axis>,
     #[command(flatten)]
     seeds: Seeds,
@@ -71,7 +72,7 @@ fn identify(job: &Job, seeds: u64, vary: &[Axis]) -> io::Result<String> {
 /// Which runs a sweep's manifest stands for, and the first line of the file that holds them.
 pub fn layout(manifest: &Manifest) -> Result<(Layout, Header), Error> {
     match &manifest.command {
-        Command::Sweep { seeds, vary, shard, study } if !vary.is_empty() => Ok((
+        Command::Sweep { seeds, vary, shard, study } => Ok((
             Layout::new(Grid::new(vary.clone())?, manifest.seed, *seeds, *shard)?,
             Header::new(study, *shard, manifest.require.len()),
         )),

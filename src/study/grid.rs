@@ -113,6 +113,9 @@ impl Grid {
 
     /// `a=1, b=2`.
     pub fn label(&self, point: usize) -> String {
+        if self.axes.is_empty() {
+            return "nothing varied".into();
+        }
         self.overrides(point).iter().map(|set| format!("{}={}", set.path, set.value)).collect::<Vec<_>>().join(", ")
     }
 }

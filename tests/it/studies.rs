@@ -112,6 +112,20 @@ fn shards_merge_into_the_bytes_of_the_whole_sweep() {
 }
 
 #[test]
+fn a_sweep_with_nothing_varied_runs_each_seed_and_merges() {
+    let sandbox = Sandbox::with_scenario(&burst());
+    let sweep = "sweep input.yaml --seeds 3 --require max_skew<=0";
+    assert_has(
+        &zonesim(&sandbox, &format!("{sweep} --out whole")).exits(1).stdout,
+        &["is met on 0 of 3 seeds", "--seed"],
+    );
+    assert_eq!(tally(&sandbox.table("whole/runs.csv"), "seed"), [("10", 1), ("11", 1), ("12", 1)]);
+    (0..2).for_each(|shard| _ = zonesim(&sandbox, &format!("{sweep} --shard {shard}/2 --out s{shard}")).exits(1));
+    zonesim(&sandbox, "merge s0 s1 --out merged").exits(1);
+    assert!(sandbox.files("merged") == sandbox.files("whole"));
+}
+
+#[test]
 fn a_shard_may_have_no_runs() {
     let sandbox = Sandbox::with_scenario(&burst());
     for index in 0..3 {

@@ -51,11 +51,24 @@ impl View<'_> {
     fn answer(&self) -> Document {
         let Layout { grid, seeds, shard, .. } = self.layout;
         let (points, seeds) = (counted(grid.points as u64, "point"), study::seeds(self.manifest, *seeds));
-        let mut doc = opening(self.manifest, &format!("a sweep of {points} on {seeds}"));
+        let what = if grid.axes.is_empty() {
+            format!("a sweep of {seeds}")
+        } else {
+            format!("a sweep of {points} on {seeds}")
+        };
+        let mut doc = opening(self.manifest, &what);
         let mut sentences = Vec::new();
         if *shard != Shard::WHOLE {
             let (ours, all) = (count(self.digest.runs), counted(self.layout.runs(), "run"));
             sentences.push(format!("This is shard {shard}, with {ours} of {all}. `zonesim merge` joins the shards."));
+        } else if let [only] = &self.digest.points[..]
+            && !self.digest.requirements.is_empty()
+        {
+            sentences.push(format!(
+                "Every requirement is met on {} of {}.",
+                count(only.runs - only.misses),
+                counted(only.runs, "seed")
+            ));
         } else if !self.digest.requirements.is_empty() {
             let met = self.points().filter(|(_, point)| point.misses == 0).count() as u64;
             sentences.push(format!("{} of {points} meet every requirement on every seed.", count(met)));
@@ -71,7 +84,10 @@ impl View<'_> {
         });
         sentences.extend(ranges.take(2));
         if sentences.is_empty() {
-            sentences.push("Skew, pending time and cost are the same at every point.".into());
+            sentences.push(match grid.points {
+                1 => "There is one point and no requirement, so nothing is compared.".into(),
+                _ => "Skew, pending time and cost are the same at every point.".into(),
+            });
         }
         doc.push(Block::Answer(sentences.join(" ")));
         doc
@@ -93,6 +109,9 @@ impl View<'_> {
             let means = figures.iter().map(|&(at, _, figure)| mean_cell(figure, &point.headlines[at]));
             values.chain(means).chain(judged.then(|| format!("{}/{}", point.runs - point.misses, point.runs))).collect()
         };
+        if header.is_empty() {
+            return;
+        }
         doc.heading("Means over the seeds");
         doc.table(grid.axes.len(), header, self.points().take(most).map(row));
         if self.points().count() > most {
@@ -101,6 +120,9 @@ impl View<'_> {
     }
 
     fn charts(&self, doc: &mut Document) {
+        if self.layout.grid.axes.is_empty() {
+            return;
+        }
         let plane = Plane::new(self.layout);
         let mut charts = Vec::new();
         if !self.digest.requirements.is_empty() {
