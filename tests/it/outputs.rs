@@ -238,6 +238,26 @@ fn a_study_replays_without_the_files_that_its_varied_values_name() {
     }
 }
 
+/// These folders were written by a release, and are never edited. Later ones may add columns and correct figures.
+#[test]
+fn stored_results_open_and_keep_their_columns() {
+    let stored = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/stored/format-1");
+    for (command, table, column, cells) in [
+        ("run", "pods.csv", "running_s", ["20", "20", "80", "80"].as_slice()),
+        ("compare", "runs.csv", "pods.running", &["4", "6", "4", "6"]),
+        ("sweep", "runs.csv", "elastic.stock", &["1", "2"]),
+        ("plan", "runs.csv", "pods.pending", &["2", "2", "0", "0", "0", "0", "0", "0"]),
+    ] {
+        let (sandbox, folder) = (Sandbox::new(), stored.join(command));
+        let done = sandbox.zonesim(&["replay", folder.to_str().unwrap(), "--out", "again"]);
+        assert!(matches!(done.status, Some(0 | 1)), "{done:?}");
+        let rows = sandbox.table(&format!("again/{table}"));
+        assert_eq!(rows.iter().map(|row| &row[column]).collect::<Vec<_>>(), cells, "{command}");
+        let old = fs::read_to_string(folder.join(table)).unwrap();
+        assert!(old.lines().next().unwrap().split(',').all(|name| rows[0].0.contains_key(name)), "{command}");
+    }
+}
+
 #[test]
 fn every_command_replays_without_its_manifests() {
     let sandbox = Sandbox::with_scenario(&slow_zone());

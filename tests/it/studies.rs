@@ -77,6 +77,15 @@ fn compare_varies_anything() {
 }
 
 #[test]
+fn compare_names_a_difference_that_its_table_does_not_hold() {
+    let sandbox =
+        Sandbox::with_scenario(&format!("nodeGroups: [{{name: g}}]\nmanifests: [{}]", spread_deployment("web", 3)));
+    let done = zonesim(&sandbox, "compare input.yaml --seeds 2 --vary nodeGroups.g.nodesPerZone=1,2").exits(0);
+    assert_has(&done.stdout, &["by skew, pending time or cost", "It does differ in nodes.peak (+3)"]);
+    assert!(!zonesim(&sandbox, "compare input.yaml --seeds 2 --vary name=a,b").exits(0).stdout.contains("does differ"));
+}
+
+#[test]
 fn a_miss_comes_with_a_command_that_replays_it() {
     let sandbox = Sandbox::with_scenario(&burst());
     for study in ["compare input.yaml --seeds 3".into(), format!("sweep input.yaml {GRID}")] {

@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 use super::study::{self, Replay, mean_cell, telling_figures};
 use super::timeline::{Timeline, wait_chart, wait_line, waits_by_cause};
 use super::{closing, flag_warnings, opening, run};
-use crate::metrics::Figure;
+use crate::metrics::{Figure, Scope};
 use crate::output::chart::{Chart, Lines};
 use crate::output::document::{Block, Document};
 use crate::output::manifest::Manifest;
@@ -104,15 +104,28 @@ impl View<'_> {
             [0, 1].map(|side| words::list(if spoken[side].is_empty() { &others[side] } else { &spoken[side] }, 6));
         let seeds = counted(self.seeds(), "seed");
         match (bought.is_empty(), cost.is_empty()) {
-            (true, true) if any_differs => {
-                format!("{seeds} cannot tell {ours} from {theirs}: any difference may be luck.")
-            }
             (true, true) => {
-                format!("{seeds} cannot tell {ours} from {theirs}: their figures are the same on every seed.")
+                let why = if any_differs { "any difference may be luck" } else { "these are the same on every seed" };
+                format!(
+                    "{seeds} cannot tell {ours} from {theirs} by skew, pending time or cost: {why}.{}",
+                    self.other_differences(variant)
+                )
             }
             (false, true) => format!("Against {theirs}, {ours} lowers {bought}, at no cost that {seeds} can show."),
             (true, false) => format!("Against {theirs}, {ours} raises {cost}, for no gain that {seeds} can show."),
             (false, false) => format!("Against {theirs}, {ours} lowers {bought}. In return it raises {cost}."),
+        }
+    }
+
+    /// A sentence on the figures outside the table that clearly differ, if any do.
+    fn other_differences(&self, variant: usize) -> String {
+        let clear = Figure::all(Scope::Run).filter_map(|figure| {
+            let mean = self.comparison.difference(variant, figure).estimate().filter(Estimate::is_clear)?.mean;
+            Some(format!("{} ({})", figure.name, signed(figure, mean)))
+        });
+        match words::list(&clear.collect::<Vec<_>>(), 4) {
+            none if none.is_empty() => none,
+            figures => format!(" It does differ in {figures}."),
         }
     }
 
@@ -142,11 +155,7 @@ impl View<'_> {
         let figures = telling_figures(digest);
         let cell = |variant, figure: &Figure| {
             let Some(difference) = self.comparison.difference(variant, figure).estimate() else { return NONE.into() };
-            let mean = format!(
-                "{}{}",
-                if difference.mean > 0.0 { "+" } else { "" },
-                amount(figure.unit, Some(difference.mean))
-            );
+            let mean = signed(figure, difference.mean);
             match difference {
                 Estimate { interval: Some([0.0, 0.0]), .. } => "same".into(),
                 Estimate { interval: Some([low, high]), .. } if low == high => format!("{mean} on every seed"),
@@ -218,6 +227,10 @@ impl View<'_> {
         });
         doc.charts(causes.collect());
     }
+}
+
+fn signed(figure: &Figure, difference: f64) -> String {
+    format!("{}{}", if difference > 0.0 { "+" } else { "" }, amount(figure.unit, Some(difference)))
 }
 
 fn push_on_one_scale(doc: &mut Document, charts: Vec<Lines>) {
