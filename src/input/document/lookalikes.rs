@@ -30,6 +30,7 @@ pub fn kubectl_output(text: &str) -> Option<&'static str> {
 pub fn cause_of_syntax_error(text: &str, line_number: usize) -> Option<&'static str> {
     let near = || text.lines().skip(line_number.saturating_sub(2)).take(2);
     let is_helm = |line: &str| line.contains("{{") && HELM_MARKS.iter().any(|mark| line.contains(mark));
+    let is_comment = |line: &str| line.trim_start().starts_with("//") || line.trim_start().starts_with("/*");
     if text.lines().any(is_helm) || near().any(|line| line.contains("{{") && line.contains("}}") || line.contains("{%"))
     {
         Some(UNRENDERED)
@@ -39,7 +40,7 @@ pub fn cause_of_syntax_error(text: &str, line_number: usize) -> Option<&'static 
         Some("the file is indented with no-break spaces, as text copied from a web page can be")
     } else if near().any(|line| line.contains('\u{a0}')) {
         Some("there is a no-break space here: use a plain one")
-    } else if near().any(|line| line.trim_start().starts_with("//") || line.trim_start().starts_with("/*")) {
+    } else if is_comment(text) || near().any(is_comment) {
         Some("JSON has no comments, and YAML's start with `#`")
     } else if near().any(|line| line.contains(['\u{201c}', '\u{201d}', '\u{2018}', '\u{2019}'])) {
         Some("there are curly quotes here: use straight ones")

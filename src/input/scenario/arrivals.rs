@@ -39,7 +39,20 @@ impl Script<'_> {
         })?;
         unique(list.items(), "name", |stream| stream.get("name").raw())?;
         self.findings.merge(reader.findings);
+        streams.iter().for_each(|stream| self.note_endless_pods(stream));
         Ok(streams)
+    }
+
+    /// A blank cell is easy to miss, and such pods fill the cluster.
+    fn note_endless_pods(&mut self, stream: &ArrivalStream) {
+        let (ArrivalSource::Trace(pods), None) = (&stream.source, &stream.lifetime) else { return };
+        let endless = pods.iter().filter(|pod| pod.lifetime.is_none()).count();
+        if endless > 0 {
+            self.findings.note(
+                "a traced pod with no duration runs for ever, unless its stream has a `lifetime`",
+                format!("{endless} of {} in stream {}", pods.len(), stream.name),
+            );
+        }
     }
 
     fn source(&self, stream: Value, requests: &Requests) -> Result<ArrivalSource, Error> {

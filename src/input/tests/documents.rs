@@ -106,6 +106,7 @@ fn what_is_no_manifest_is_named() {
         (&format!("{{{{- if .Values.enabled }}}}\n{PLAIN}"), "`helm template`"),
         (&PLAIN.replace("500m", "\"{{ .Values.cpu }}\""), "`helm template`"),
         (&PLAIN.replace("500m", "\"${CPU}\""), "a variable that was not filled in"),
+        ("// exported\n\n{\n  \"kind\": \"Pod\"\n}", "JSON has no comments"),
         ("replicaCount: 3\n", "in.yaml:1: kind: is required"),
     ] {
         assert_refused(resolve_with(text, &[]), words);

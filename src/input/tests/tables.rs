@@ -73,6 +73,20 @@ fn pod_traces_read_the_same_in_every_form() {
 }
 
 #[test]
+fn traced_pods_that_never_end_are_noted() {
+    let notices = |csv: &str, lifetime: &str| {
+        let stream = format!("name: s, template: {{spec: {{{CONTAINERS}}}}}, trace: {{file: t.csv}}, {lifetime}");
+        let resolved = resolve_beside(&format!("arrivals: [{{{stream}}}]"), &[("t.csv", csv.as_bytes())]).unwrap();
+        format!("{:?}", resolved.notices)
+    };
+    let with_a_gap = "arrival,duration\n0,90\n1,NaN\n2,5";
+    assert!(notices(with_a_gap, "").contains("runs for ever, unless its stream has a `lifetime`: 1 of 3 in stream s"));
+    assert!(notices("arrival\n0\n1", "").contains("2 of 2 in stream s"));
+    assert!(!notices(with_a_gap, "lifetime: 1m").contains("for ever"));
+    assert!(!notices("arrival,duration\n0,90", "").contains("for ever"));
+}
+
+#[test]
 fn samples_read_the_same_in_every_form() {
     for text in [
         "2.5\n40",
