@@ -60,6 +60,8 @@ pub struct Profile {
     /// The scores that run, with weights from 1 to `i32::MAX`.
     pub scores: Vec<(Plugin, i64)>,
     pub honors_scheduling_gates: bool,
+    /// NodeAffinity's preFilter, which is switched apart from its filter.
+    pub narrows_to_named_nodes: bool,
     /// `None` if DefaultPreemption is off.
     pub preemption: Option<PreemptionArgs>,
     pub fit: FitArgs,
@@ -79,6 +81,7 @@ impl Default for Profile {
             filters: Plugin::FILTERS.to_vec(),
             scores: Plugin::SCORES.to_vec(),
             honors_scheduling_gates: true,
+            narrows_to_named_nodes: true,
             preemption: Some(PreemptionArgs { min_candidate_percentage: 10, min_candidates: 100 }),
             fit: FitArgs {
                 strategy: Strategy::LeastAllocated,

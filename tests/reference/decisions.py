@@ -10,7 +10,7 @@ import profiles
 import snapshots
 from control_plane import ControlPlane, Object
 from generate import EVERYTHING, Generator
-from oracle import Oracle, key_of
+from oracle import Oracle, finished, key_of
 from snapshots import Snapshot
 
 CASES_PER_CONFIGURATION = 5  # a new configuration costs a restart of the scheduler
@@ -37,6 +37,7 @@ DECISIONS = {
     "resized": Family({"resources"}, snapshots.resized),
     "profiles": Family(EVERYTHING, snapshots.named_scheduler, profiles.several_profiles),
     "added-affinity": Family({"nodes", "spread"}, snapshots.named_nodes, profiles.added_affinity),
+    "single-steps": Family(EVERYTHING, lambda gen: snapshots.named_nodes(gen, 0.5), profiles.single_steps_off),
     "budgets": Family(set(), snapshots.budgets),
     "start-times": Family({"spread"}, snapshots.equal_priorities),
     "priority-classes": Family(set(), snapshots.priority_classes, priority_classes=True),
@@ -63,8 +64,10 @@ def nominate(oracle: Oracle, nominee: Object, pods: list[Object]) -> bool:
 def decide(oracle: Oracle, snapshot: Snapshot) -> Object | None:
     """None if the snapshot turns out not to be of its kind."""
     objects = snapshot.others + snapshot.nodes + snapshot.pods
+    # Finished pods go first: one that ended later would free a host port that a running pod holds too.
+    pods = sorted(snapshot.pods, key=lambda pod: not finished(pod))
     try:
-        for obj in objects:
+        for obj in snapshot.others + snapshot.nodes + pods:
             oracle.add(obj)
         if snapshot.nominee:
             if not nominate(oracle, snapshot.nominee, snapshot.pods):

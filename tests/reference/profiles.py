@@ -70,6 +70,15 @@ def plugin_switches(gen: Generator) -> Object:
     return plugins
 
 
+def single_steps_off(gen: Generator) -> Object:
+    """Of the plugins that can run without their first step, that step or the second one is switched off."""
+    scorers = ["NodeAffinity", "NodeResourcesFit", "NodeResourcesBalancedAllocation"]
+    steps = {"preFilter": ["NodeAffinity"], "filter": FILTERS, "preScore": scorers, "score": SCORERS}
+    off = {step: [{"name": name} for name in names if gen.chance(0.5)] for step, names in steps.items()}
+    plugins = {step: {"disabled": names} for step, names in off.items()}
+    return CONFIG | {"profiles": [{"schedulerName": "default-scheduler", "plugins": plugins}]}
+
+
 def plugin_arguments(gen: Generator) -> list[Object]:
     rng, resources = gen.rng, ["cpu", "memory", "ephemeral-storage", GPU]
     ignored: list[Object] = [{}, {"ignoredResources": [GPU]}, {"ignoredResourceGroups": [GPU.split("/")[0]]}]

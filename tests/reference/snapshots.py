@@ -129,10 +129,10 @@ def named_scheduler(gen: Generator) -> Snapshot:
     return snapshot
 
 
-def named_nodes(gen: Generator) -> Snapshot:
+def named_nodes(gen: Generator, chance: float = 0.2) -> Snapshot:
     """Sometimes the probe names its nodes, as a DaemonSet's pod does; two names in one term may conflict."""
     snapshot = ordinary(gen)
-    if gen.chance(0.2):
+    if gen.chance(chance):
         names = gen.some(gen.node_names)
         fields = [{"key": "metadata.name", "operator": "In", "values": [name]} for name in names]
         terms = [{"matchFields": fields}] if gen.chance(0.5) else [{"matchFields": [field]} for field in fields]

@@ -122,6 +122,7 @@ fn switch_plugins(plugins: Value, profile: &mut Profile, findings: &mut Findings
         |(plugin, _): (Plugin, i64)| Some((plugin, scores.iter().find(|(name, _)| plugin.name() == *name)?.1));
     profile.scores = Plugin::SCORES.into_iter().filter_map(weighted).collect();
     profile.honors_scheduling_gates = runs(&at("preEnqueue")?, "SchedulingGates");
+    profile.narrows_to_named_nodes = runs(&at("preFilter")?, "NodeAffinity");
     if !runs(&at("postFilter")?, "DefaultPreemption") {
         profile.preemption = None;
     }

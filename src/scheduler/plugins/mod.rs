@@ -37,7 +37,7 @@ pub fn make_plan(cluster: &mut Cluster, class: ClassId, profiles: &[Profile], mo
     }
     let mut draft = Draft { cluster, class, tolerations: pod.admitted_tolerations(), pod, profile, mode, plan };
     resource_policy::add_toleration(&mut draft);
-    if profile.filters.contains(&Plugin::NodeAffinity) {
+    if profile.narrows_to_named_nodes {
         node_affinity::narrow_to_named_nodes(&mut draft);
     }
     profile.filters.iter().for_each(|&plugin| add_filters(plugin, &mut draft));
