@@ -86,16 +86,16 @@ impl Job {
     }
 
     pub fn write_input(&self, out: &mut dyn Write) -> io::Result<()> {
+        if let Some(path) = &self.stored_input {
+            return io::copy(&mut File::open(path)?, out).map(drop);
+        }
         let axes = match &self.manifest.command {
             Command::Compare { vary, .. } | Command::Sweep { vary, .. } => &vary[..],
             Command::Run { .. } | Command::Plan { .. } => &[],
         };
         let varied: Vec<Override> =
             axes.iter().flat_map(|axis| axis.values.iter().map(|value| Override::new(&axis.path, value))).collect();
-        match &self.stored_input {
-            Some(path) => io::copy(&mut File::open(path)?, out).map(drop),
-            None => self.inputs.write_resolved(&self.overrides, &varied, out).map_err(io::Error::other),
-        }
+        self.inputs.write_resolved(&self.overrides, &varied, out).map_err(io::Error::other)
     }
 }
 

@@ -22,7 +22,8 @@ pub fn quoted(text: &str) -> String {
 
 /// The name that `wrong` is probably a slip for.
 pub fn nearest<S: AsRef<str>>(wrong: &str, names: impl IntoIterator<Item = S>) -> Option<S> {
-    let ((distance, name), length) = (closest(wrong, names)?, wrong.chars().count().min(LONGEST_QUOTE));
+    let (distance, name) = closest(wrong, names)?;
+    let length = wrong.chars().count().min(LONGEST_QUOTE);
     (distance <= length.div_ceil(3) && distance < length).then_some(name)
 }
 

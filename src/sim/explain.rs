@@ -76,8 +76,8 @@ pub fn explain(scenario: &Scenario, subject: &Subject, at: Option<Time>) -> Resu
     if was_refused && at.is_none() && !verdict.feasible.is_empty() {
         remarks.push(
             "The cluster's own scheduler had found no node for this pod. Either things have changed since, or \
-    something holds it that is not modelled or not in the input, such as an unbound claim. `kubectl describe pod` has \
-    its message."
+             something holds it that is not modelled or not in the input, such as an unbound claim. \
+             `kubectl describe pod` has its message."
                 .to_string(),
         );
     }

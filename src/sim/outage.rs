@@ -146,8 +146,8 @@ impl World<'_> {
         if interval.is_none() && delay >= NOTABLE_DELAY {
             self.note(format!(
                 "an outage marks all its nodes for eviction at once here. Kubernetes marks one in a zone every \
-     {REAL_EVICTION_INTERVAL}, so the last of {most} would lose its pods {delay} later: give the outage \
-     `evictionInterval: {REAL_EVICTION_INTERVAL}` to count that"
+                 {REAL_EVICTION_INTERVAL}, so the last of {most} would lose its pods {delay} later: give the outage \
+                 `evictionInterval: {REAL_EVICTION_INTERVAL}` to count that"
             ));
         }
     }

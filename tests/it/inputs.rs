@@ -1,6 +1,7 @@
 //! Files, folders and standard input, through the real binary.
 
-use crate::support::{SCENARIO, Sandbox, assert_has, spread_deployment, tally};
+use crate::objects::spread_deployment;
+use crate::support::{SCENARIO, Sandbox, assert_has, tally};
 
 #[test]
 fn a_folder_is_read_with_its_subfolders_but_without_earlier_results() {

@@ -61,9 +61,18 @@ pub fn budget(name: &str, limit: &str) -> String {
 
 /// A hard constraint on the pods of `web`.
 pub fn spread(key: &str, max_skew: u32, more: &str) -> String {
+    spread_of("web", key, max_skew, more)
+}
+
+/// A Deployment with a hard zone constraint of `maxSkew` 1.
+pub fn spread_deployment(name: &str, replicas: u32) -> String {
+    workload("Deployment", name, &format!("replicas: {replicas}"), &spread_of(name, ZONE, 1, ""))
+}
+
+fn spread_of(app: &str, key: &str, max_skew: u32, more: &str) -> String {
     format!(
         "topologySpreadConstraints: [{{maxSkew: {max_skew}, topologyKey: {key}, whenUnsatisfiable: DoNotSchedule, \
-         labelSelector: {{matchLabels: {{app: web}}}}, {more}}}]"
+         labelSelector: {{matchLabels: {{app: {app}}}}}, {more}}}]"
     )
 }
 

@@ -6,8 +6,9 @@ use std::process::Stdio;
 use parquet::file::reader::{FileReader, SerializedFileReader};
 use parquet::record::Field;
 
+use crate::objects::spread_deployment;
 use crate::run::slow_zone;
-use crate::support::{Row, SCENARIO, Sandbox, assert_has, spread_deployment};
+use crate::support::{Row, SCENARIO, Sandbox, assert_has};
 
 const STREAM: &str = "{name: batch, rate: 40/s, lifetime: {exponential: {mean: 20s}}, \
                       template: {spec: {containers: [{name: c, image: app}]}}}";

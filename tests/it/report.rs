@@ -1,7 +1,8 @@
 //! What `report.html` holds. `tests/browser` opens it in a real browser.
 
+use crate::objects::spread_deployment;
 use crate::run::{slow_zone, small_cluster};
-use crate::support::{Sandbox, assert_has, spread_deployment};
+use crate::support::{Sandbox, assert_has};
 
 fn report(sandbox: &Sandbox, line: &str) -> String {
     let args: Vec<&str> = line.split(' ').chain(["input.yaml", "--out", "out", "--format", "csv"]).collect();

@@ -2,7 +2,8 @@
 
 use serde_json::json;
 
-use crate::support::{Sandbox, assert_has, run_scenario, spread_deployment};
+use crate::objects::spread_deployment;
+use crate::support::{Sandbox, assert_has, run_scenario};
 
 /// Zones a and b create a pod in 12 s, and zone c in 33 s.
 pub fn slow_zone() -> String {

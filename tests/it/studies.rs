@@ -4,8 +4,9 @@ use std::process::Stdio;
 
 use serde_json::{Value, json};
 
+use crate::objects::spread_deployment;
 use crate::run::{slow_zone, small_cluster};
-use crate::support::{Done, Row, Sandbox, assert_has, spread_deployment, tally};
+use crate::support::{Done, Row, Sandbox, assert_has, tally};
 
 fn burst() -> String {
     format!(

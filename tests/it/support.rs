@@ -193,14 +193,3 @@ pub fn tally<'a>(rows: impl IntoIterator<Item = &'a Row>, column: &str) -> Vec<(
     rows.into_iter().for_each(|row| *counts.entry(&row[column]).or_default() += 1);
     counts.into_iter().collect()
 }
-
-/// A Deployment on one line, with a hard zone constraint of `maxSkew` 1. Each pod requests one cpu.
-pub fn spread_deployment(name: &str, replicas: u32) -> String {
-    format!(
-        "{{apiVersion: apps/v1, kind: Deployment, metadata: {{name: {name}}}, spec: {{replicas: {replicas}, \
-         selector: {{matchLabels: {{app: {name}}}}}, template: {{metadata: {{labels: {{app: {name}}}}}, spec: {{\
-         containers: [{{name: c, image: app, resources: {{requests: {{cpu: 1, memory: 2Gi}}}}}}], \
-         topologySpreadConstraints: [{{maxSkew: 1, topologyKey: topology.kubernetes.io/zone, \
-         whenUnsatisfiable: DoNotSchedule, labelSelector: {{matchLabels: {{app: {name}}}}}}}]}}}}}}}}"
-    )
-}

@@ -180,8 +180,11 @@ const EVENT: Shape = nested!("Event" {
         "pod": Text, "[NAMESPACE/]NAME.";
         "workload": Text, "[NAMESPACE/]KIND/NAME.";
     }), "Deletes a pod, a workload or nodes.";
-    "outage": on_nodes!("Outage" { "for": Text, "How long it lasts. By default, for ever.";
-        "evictionInterval": Text, "The time between two nodes of a zone being marked for eviction. Kubernetes takes 10s."; }), "Takes nodes down.";
+    "outage": on_nodes!("Outage" {
+        "for": Text, "How long it lasts. By default, for ever.";
+        "evictionInterval": Text,
+            "The time between two nodes of a zone being marked for eviction. Kubernetes takes 10s.";
+    }), "Takes nodes down.";
     "elastic": zone_settings!("ElasticChange" { "zone": Text, "By default, every zone."; }),
         "Changes elastic settings.";
 });

@@ -83,8 +83,12 @@ fn reads_identity(scenario: &Scenario) -> bool {
 }
 
 fn claim_keys(spec: &Workload, set: &StatefulSet, ordinal: u32) -> Vec<(Name, Name)> {
-    let key = |template| (spec.id.namespace.clone(), format!("{template}-{}-{ordinal}", spec.id.name).into());
-    set.claim_templates.iter().map(key).collect()
+    claim_prefixes(spec, set).map(|prefix| (spec.id.namespace.clone(), format!("{prefix}{ordinal}").into())).collect()
+}
+
+/// A claim's name is one of these and its pod's ordinal.
+fn claim_prefixes(spec: &Workload, set: &StatefulSet) -> impl Iterator<Item = String> {
+    set.claim_templates.iter().map(|template| format!("{template}-{}-", spec.id.name))
 }
 
 impl World<'_> {
@@ -172,8 +176,7 @@ impl World<'_> {
             && let Controller::StatefulSet(set) = &spec.controller
             && set.delete_claims_when_deleted
         {
-            let prefixes: Vec<String> =
-                set.claim_templates.iter().map(|name| format!("{name}-{}-", spec.id.name)).collect();
+            let prefixes: Vec<String> = claim_prefixes(&spec, set).collect();
             let is_its_own = |claim: &str| {
                 prefixes
                     .iter()
