@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{
-    Delay, Elastic, Labels, Name, NodeGroup, Object, PodRules, PodTemplate, Profile, Requests, Selector, Taint, Time,
+    Delay, Elastic, Labels, Name, NodeGroup, Object, PodTemplate, Profile, Requests, Selector, Taint, Time,
     WorkloadRef, ZoneChange,
 };
 
@@ -48,20 +48,15 @@ impl Scenario {
 
     /// The earliest end of a run that has endless sources and no `until`.
     pub fn cut_off(&self) -> Time {
-        let usual = self.events.last().map_or(Time::ZERO, |event| event.at) + GRACE;
+        self.cut_off_after(self.events.last().map_or(Time::ZERO, |event| event.at))
+    }
+
+    /// `cut_off`, for a script that ends at another time.
+    pub fn cut_off_after(&self, last_event: Time) -> Time {
+        let usual = last_event + GRACE;
         // A stream that would not have begun by then gets its hour too.
         let late_starts = self.arrivals.iter().map(|stream| stream.start).filter(|&start| start >= usual);
         late_starts.max().map_or(usual, |start| start + GRACE)
-    }
-
-    /// The rules of every pod, workload and arrival stream.
-    pub fn all_pod_rules(&self) -> impl Iterator<Item = &PodRules> {
-        let templates = self.all_objects().filter_map(|object| match object {
-            Object::Pod(pod) => Some(&pod.template),
-            Object::Workload(workload) => Some(&workload.template),
-            _ => None,
-        });
-        templates.chain(self.arrivals.iter().map(|stream| &stream.template)).map(|template| &*template.rules)
     }
 }
 

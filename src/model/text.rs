@@ -36,6 +36,11 @@ pub fn nearest_hint<S: AsRef<str>>(wrong: &str, names: impl IntoIterator<Item = 
     closest(wrong, names).map(|(_, name)| format!(". The nearest is {}", name.as_ref())).unwrap_or_default()
 }
 
+/// `1 pod is`, or with `which` of "old ", `3 old pods are`.
+pub fn pods_are(count: u32, which: &str) -> String {
+    format!("{count} {which}{}", if count == 1 { "pod is" } else { "pods are" })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -24,6 +24,10 @@ impl WorkloadKind {
         Self::Job,
     ];
 
+    pub fn named(name: &str) -> Option<WorkloadKind> {
+        Self::ALL.into_iter().find(|kind| kind.as_str() == name)
+    }
+
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Deployment => "Deployment",

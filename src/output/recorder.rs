@@ -4,7 +4,7 @@ use super::table::{Format, Kind, Table};
 use super::{Staging, interrupted};
 use crate::metrics::{Collector, skew_floor};
 use crate::model::{Error, Size, Time};
-use crate::sim::{EventRecord, Observer, PodRecord, WorkloadIndex, WorkloadInfo, WorkloadState, ZoneCapacity};
+use crate::sim::{Cause, EventRecord, Observer, PodRecord, WorkloadIndex, WorkloadInfo, WorkloadState, ZoneCapacity};
 
 const PODS: &[(&str, Kind)] = &[
     ("namespace", Kind::Label),
@@ -170,7 +170,7 @@ impl Observer for Recorder<'_> {
         row.text(pod.node).text(pod.zone).text(pod.phase.as_str());
         row.time(pod.submitted).time(pod.scheduled).time(pod.running).time(pod.ended).time(pod.pending);
         row.time(pod.gated).count(pod.creation_attempts.map(u64::from)).text(pod.reason);
-        row.time(pod.starting).text(pod.deleted_by);
+        row.time(pod.starting).text(pod.deleted_by.map(Cause::as_str));
     }
 
     fn workload_state(&mut self, now: Time, index: WorkloadIndex, state: &WorkloadState<'_>) {

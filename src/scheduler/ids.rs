@@ -40,7 +40,7 @@ ids! {
 }
 
 /// Gives equal keys one id, and keeps a value beside each.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Interned<I, K, V> {
     entries: IndexMap<K, V, FxBuildHasher>,
     id: PhantomData<I>,
@@ -93,7 +93,7 @@ impl<I: Idx, K, V> IndexMut<I> for Interned<I, K, V> {
 }
 
 /// A vector whose places are reused. A released item stays readable until its place is taken.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Slots<I: Idx, T> {
     items: IndexVec<I, T>,
     free: Vec<I>,

@@ -37,7 +37,7 @@ pub use self::verdict::*;
 use self::window::Window;
 use crate::model::{Node, Profile, SpreadMode};
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Scheduler {
     pub cluster: Cluster,
     profiles: Vec<Profile>,
@@ -49,7 +49,7 @@ pub struct Scheduler {
 }
 
 /// What one search leaves for the next.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 struct Search {
     /// All pods share one start position.
     next_start: usize,

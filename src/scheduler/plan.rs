@@ -3,6 +3,8 @@
 use std::fmt::Debug;
 use std::sync::Arc;
 
+use dyn_clone::{DynClone, clone_trait_object};
+
 use super::cluster::Cluster;
 use super::cluster::counters::Bounds;
 use super::cluster::rules::NodeRule;
@@ -12,7 +14,7 @@ use super::ids::{ClassId, CounterId, RuleId};
 use super::refusal::{Blocked, Refusal};
 use crate::model::{Plugin, PodRules, Profile, SpreadConstraint, SpreadMode, Toleration};
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub enum Filter {
     Rule(RuleId, Refusal),
     Resources,
@@ -23,7 +25,7 @@ pub enum Filter {
 }
 
 /// A bound on the count of some pods in the node's domain. A node without the key passes.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Condition {
     pub counter: CounterId,
     pub refusal: Refusal,
@@ -31,9 +33,11 @@ pub struct Condition {
 }
 
 /// Works out a condition's limits for the cluster as it stands.
-pub trait Bound: Debug {
+pub trait Bound: Debug + DynClone + Send {
     fn limit(&self, cluster: &Cluster) -> Limit;
 }
+
+clone_trait_object!(Bound);
 
 #[derive(Debug, Clone, Copy)]
 pub struct Limit {
@@ -43,7 +47,7 @@ pub struct Limit {
 }
 
 /// The plainest bound: at most this many.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct AtMost(pub i64);
 
 impl Bound for AtMost {
@@ -61,7 +65,7 @@ pub struct Cell {
 }
 
 /// A score that does not depend on requests.
-pub trait Scorer: Debug {
+pub trait Scorer: Debug + DynClone + Send {
     /// Catches up with the nodes, in whatever the plan's own rules and counters don't cover.
     fn sync(&mut self, _cluster: &Cluster) {}
     /// Gives bitsets that separate any two nodes which might score differently. With none, all nodes score the same.
@@ -70,7 +74,9 @@ pub trait Scorer: Debug {
     fn score(&self, cluster: &Cluster, cells: &[Cell], scores: &mut [i64]);
 }
 
-#[derive(Debug)]
+clone_trait_object!(Scorer);
+
+#[derive(Debug, Clone)]
 pub struct WeightedScorer {
     pub plugin: Plugin,
     pub weight: i64,
@@ -78,7 +84,7 @@ pub struct WeightedScorer {
 }
 
 /// A step of a ResourcePolicy.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Unit {
     pub outside: RuleId,
     /// The condition that holds its `max`.
@@ -86,7 +92,7 @@ pub struct Unit {
 }
 
 /// A hard spread constraint as the plan reads it, kept for `explain`.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct HardSpread {
     pub constraint: SpreadConstraint,
     pub condition: usize,
@@ -94,7 +100,7 @@ pub struct HardSpread {
     pub gate: Option<(usize, CounterId)>,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Plan {
     pub profile: usize,
     pub blocked: Option<Blocked>,

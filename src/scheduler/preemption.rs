@@ -65,10 +65,10 @@ type BudgetCheck = (usize, i64, bool);
 
 /// What preemption would cost on each node where only resources decide it. A preemptor changes one node, and the next
 /// would otherwise work out hundreds again.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct DryRuns(Vec<Option<DryRun>>);
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 struct DryRun {
     /// The node's stamp, the budgets' version, and the preemptor's priority, shape and profile.
     basis: (u64, usize, i32, ShapeId, usize),

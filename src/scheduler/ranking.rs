@@ -10,7 +10,7 @@ use super::plan::{Cell, WeightedScorer};
 use super::resources::Answers;
 use super::window::{Part, Window};
 
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 struct Partition {
     /// Cell after cell. The vector is longer than the parts in use, so that writing needs no branch.
     parts: Vec<Part>,
@@ -54,7 +54,7 @@ fn highest(scores: [i64; QUAD]) -> i64 {
     scores[0].max(scores[1]).max(scores[2].max(scores[3]))
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Ranking {
     partition: Partition,
     spare: Partition,

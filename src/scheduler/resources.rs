@@ -24,7 +24,7 @@ const QUADS_A_TASK: usize = 8;
 const LANES_WORTH_VECTORS: u32 = 9;
 
 /// What a profile makes of requests.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct ResourceRules {
     pub fit: Fit,
     pub filters: bool,
@@ -96,7 +96,7 @@ const VERSION: usize = 1;
 const FITS: usize = 2;
 const DIGITS: usize = 3;
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct ResourceCache {
     columns: Vec<Answers>,
 }

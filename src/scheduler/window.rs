@@ -31,7 +31,7 @@ impl Part {
     }
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Window {
     /// In the order found. None is empty.
     pub parts: Vec<Part>,

@@ -1,11 +1,10 @@
 //! One pod against every node: on the input as it is, or after running it to some moment.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::pod::{Pod, State};
+use super::engine::Engine;
 use super::records::*;
-use super::routing::Route;
-use super::world::World;
+use super::store::{Api, Mode, Pod, PodState, Store, WhatIf, WorkloadId};
 use crate::model::text::nearest_hint;
 use crate::model::{Controller, Error, Name, Notice, Object, Scenario, Size, Time, WorkloadRef};
 use crate::scheduler::ids::PodId;
@@ -55,25 +54,36 @@ impl Observer for Deaf {
 }
 
 pub fn explain(scenario: &Scenario, subject: &Subject, at: Option<Time>) -> Result<Explanation, Error> {
-    let mut observer = Deaf;
-    let mut world = World::new(scenario, &mut observer, at.is_none());
-    match at {
-        Some(at) => _ = world.run(Some(at))?,
-        None => world.set_up()?,
-    }
-    let (mut remarks, was_refused) = (Vec::new(), was_refused(scenario, subject));
-    let (subject, probe) = match subject {
-        Subject::Pod { namespace, name } => {
-            (format!("Pod {namespace}/{name}"), world.probe_pod(namespace, name, &mut remarks)?)
-        }
-        Subject::Workload(workload) => {
-            (format!("The next pod of {workload}"), world.probe_workload(workload, &mut remarks)?)
+    let observer = &mut Deaf;
+    let mut store = match at {
+        Some(_) => Engine::new(&Scenario { until: at, ..scenario.clone() }, observer)?.into_final_store(observer)?,
+        None => {
+            let mut store = Store::new(scenario, Mode::Snapshot);
+            store.writer(observer).apply_input()?;
+            store
         }
     };
-    let attempt = world.scheduler.attempt(probe);
-    let (requests, verdict) = (attempt.shape().size(), attempt.verdict());
-    remarks.extend(world.caveats(probe, &verdict));
-    if was_refused && at.is_none() && !verdict.feasible.is_empty() {
+    let (mut writer, mut remarks) = (store.writer(observer), Vec::new());
+    let (title, pod, probe) = match subject {
+        Subject::Pod { namespace, name } => {
+            let id = writer.find_pod(namespace, name).ok_or_else(|| no_such_pod(namespace, name, at, &writer))?;
+            remarks.extend(remark_on_place(id, &mut writer.api(0)));
+            (format!("Pod {namespace}/{name}"), Some(id), writer.pod(id).probe(id))
+        }
+        Subject::Workload(workload) => {
+            (format!("The next pod of {workload}"), None, next_pod(workload, &mut remarks, &mut writer.api(0))?)
+        }
+    };
+    let mut api = writer.api(0);
+    remarks.extend(remark_on_route(probe, &mut api));
+    let (verdict, preemption) = api.what_if(|what_if| {
+        pod.into_iter().for_each(|pod| what_if.lift(pod));
+        let verdict = what_if.verdict(probe);
+        remarks.extend(caveats(&verdict, at, what_if));
+        let preemption = verdict.feasible.is_empty().then(|| preemption_for(probe, &mut remarks, what_if)).flatten();
+        (verdict, preemption)
+    });
+    if at.is_none() && !verdict.feasible.is_empty() && was_refused(scenario, subject) {
         remarks.push(
             "The cluster's own scheduler had found no node for this pod. Either things have changed since, or \
              something holds it that is not modelled or not in the input, such as an unbound claim. \
@@ -81,9 +91,18 @@ pub fn explain(scenario: &Scenario, subject: &Subject, at: Option<Time>) -> Resu
                 .to_string(),
         );
     }
-    let preemption = verdict.feasible.is_empty().then(|| world.preemption_for(probe, &mut remarks)).flatten();
-    let pod_names = verdict.pods().map(|pod| (pod, world.describe_pod(pod))).collect();
-    Ok(Explanation { subject, at, requests, verdict, pod_names, preemption, remarks, notices: world.take_notices() })
+    let requests = store.cluster().shape(probe.shape).size();
+    let pod_names = verdict.pods().map(|pod| (pod, describe_pod(pod, &store))).collect();
+    Ok(Explanation {
+        subject: title,
+        at,
+        requests,
+        verdict,
+        pod_names,
+        preemption,
+        remarks,
+        notices: store.take_notices(),
+    })
 }
 
 /// Whether a dump says that the real scheduler found no node for the pod.
@@ -94,103 +113,90 @@ fn was_refused(scenario: &Scenario, subject: &Subject) -> bool {
     pod.and_then(|pod| pod.history.as_ref()).is_some_and(|history| history.unschedulable)
 }
 
-impl World<'_> {
-    /// Where the scheduler's verdict alone would mislead.
-    fn caveats(&mut self, probe: Probe, verdict: &Verdict) -> Vec<String> {
-        let mut caveats = Vec::new();
-        if self.route(probe.class) == Route::Provider && probe.pinned.is_none() {
-            caveats.push("In a run the provider picks this pod's zone, whatever the scheduler says below.".to_string());
-        } else if let Some(policy) = self.scheduler.cluster.policy_of(probe.class) {
-            caveats.push(format!("Under the ResourcePolicy {}, only the first unit with room counts.", policy.name));
-        }
-        let is_down = |name: &&Name| self.fleet.find(name).is_some_and(|node| self.fleet.machines[node].outages > 0);
-        if let Some(name) = verdict.feasible.iter().map(|node| &node.name).find(is_down) {
-            caveats.push(format!("It fits nodes that are down, such as {name}. It would not start until they return."));
-        }
-        if self.is_snapshot && self.pods_submitted == 0 {
-            caveats.push("No controller has run, so the cluster has no pods. `--at 0s` makes them first.".to_string());
-        }
-        caveats
-    }
+fn remark_on_place(id: PodId, api: &mut Api<'_>) -> Option<String> {
+    let place = match *api.pod(id) {
+        Pod { holds_room: true, node, .. } => format!("is already on {}", api.node(node).name),
+        Pod { state: PodState::NodeMissing, .. } => "names its node".to_string(),
+        _ => return None,
+    };
+    let reason = api.reason_for_pending(id).map(|reason| format!(" ({reason})")).unwrap_or_default();
+    Some(format!("This pod {place}{reason}. Below is what the scheduler would do if it had no node."))
+}
 
-    fn probe_pod(&mut self, namespace: &Name, name: &Name, remarks: &mut Vec<String>) -> Result<Probe, Error> {
-        let Some(id) = self.find_pod(namespace, name) else { return Err(self.no_such_pod(namespace, name)) };
-        let Pod { holds_room, node, resident, state, .. } = self.pods[id];
-        if holds_room || state == State::NodeMissing {
-            let place = if holds_room {
-                format!("is already on {}", self.node_name(node))
-            } else {
-                "names its node".to_string()
-            };
-            let reason = self.reason_for_pending(id).map(|reason| format!(" ({reason})")).unwrap_or_default();
-            remarks.push(format!("This pod {place}{reason}. Below is what the scheduler would do if it had no node."));
-        }
-        if holds_room {
-            self.scheduler.cluster.unbind(resident);
-        }
-        Ok(self.pods[id].probe(id))
+fn remark_on_route(probe: Probe, api: &mut Api<'_>) -> Option<String> {
+    if api.is_placed_by_provider(probe) {
+        return Some("In a run the provider picks this pod's zone, whatever the scheduler says below.".to_string());
     }
+    let policy = api.cluster().policy_of(probe.class)?;
+    Some(format!("Under the ResourcePolicy {}, only the first unit with room counts.", policy.name))
+}
 
-    fn no_such_pod(&self, namespace: &Name, name: &Name) -> Error {
-        let wanted = format!("{namespace}/{name}");
-        let names = self.pods.ids().filter(|&id| self.pods[id].is_active()).map(|id| self.full_name(id));
-        let hint = nearest_hint(&wanted, names);
-        let when = if self.is_snapshot { "in the input".to_string() } else { format!("at {}", self.now) };
-        Error::new(format!(
-            "no pod {wanted} is Pending or Running {when}{hint}. To try a workload's next pod, use --workload"
-        ))
+/// Where the scheduler's verdict alone would mislead.
+fn caveats(verdict: &Verdict, at: Option<Time>, store: &Store) -> Vec<String> {
+    let mut caveats = Vec::new();
+    let is_down = |name: &&Name| store.find_node(name).is_some_and(|node| !store.node(node).is_up());
+    if let Some(name) = verdict.feasible.iter().map(|node| &node.name).find(is_down) {
+        caveats.push(format!("It fits nodes that are down, such as {name}. It would not start until they return."));
     }
-
-    fn probe_workload(&mut self, workload: &WorkloadRef, remarks: &mut Vec<String>) -> Result<Probe, Error> {
-        let Some((id, spec)) = self.find_workload(workload).and_then(|id| Some((id, self.workloads[id].spec.clone()?)))
-        else {
-            let known = self.workloads.iter().filter_map(|entry| Some(entry.spec.as_ref()?.id.to_string()));
-            let hint = nearest_hint(&workload.to_string(), known);
-            return Err(Error::new(format!("there is no workload {workload}{hint}")));
-        };
-        let revision = self.current_revision(id, &spec);
-        let pod = match &spec.controller {
-            Controller::StatefulSet(set) => {
-                self.survey_stateful_set(id, &spec, set);
-                let ordinal = self.workloads[id].stateful.first_vacancy(&(set.first_ordinal..u32::MAX));
-                self.stateful_pod(revision, &spec, set, ordinal.unwrap_or(set.first_ordinal))
-            }
-            Controller::DaemonSet { .. } => {
-                remarks
-                    .push("A DaemonSet ties each pod to one node. Below are all that could take one more.".to_string());
-                self.next_pod(revision)
-            }
-            _ => self.next_pod(revision),
-        };
-        Ok(pod.probe(PodId::from_raw(u32::MAX)))
+    if at.is_none() && store.pods_submitted() == 0 {
+        caveats.push("No controller has run, so the cluster has no pods. `--at 0s` makes them first.".to_string());
     }
+    caveats
+}
 
-    fn preemption_for(&mut self, probe: Probe, remarks: &mut Vec<String>) -> Option<(Name, Vec<String>)> {
-        if !self.scheduler.is_considered(probe.class) || self.scheduler.is_gated(probe) {
-            return None;
+fn no_such_pod(namespace: &Name, name: &Name, at: Option<Time>, store: &Store) -> Error {
+    let wanted = format!("{namespace}/{name}");
+    let hint =
+        nearest_hint(&wanted, store.pod_ids().filter(|&id| store.pod(id).is_active()).map(|id| store.full_name(id)));
+    let when = at.map_or("in the input".to_string(), |at| format!("at {at}"));
+    Error::new(format!(
+        "no pod {wanted} is Pending or Running {when}{hint}. To try a workload's next pod, use --workload"
+    ))
+}
+
+fn next_pod(workload: &WorkloadRef, remarks: &mut Vec<String>, api: &mut Api<'_>) -> Result<Probe, Error> {
+    let Some((id, spec)) = api.find_workload(workload).and_then(|id| Some((id, api.workload(id).spec.clone()?))) else {
+        let known = api.workloads().filter_map(|(_, entry)| Some(entry.spec.as_ref()?.id.to_string()));
+        let hint = nearest_hint(&workload.to_string(), known);
+        return Err(Error::new(format!("there is no workload {workload}{hint}")));
+    };
+    if let Controller::DaemonSet { .. } = spec.controller {
+        remarks.push("A DaemonSet ties each pod to one node. Below are all that could take one more.".to_string());
+    }
+    let ordinal = match &spec.controller {
+        Controller::StatefulSet(set) => first_free_ordinal(id, set.first_ordinal, api),
+        _ => None,
+    };
+    let revision = api.current_revision(id, &spec);
+    Ok(api.probe_of(revision, ordinal))
+}
+
+fn first_free_ordinal(set: WorkloadId, first: u32, store: &Store) -> Option<u32> {
+    let taken: FxHashSet<u32> =
+        store.pod_ids().filter(|&pod| store.owner(pod) == Some(set)).map(|pod| store.pod(pod).number).collect();
+    (first..=u32::MAX).find(|ordinal| !taken.contains(ordinal))
+}
+
+fn preemption_for(probe: Probe, remarks: &mut Vec<String>, what_if: &mut WhatIf<'_>) -> Option<(Name, Vec<String>)> {
+    match what_if.preemption(probe) {
+        Preemption::Impossible => None,
+        Preemption::UnderWay => {
+            let node = &what_if.node(probe.nominated?).name;
+            remarks.push(format!("It is nominated to {node}, and waits for its victims to go."));
+            None
         }
-        match self.find_victims(probe) {
-            Preemption::Impossible => None,
-            Preemption::UnderWay => {
-                remarks.push(format!(
-                    "It is nominated to {}, and waits for its victims to go.",
-                    self.node_name(probe.nominated?)
-                ));
-                None
-            }
-            Preemption::Evict { node, victims } => {
-                let mut names: Vec<String> =
-                    victims.iter().map(|&id| self.full_name(self.scheduler.cluster.residents[id].pod)).collect();
-                names.sort();
-                Some((self.node(node).name.clone(), names))
-            }
+        Preemption::Evict { node, victims } => {
+            let mut names: Vec<String> =
+                victims.iter().map(|&id| what_if.full_name(what_if.cluster().residents[id].pod)).collect();
+            names.sort();
+            Some((what_if.node(node).name.clone(), names))
         }
     }
+}
 
-    fn describe_pod(&self, id: PodId) -> String {
-        match self.pods[id].instance.attempts {
-            attempts @ 2.. if !self.pods[id].has_run() => format!("{} (attempt {attempts})", self.full_name(id)),
-            _ => self.full_name(id),
-        }
+fn describe_pod(id: PodId, store: &Store) -> String {
+    match store.pod(id).instance.attempts {
+        attempts @ 2.. if !store.pod(id).has_run() => format!("{} (attempt {attempts})", store.full_name(id)),
+        _ => store.full_name(id),
     }
 }

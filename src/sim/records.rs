@@ -15,7 +15,7 @@ pub trait Observer {
     fn workload_state(&mut self, now: Time, index: WorkloadIndex, state: &WorkloadState<'_>);
     /// At the end of each instant in which any of it changed: every zone that has ever had a node, in a fixed order.
     fn capacity(&mut self, now: Time, zones: &[ZoneCapacity]);
-    /// Whether `event` should be called. Asked once.
+    /// Whether `event` should be called. Asked when a run starts or goes on.
     fn wants_events(&self) -> bool;
     fn event(&mut self, event: &EventRecord<'_>);
     /// Every few thousand events. An error stops the run.
@@ -55,8 +55,51 @@ pub struct PodRecord<'a> {
     pub creation_attempts: Option<u32>,
     /// Why it is Pending or Failed.
     pub reason: Option<&'a str>,
-    /// For a Deleted pod: `scale-down`, `rollout`, `preemption`, `drain`, `taint`, ...
-    pub deleted_by: Option<&'static str>,
+    /// For a Deleted pod.
+    pub deleted_by: Option<Cause>,
+}
+
+/// Why a pod was deleted.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Cause {
+    ScaleDown,
+    Rollout,
+    Preemption,
+    Drain,
+    Autoscaler,
+    Taint,
+    /// Its DaemonSet no longer wants it on its node.
+    NodeChange,
+    NodeRemoval,
+    WorkloadDeletion,
+    JobEnded,
+    /// A scripted `delete`.
+    Event,
+    /// Another pod of its name was applied.
+    Apply,
+    /// It was terminating already.
+    Input,
+}
+
+impl Cause {
+    /// As the column `deleted_by` has it.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Cause::ScaleDown => "scale-down",
+            Cause::Rollout => "rollout",
+            Cause::Preemption => "preemption",
+            Cause::Drain => "drain",
+            Cause::Autoscaler => "autoscaler",
+            Cause::Taint => "taint",
+            Cause::NodeChange => "node change",
+            Cause::NodeRemoval => "node removal",
+            Cause::WorkloadDeletion => "workload deletion",
+            Cause::JobEnded => "job ended",
+            Cause::Event => "event",
+            Cause::Apply => "apply",
+            Cause::Input => "input",
+        }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq)]

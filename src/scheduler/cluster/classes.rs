@@ -15,7 +15,7 @@ pub struct ClassSpec {
     pub volumes: Vec<Volume>,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Class {
     pub priority: i32,
     /// The sets that its pods are counted in.

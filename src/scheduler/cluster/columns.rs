@@ -48,7 +48,7 @@ impl Block {
     }
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Columns {
     pub blocks: Vec<Block>,
     /// By block. It rises by 1 with each change of a lane.

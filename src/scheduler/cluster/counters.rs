@@ -9,7 +9,7 @@ use crate::scheduler::bits::{self, WORD, combine};
 use crate::scheduler::ids::{CounterId, RuleId, ScopeId, SetId, TopologyId};
 
 /// The domains that have a node which some rule does not exclude. Counters share it.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Scope {
     /// Left empty if the topology is per node.
     domains: Vec<usize>,
@@ -17,7 +17,7 @@ pub struct Scope {
     version: usize,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Counter {
     pub set: SetId,
     pub topology: TopologyId,

@@ -5,14 +5,14 @@ use rustc_hash::FxHashMap;
 use crate::model::{Name, Node};
 use crate::scheduler::ids::NodeId;
 
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Image {
     /// As the first node to hold it reported.
     pub bytes: i64,
     pub holders: Vec<NodeId>,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Images {
     by_name: FxHashMap<Name, Image>,
     /// Rises with every change.

@@ -28,14 +28,14 @@ enum Clue {
     Nothing,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 struct Subject {
     namespace: Name,
     labels: Labels,
     matched_by: Vec<MatcherId>,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Matchers {
     matchers: Interned<MatcherId, Matcher, Vec<ClassId>>,
     subjects: index_vec::IndexVec<ClassId, Subject>,

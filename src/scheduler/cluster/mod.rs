@@ -46,7 +46,7 @@ pub struct Resident {
 }
 
 /// What has happened that might let a waiting pod in. The caller empties it.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Changes {
     /// Nodes that a pod or a nomination has left.
     pub freed: Vec<NodeId>,
@@ -59,7 +59,7 @@ pub struct Changes {
 }
 
 /// Namespaced objects that select pods, to be found by name and by matcher.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Selecting<T> {
     matcher_by_name: FxHashMap<(Name, Name), MatcherId>,
     by_matcher: Vec<Vec<(Name, T)>>,
@@ -91,7 +91,7 @@ impl<T> Selecting<T> {
     }
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Cluster {
     pub nodes: Nodes,
     pub columns: Columns,
@@ -116,12 +116,12 @@ pub struct Cluster {
     pub outdated_classes: Vec<ClassId>,
     pub changes: Changes,
     /// Changes are being tried out and will be undone, so they wake nobody.
-    pub on_trial: bool,
+    pub is_what_if: bool,
 }
 
 impl Cluster {
     pub fn add_node(&mut self, spec: Arc<Node>, is_virtual: bool) -> NodeId {
-        let id = self.nodes.add(spec, is_virtual, self.on_trial);
+        let id = self.nodes.add(spec, is_virtual, self.is_what_if);
         self.images.add(id, &self.nodes.states[id].spec);
         self.note_node_change(id);
         id
@@ -153,13 +153,13 @@ impl Cluster {
 
     fn note_node_change(&mut self, id: NodeId) {
         self.nodes.stamp(id);
-        if !self.on_trial {
+        if !self.is_what_if {
             self.changes.nodes.push(id);
         }
     }
 
     fn note_freed(&mut self, id: NodeId) {
-        if !self.on_trial {
+        if !self.is_what_if {
             self.changes.freed.push(id);
         }
     }
@@ -267,6 +267,18 @@ impl Cluster {
         self.add_load(node, shape, -1);
         self.move_between_stages(class, node, Some(stage), None);
         self.note_freed(node);
+    }
+
+    /// Undoes the `unbind` that came last, down to the pod's id and its places among the others.
+    pub fn rebind(&mut self, old: Resident) {
+        let id = self.bind(Nominee { pod: old.pod, class: old.class, shape: old.shape }, old.node, old.stage, 0);
+        let Resident { index_in_node, index_in_class, .. } = self.residents[id];
+        let (on_node, in_class) = (&mut self.nodes.states[old.node].residents, &mut self.classes[old.class].residents);
+        on_node.swap(old.index_in_node as usize, index_in_node as usize);
+        in_class.swap(old.index_in_class as usize, index_in_class as usize);
+        self.residents[on_node[index_in_node as usize]].index_in_node = index_in_node;
+        self.residents[in_class[index_in_class as usize]].index_in_class = index_in_class;
+        self.residents[id] = old;
     }
 
     fn add_load(&mut self, node: NodeId, shape: ShapeId, sign: i64) {

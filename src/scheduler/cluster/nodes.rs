@@ -13,7 +13,7 @@ use crate::scheduler::ids::{ClassId, NodeId, PodId, ResidentId, ShapeId, Slots, 
 const UNLIMITED: i64 = 1 << 62;
 
 /// Numbers the resources beyond cpu and memory.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct ResourceNames(IndexSet<Name, FxBuildHasher>);
 
 impl ResourceNames {
@@ -84,7 +84,7 @@ pub struct Nominee {
     pub shape: ShapeId,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct NodeState {
     pub spec: Arc<Node>,
     pub is_virtual: bool,
@@ -121,7 +121,7 @@ impl NodeState {
     }
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Nodes {
     pub states: Slots<NodeId, NodeState>,
     pub order: Order,
@@ -132,11 +132,11 @@ pub struct Nodes {
 }
 
 impl Nodes {
-    pub fn add(&mut self, spec: Arc<Node>, is_virtual: bool, trial: bool) -> NodeId {
+    pub fn add(&mut self, spec: Arc<Node>, is_virtual: bool, supposed: bool) -> NodeId {
         let mut state = NodeState { is_virtual, exists: true, ..NodeState::default() };
         state.set_spec(spec, &mut self.resource_names);
         let id = self.states.insert(state);
-        self.order.add(id, &self.states[id].spec, trial);
+        self.order.add(id, &self.states[id].spec, supposed);
         self.log.push(id);
         id
     }

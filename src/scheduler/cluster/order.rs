@@ -12,11 +12,11 @@ const MOST_EPOCHS_TO_SEARCH: usize = 64;
 
 type ZoneKey = [Option<Name>; 2];
 
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Order {
     zones: IndexMap<ZoneKey, Vec<NodeId>, FxBuildHasher>,
     /// Nodes that are only being tried out. They come last, so that adding one moves no other.
-    trial: Vec<NodeId>,
+    supposed: Vec<NodeId>,
     list: Vec<NodeId>,
     positions: Vec<Option<u32>>,
     zones_changed: bool,
@@ -32,9 +32,9 @@ fn zone_key(node: &Node) -> ZoneKey {
 }
 
 impl Order {
-    pub fn add(&mut self, id: NodeId, node: &Node, trial: bool) {
-        if trial {
-            self.trial.push(id);
+    pub fn add(&mut self, id: NodeId, node: &Node, supposed: bool) {
+        if supposed {
+            self.supposed.push(id);
         } else {
             self.zones.entry(zone_key(node)).or_default().push(id);
             self.zones_changed = true;
@@ -43,8 +43,8 @@ impl Order {
     }
 
     pub fn remove(&mut self, id: NodeId, node: &Node) {
-        if let Some(index) = self.trial.iter().rposition(|&other| other == id) {
-            self.trial.remove(index);
+        if let Some(index) = self.supposed.iter().rposition(|&other| other == id) {
+            self.supposed.remove(index);
         } else {
             self.leave_zone(id, node);
             self.zones_changed = true;
@@ -87,7 +87,7 @@ impl Order {
             let settled: usize = self.zones.values().map(Vec::len).sum();
             self.list.truncate(settled);
         }
-        self.list.extend(&self.trial);
+        self.list.extend(&self.supposed);
         for (position, id) in self.list.iter().enumerate().skip(from) {
             *grown(&mut self.positions, id.index()) = Some(position as u32);
         }
@@ -129,8 +129,8 @@ impl Order {
         &self.list
     }
 
-    pub fn first_trial_position(&self) -> usize {
-        self.list.len() - self.trial.len()
+    pub fn first_supposed_position(&self) -> usize {
+        self.list.len() - self.supposed.len()
     }
 
     pub fn words(&self) -> usize {

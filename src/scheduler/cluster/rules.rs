@@ -87,7 +87,7 @@ fn outside_volume_zones(labels: &Labels, wanted: &[(Name, Vec<Name>)]) -> bool {
         && wanted.iter().any(|(key, values)| !value(key).is_some_and(|value| values.contains(value)))
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct RuleAnswers {
     pub tally: Tally,
     version: usize,

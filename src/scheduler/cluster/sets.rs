@@ -45,7 +45,7 @@ pub enum PodSet {
     },
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct SetCounts {
     stage: Stage,
     pub tally: Tally,
@@ -168,7 +168,7 @@ impl Cluster {
     fn count(&mut self, id: SetId, node: NodeId, up: bool) {
         let set = &mut self.sets[id];
         set.tally.step(&self.nodes.order, node, up);
-        if !set.watchers.is_empty() && !self.on_trial {
+        if !set.watchers.is_empty() && !self.is_what_if {
             self.changes.woken.extend(set.watchers.drain());
         }
         for &counter in &set.counters {

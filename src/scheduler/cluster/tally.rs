@@ -5,7 +5,7 @@ use super::order::Order;
 use crate::scheduler::bits::{self, QUAD, Quad, WORD, bit, combine};
 use crate::scheduler::ids::{NodeId, grown};
 
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Tally {
     /// Least significant first. The last one is never empty.
     digits: Vec<Digit>,
@@ -13,7 +13,7 @@ pub struct Tally {
     epoch: usize,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 struct Digit {
     /// The truth. It outlasts rearrangements, so a tally that nobody reads costs nothing when nodes come and go.
     by_id: Vec<u64>,

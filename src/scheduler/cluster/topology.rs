@@ -30,7 +30,7 @@ impl TopologyKey {
     }
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Topology {
     /// Every value ever seen, with its present count of nodes. A domain is an index into this.
     sizes: IndexMap<Name, u32, FxBuildHasher>,

@@ -14,7 +14,7 @@ pub fn scorer(draft: &mut Draft<'_>) -> Box<dyn Scorer> {
     Box::new(ImageScorer { images: draft.pod.images.clone(), scores: Tally::default(), basis: None })
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 struct ImageScorer {
     images: Vec<Name>,
     scores: Tally,

@@ -1,6 +1,6 @@
 //! InterPodAffinity: the pod's own affinity and anti-affinity terms, and those of other pods that match it.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use super::MAX_SCORE;
 use crate::model::{AffinityTerm, Name};
@@ -22,7 +22,7 @@ pub fn add_filters(draft: &mut Draft<'_>) {
         draft.require(counter, AtMost(0), Refusal::PodAntiAffinity);
     }
     let forbidding = terms_of_others(draft).into_iter().filter(|(.., influence)| *influence == Influence::Forbids);
-    let counters: Rc<[CounterId]> =
+    let counters: Arc<[CounterId]> =
         forbidding.map(|(set, key, _)| draft.plain_counter(set, TopologyKey::Label(key))).collect();
     let has_own_terms = !(pod.affinity.required.is_empty() && pod.anti_affinity.required.is_empty());
     for &counter in &*counters {
@@ -30,10 +30,10 @@ pub fn add_filters(draft: &mut Draft<'_>) {
     }
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 struct Unwelcome {
     has_own_terms: bool,
-    all_terms: Rc<[CounterId]>,
+    all_terms: Arc<[CounterId]>,
 }
 
 impl Bound for Unwelcome {
@@ -64,7 +64,7 @@ fn require_peers(draft: &mut Draft<'_>, terms: &[AffinityTerm]) {
     }
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 struct NeedsPeer {
     is_own_peer: bool,
     all_terms: Vec<CounterId>,
@@ -115,7 +115,7 @@ pub fn scorer(draft: &mut Draft<'_>) -> Option<Box<dyn Scorer>> {
     (!weights.is_empty()).then(|| Box::new(AffinityScorer { weights }) as _)
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 struct AffinityScorer {
     weights: Vec<(CounterId, i64)>,
 }

@@ -80,7 +80,7 @@ fn scorer(plugin: Plugin, draft: &mut Draft<'_>) -> Option<Box<dyn Scorer>> {
 }
 
 /// Scores a rule's number as a share of the highest among the cells.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 struct RuleScorer {
     rule: RuleId,
     lower_is_better: bool,

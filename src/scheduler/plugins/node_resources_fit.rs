@@ -40,7 +40,7 @@ impl Resource {
     }
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Fit {
     pub strategy: Strategy,
     pub weights: Vec<(Resource, i64)>,

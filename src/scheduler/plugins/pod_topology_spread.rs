@@ -95,7 +95,7 @@ pub fn add_filters(draft: &mut Draft<'_>) {
 ///
 /// kube-scheduler takes the lowest of all domains. That comes to the same, since a domain is never too far above
 /// itself, and this form also serves the strict gate and the pods that preemption takes off a node.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct MaxSkew {
     headroom: i64,
     min_domains: usize,
@@ -140,7 +140,7 @@ pub fn scorer(draft: &mut Draft<'_>) -> Option<Box<dyn Scorer>> {
     Some(Box::new(SpreadScorer { terms: terms.collect(), ignored: draft.rule(lacks_keys(group)) }))
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 struct SoftTerm {
     counter: CounterId,
     /// The hostname key counts the node's own pods, even if two nodes share the label.
@@ -159,7 +159,7 @@ impl SoftTerm {
     }
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 struct SpreadScorer {
     terms: Vec<SoftTerm>,
     ignored: RuleId,

@@ -1,6 +1,6 @@
 //! Property tests: random scenarios, audited at every choice and after every instant. `PROPTEST_CASES` runs more.
 
-mod audit;
+mod forks;
 mod generate;
 
 use std::collections::BTreeMap;
@@ -9,10 +9,9 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 
-pub use self::audit::Audit;
 use self::generate::{Generator, resolve};
+use super::Engine;
 use super::records::*;
-use super::world::World;
 use crate::model::{Error, Phase, Time, ZONE_LABEL};
 
 /// Keeps what the properties need of a run's records.
@@ -65,12 +64,11 @@ fn audited_run(input: &Value) -> Ledger {
         std::fs::write(path, format!("{input:#}")).unwrap();
     }
     let (scenario, mut ledger) = (resolve(input), Ledger::default());
-    let mut world = World::new(&scenario, &mut ledger, false);
-    world.audit = Some(Box::default());
-    world.run(scenario.until).unwrap();
-    world.stuck_things("is stuck");
-    world.record_remaining_pods();
-    let submitted = world.pods_submitted;
+    let mut engine = Engine::new(&scenario, &mut ledger).unwrap();
+    engine.store().begin_audit();
+    engine.run_until(Time::NEVER, &mut ledger).unwrap();
+    let submitted = engine.store().pods_submitted();
+    engine.finish(&mut ledger).unwrap();
     assert_eq!(ledger.phases.values().sum::<u64>(), submitted, "every pod has one record");
     ledger
 }

@@ -1,0 +1,53 @@
+//! What a controller is to the engine.
+
+use dyn_clone::{DynClone, clone_trait_object};
+
+use super::store::{Api, Outlook, Store};
+use crate::model::{Action, Error, Time};
+
+/// An actor's turns within an instant, which come round again until nothing changes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum When {
+    /// The timers that are due have fired.
+    BeforeScheduler,
+    AfterScheduler,
+    /// Nothing else is left to happen in this instant.
+    AtRest,
+}
+
+/// A controller. It is cloned when a run forks, so all that it remembers has to be in its own fields.
+pub trait Actor: DynClone + Send {
+    /// Says whether it did anything, so that the others get another turn. It is called in every instant: with nothing
+    /// to do, it has to return at once.
+    fn act(&mut self, _when: When, _api: &mut Api<'_>) -> Result<bool, Error> {
+        Ok(false)
+    }
+
+    /// A scripted event, once the store has done its own part of it.
+    fn perform(&mut self, _action: &Action, _api: &mut Api<'_>) -> Result<(), Error> {
+        Ok(())
+    }
+
+    /// The time has come that it gave to `Api::wake_at` with this key.
+    fn wake(&mut self, key: u64, api: &mut Api<'_>) -> Result<(), Error>;
+
+    /// Timers cannot be taken back, but a void one is dropped and makes no instant.
+    fn is_void(&self, _key: u64, _at: Time, _store: &Store) -> bool {
+        false
+    }
+
+    /// Whether the run has to wait for a timer. Asked only when the run might be over.
+    fn outlook(&self, _key: u64, _store: &Store) -> Outlook {
+        Outlook::Finite
+    }
+
+    /// At the end of a run: a sentence for each thing that it cannot finish, with `verdict` as its verb.
+    fn stuck(&self, _verdict: &str, _api: &mut Api<'_>) -> Vec<String> {
+        Vec::new()
+    }
+}
+
+clone_trait_object!(Actor);
+
+/// Makes an actor at time 0, once the input is applied. `None` if the scenario has no use for it.
+pub type Start = fn(&mut Api<'_>) -> Option<Box<dyn Actor>>;

@@ -1,0 +1,116 @@
+//! The workload controllers. One runs when its object or one of its pods has changed, and reacts at once.
+
+mod daemon_set;
+mod deletion_order;
+mod deployment;
+mod job;
+mod replica_set;
+mod stateful_set;
+mod stuck;
+
+use self::daemon_set::DaemonSetState;
+use self::deployment::DeploymentState;
+use self::job::JobState;
+use self::replica_set::PodCount;
+use self::stateful_set::StatefulSetState;
+use crate::model::{Controller, Error, Time, Workload};
+use crate::scheduler::ids::grown;
+use crate::sim::actor::{Actor, When};
+use crate::sim::store::{Api, Store, WorkloadId};
+
+/// A timer's key is a Job whose deadline it is.
+#[derive(Clone, Default)]
+struct Workloads {
+    /// By workload, from its first sync on.
+    states: Vec<Option<State>>,
+    /// Deployments that have made new pods, and take no old one until the scheduler has had its turn.
+    resting: Vec<WorkloadId>,
+}
+
+#[derive(Clone)]
+enum State {
+    ReplicaSet(PodCount),
+    Deployment(DeploymentState),
+    StatefulSet(StatefulSetState),
+    DaemonSet(DaemonSetState),
+    Job(JobState),
+}
+
+pub fn start(_: &mut Api<'_>) -> Option<Box<dyn Actor>> {
+    Some(Box::new(Workloads::default()))
+}
+
+impl State {
+    fn new(spec: &Workload) -> State {
+        match spec.controller {
+            Controller::ReplicaSet => State::ReplicaSet(PodCount::default()),
+            Controller::Deployment { .. } => State::Deployment(DeploymentState::default()),
+            Controller::StatefulSet(_) => State::StatefulSet(StatefulSetState::default()),
+            Controller::DaemonSet { .. } => State::DaemonSet(DaemonSetState::default()),
+            Controller::Job(_) => State::Job(JobState::default()),
+        }
+    }
+}
+
+impl Workloads {
+    fn sync(&mut self, id: WorkloadId, api: &mut Api<'_>) -> Result<(), Error> {
+        let Some(spec) = api.workload(id).spec.clone() else { return Ok(()) };
+        match (grown(&mut self.states, id.index()).get_or_insert_with(|| State::new(&spec)), &spec.controller) {
+            (State::ReplicaSet(count), Controller::ReplicaSet) => replica_set::sync(count, id, &spec, api)?,
+            (State::Deployment(state), Controller::Deployment { rolling, paused }) => {
+                let was_resting = state.is_resting;
+                state.sync(id, &spec, *rolling, *paused, api)?;
+                self.resting.extend((state.is_resting && !was_resting).then_some(id));
+            }
+            (State::StatefulSet(state), Controller::StatefulSet(set)) => state.sync(id, &spec, set, api)?,
+            (State::DaemonSet(state), Controller::DaemonSet { rolling }) => state.sync(id, &spec, *rolling, api)?,
+            (State::Job(state), Controller::Job(job)) => state.sync(id, &spec, job, api)?,
+            _ => debug_assert!(false, "{} has changed its kind", spec.id),
+        }
+        Ok(())
+    }
+
+    fn state(&self, id: WorkloadId) -> Option<&State> {
+        self.states.get(id.index())?.as_ref()
+    }
+}
+
+impl Actor for Workloads {
+    /// All that it starts is queued in the store, which is enough to bring another round.
+    fn act(&mut self, when: When, api: &mut Api<'_>) -> Result<bool, Error> {
+        match when {
+            When::BeforeScheduler => {
+                while let Some(id) = api.next_changed_workload() {
+                    api.count_work()?;
+                    self.sync(id, api)?;
+                }
+            }
+            When::AfterScheduler => {
+                for id in self.resting.drain(..) {
+                    if let Some(State::Deployment(state)) = &mut self.states[id.index()] {
+                        state.is_resting = false;
+                    }
+                    api.requeue(id);
+                }
+            }
+            When::AtRest => {}
+        }
+        Ok(false)
+    }
+
+    fn wake(&mut self, key: u64, api: &mut Api<'_>) -> Result<(), Error> {
+        api.requeue(WorkloadId::new(key as usize));
+        Ok(())
+    }
+
+    fn is_void(&self, key: u64, at: Time, store: &Store) -> bool {
+        let id = WorkloadId::new(key as usize);
+        store.workload(id).spec.is_none()
+            || !matches!(self.state(id), Some(State::Job(job)) if job.deadline == Some(at))
+    }
+
+    fn stuck(&self, verdict: &str, api: &mut Api<'_>) -> Vec<String> {
+        let ids = (0..self.states.len()).map(WorkloadId::new);
+        ids.filter_map(|id| stuck::describe(id, self.state(id)?, verdict, api)).collect()
+    }
+}

@@ -1,0 +1,72 @@
+//! When a run is over, and what is left undone.
+
+use super::instant::Player;
+use crate::model::Time;
+use crate::sim::records::{EndReason, Outcome};
+use crate::sim::store::{Alarm, Outlook};
+
+#[derive(Debug, Clone, Copy)]
+struct Future {
+    /// The last event that is not part of something endless.
+    last_finite: Option<Time>,
+    has_endless_arrivals: bool,
+}
+
+impl Player<'_> {
+    /// Or why there is none. Moves `horizon` on if the run has to pass it.
+    pub fn next_instant(&mut self, horizon: &mut Time) -> Result<Time, EndReason> {
+        let next = [self.script.next_time(), self.next_alarm().map(|(at, _)| at)].into_iter().flatten().min();
+        if let Some(until) = self.writer.scenario().until {
+            return next.filter(|&next| next <= until).ok_or(EndReason::Until);
+        }
+        let next = next.ok_or(EndReason::Settled)?;
+        if next > *horizon {
+            *horizon = self.future().last_finite.ok_or(EndReason::CutOff)?;
+        }
+        Ok(next)
+    }
+
+    /// Looks through every timer, so it is asked only when the run might be over.
+    fn future(&self) -> Future {
+        let scripted = self.script.next_time().map(|_| self.script.last_time());
+        let mut future = Future { last_finite: scripted, has_endless_arrivals: false };
+        let (mut last_following, mut has_hopeless) = (None, false);
+        for (at, alarm) in self.writer.timers().iter().filter(|&(at, alarm)| !self.is_void(at, alarm)) {
+            let outlook = match alarm {
+                Alarm::Store(timer) => self.writer.outlook(timer),
+                Alarm::Actor { actor, key } => self.actors[usize::from(actor)].outlook(key, &self.writer),
+            };
+            match outlook {
+                Outlook::Finite => future.last_finite = future.last_finite.max(Some(at)),
+                Outlook::Endless => future.has_endless_arrivals = true,
+                Outlook::Hopeless => has_hopeless = true,
+                Outlook::Following => last_following = last_following.max(Some(at)),
+            }
+        }
+        if !future.has_endless_arrivals && !has_hopeless {
+            future.last_finite = future.last_finite.max(last_following);
+        }
+        future
+    }
+
+    pub fn conclude(&mut self, end_reason: EndReason) -> Outcome {
+        let (end, future) = (self.writer.now(), self.future());
+        if end_reason == EndReason::CutOff {
+            self.writer.note(format!(
+                "the run was cut off at {end}, when only endless arrivals or retries that cannot succeed were left. Set \
+                 `until` to choose the end"
+            ));
+        }
+        let nothing_left = future.last_finite.is_none() && !future.has_endless_arrivals;
+        let mut stuck = Vec::new();
+        if future.last_finite.is_none() {
+            let verdict = if nothing_left { "can never finish" } else { "is still blocked" };
+            for (index, actor) in self.actors.iter().enumerate() {
+                stuck.extend(actor.stuck(verdict, &mut self.writer.api(index)));
+            }
+        }
+        self.writer.warn_of_unreplaced_pods();
+        self.writer.record_remaining_pods();
+        Outcome { end, end_reason, nothing_left, stuck, notices: self.writer.take_notices() }
+    }
+}

@@ -1,0 +1,190 @@
+//! All that an actor can do. It reads the store through the same handle, but can reach no `&mut Store`.
+
+use std::ops::Deref;
+
+use super::budgets::Veto;
+use super::routing::Route;
+use super::{Alarm, NewPod, RevisionId, Store, WhatIf, WorkloadChange, WorkloadId, Writer};
+use crate::model::{Error, Node, Time, Workload};
+use crate::scheduler::Probe;
+use crate::scheduler::ids::{ClassId, NodeId, PodId};
+use crate::sim::records::Cause;
+
+pub struct Api<'a> {
+    writer: Writer<'a>,
+    actor: u8,
+}
+
+impl Writer<'_> {
+    /// `actor` is its place among the engine's.
+    #[inline]
+    pub fn api(&mut self, actor: usize) -> Api<'_> {
+        debug_assert!(u8::try_from(actor).is_ok());
+        Api { writer: self.reborrow(), actor: actor as u8 }
+    }
+}
+
+impl Deref for Api<'_> {
+    type Target = Store;
+
+    fn deref(&self) -> &Store {
+        &self.writer
+    }
+}
+
+/// Pods.
+impl Api<'_> {
+    #[inline]
+    pub fn create_pod(&mut self, pod: NewPod<'_>) -> Result<(), Error> {
+        self.writer.create_pod(pod)
+    }
+
+    /// Whatever its budgets say. Does nothing to a pod that is deleted already.
+    pub fn delete_pod(&mut self, pod: PodId, cause: Cause) {
+        self.writer.delete_pod(pod, cause);
+    }
+
+    /// The eviction API.
+    pub fn evict(&mut self, pod: PodId, cause: Cause) -> Result<(), Veto> {
+        self.veto(pod).map_or(Ok(()), Err).map(|()| self.delete_pod(pod, cause))
+    }
+}
+
+/// Workloads.
+impl Api<'_> {
+    /// The revision of the workload's present template, made if need be.
+    pub fn current_revision(&mut self, workload: WorkloadId, spec: &Workload) -> RevisionId {
+        self.writer.current_revision(workload, spec)
+    }
+
+    /// Sets a ReplicaSet's `spec.replicas`. Making and deleting its pods is for the caller.
+    pub fn scale_revision(&mut self, revision: RevisionId, replicas: u32) {
+        self.writer.revisions[revision].replicas = replicas;
+    }
+
+    /// Sets a DaemonSet's `status.desiredNumberScheduled`.
+    pub fn report_desired(&mut self, workload: WorkloadId, pods: u32) {
+        self.writer.report_desired(workload, pods);
+    }
+
+    /// Those of a StatefulSet's pod.
+    pub fn delete_claims(&mut self, spec: &Workload, ordinal: u32) {
+        self.writer.claims.delete(spec, ordinal);
+    }
+
+    /// Gives the pods of the scenario's stream a workload to be reported under.
+    pub fn add_stream(&mut self, stream: usize, is_endless: bool) -> RevisionId {
+        self.writer.add_stream(stream, is_endless)
+    }
+}
+
+/// Nodes.
+impl Api<'_> {
+    pub fn grow_pool(&mut self, pool: usize) -> Result<(), Error> {
+        self.writer.grow_pool(pool)
+    }
+
+    /// Cordons the node now. It is then drained, and removed once it is empty.
+    pub fn drain_and_remove(&mut self, node: NodeId, cause: Cause) {
+        self.writer.drain_and_remove(node, cause);
+    }
+
+    /// Its pods go with it, at once.
+    pub fn remove_node(&mut self, node: NodeId) {
+        self.writer.remove_node(node);
+    }
+}
+
+/// Time, and what has changed. Each queue has one reader: other actors compare `Store::version`.
+impl Api<'_> {
+    /// Has `Actor::wake` called with `key`.
+    pub fn wake_at(&mut self, at: Time, key: u64) {
+        debug_assert!(at >= self.now, "a timer was set in the past");
+        self.writer.timers.set(at, Alarm::Actor { actor: self.actor, key });
+    }
+
+    /// A workload whose object or pods have changed since it was last given.
+    #[inline]
+    pub fn next_changed_workload(&mut self) -> Option<WorkloadId> {
+        self.writer.changes.next_workload()
+    }
+
+    /// What has changed for it, oldest first.
+    #[inline]
+    pub fn next_change(&mut self, workload: WorkloadId) -> Option<WorkloadChange> {
+        self.writer.changes.next_of(workload)
+    }
+
+    /// Has the workload given again, though nothing has changed.
+    pub fn requeue(&mut self, workload: WorkloadId) {
+        self.writer.requeue(workload);
+    }
+
+    /// Whether `next_change` tells of each pod, as it does at first.
+    pub fn watch_pods(&mut self, workload: WorkloadId, watch: bool) {
+        self.writer.changes.watch_pods(workload, watch);
+    }
+
+    /// Those that `drain_and_remove` was called for.
+    pub fn take_nodes_to_drain(&mut self) -> Vec<(NodeId, Cause)> {
+        std::mem::take(&mut self.writer.changes.nodes_to_drain)
+    }
+
+    /// Nodes that are to be removed, and may be empty by now.
+    pub fn take_emptying_nodes(&mut self) -> Vec<NodeId> {
+        std::mem::take(&mut self.writer.changes.emptying_nodes)
+    }
+}
+
+/// Questions for the scheduler. They change nothing but its caches.
+impl Api<'_> {
+    /// Tries out other nodes and other places for pods. All is undone on return.
+    pub fn what_if<T>(&mut self, ask: impl FnOnce(&mut WhatIf<'_>) -> T) -> T {
+        ask(&mut WhatIf::new(self.writer.reborrow()))
+    }
+
+    /// A pod that the revision might make. `ordinal` is for a StatefulSet.
+    pub fn probe_of(&mut self, revision: RevisionId, ordinal: Option<u32>) -> Probe {
+        self.writer.probe_of(revision, ordinal)
+    }
+
+    /// Whether the filters that look at the node alone would pass an ordinary node like this.
+    pub fn could_use(&mut self, class: ClassId, node: &Node) -> bool {
+        self.writer.scheduler.could_use(class, node, false)
+    }
+
+    /// Whether the provider, and never the scheduler, picks the node.
+    pub fn is_placed_by_provider(&mut self, probe: Probe) -> bool {
+        probe.pinned.is_none() && self.writer.route(probe.class) == Route::Provider
+    }
+
+    /// The first unit of the pod's ResourcePolicy that its node is in. `None` with no policy or no node.
+    pub fn policy_unit(&mut self, pod: PodId) -> Option<usize> {
+        let (class, node) = Some(&self.pods[pod]).filter(|pod| pod.is_bound()).map(|pod| (pod.class, pod.node))?;
+        self.writer.scheduler.unit_of(class, node)
+    }
+
+    /// `None` for a pod that is running.
+    pub fn reason_for_pending(&mut self, pod: PodId) -> Option<String> {
+        self.writer.reason_for_pending(pod)
+    }
+}
+
+/// What the user is told.
+impl Api<'_> {
+    pub fn note(&mut self, message: String) {
+        self.writer.note(message);
+    }
+
+    /// A line of the event log that is about no pod or node.
+    pub fn log(&mut self, event: &'static str, detail: impl FnOnce(&Store) -> String) {
+        let detail = self.writer.wants_events.then(|| detail(self));
+        self.writer.log(event, None, || detail);
+    }
+
+    /// Every loop that input can keep going calls this once a turn. An error stops the run.
+    #[inline]
+    pub fn count_work(&mut self) -> Result<(), Error> {
+        self.writer.count_work()
+    }
+}

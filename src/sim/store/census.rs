@@ -1,0 +1,205 @@
+//! Who is where: each workload's pods by zone, and each zone's capacity. It is published once an instant is over.
+
+use index_vec::IndexVec;
+use rustc_hash::FxHashMap;
+
+use super::pod::{PodState, WorkloadId, ZoneId};
+use super::workloads::Workloads;
+use crate::model::{Name, Size, Time};
+use crate::scheduler::cluster::nodes::NodeState;
+use crate::scheduler::cluster::rules::NodeRule;
+use crate::scheduler::ids::{Interned, grown, ids};
+use crate::sim::records::{Observer, WorkloadState, ZoneCapacity, ZoneCount};
+
+ids!(EligibleId);
+
+/// The nodes that some node selector and required affinity allow.
+#[derive(Debug, Clone, Default)]
+struct Eligible {
+    nodes_by_zone: Vec<u32>,
+    workloads: Vec<WorkloadId>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Pods {
+    pub running: u32,
+    pub starting: u32,
+    stopped: u32,
+}
+
+#[derive(Debug, Clone, Default)]
+struct Headcount {
+    by_zone: Vec<Pods>,
+    eligible: Option<EligibleId>,
+    has_changed: bool,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Census {
+    zone_ids: FxHashMap<Option<Name>, ZoneId>,
+    /// The zones that have a name, sorted by it.
+    named_zones: Vec<(Name, ZoneId)>,
+    capacity: IndexVec<ZoneId, ZoneCapacity>,
+    capacity_has_changed: bool,
+    eligibles: Interned<EligibleId, NodeRule, Eligible>,
+    headcounts: Vec<Headcount>,
+    changed: Vec<WorkloadId>,
+    buffer: Vec<ZoneCount>,
+}
+
+fn step(count: &mut u32, up: bool) {
+    *count = if up { *count + 1 } else { *count - 1 };
+}
+
+/// Wraps, so that taking away always undoes adding.
+fn shift(sum: &mut Size, size: Size, up: bool) {
+    let change = if up { i64::wrapping_add } else { i64::wrapping_sub };
+    *sum = Size { millicores: change(sum.millicores, size.millicores), bytes: change(sum.bytes, size.bytes) };
+}
+
+impl Census {
+    pub fn zone(&mut self, name: Option<&Name>) -> ZoneId {
+        *self.zone_ids.entry(name.cloned()).or_insert_with(|| {
+            let id = self.capacity.push(ZoneCapacity { zone: name.cloned(), ..ZoneCapacity::default() });
+            if let Some(name) = name {
+                self.named_zones
+                    .insert(self.named_zones.partition_point(|(other, _)| other < name), (name.clone(), id));
+            }
+            id
+        })
+    }
+
+    pub fn zone_name(&self, zone: ZoneId) -> Option<&str> {
+        self.capacity[zone].zone.as_deref()
+    }
+
+    #[inline]
+    pub fn capacity_mut(&mut self, zone: ZoneId) -> &mut ZoneCapacity {
+        self.capacity_has_changed = true;
+        &mut self.capacity[zone]
+    }
+
+    #[inline]
+    pub fn add_requests(&mut self, zone: ZoneId, size: Size, up: bool) {
+        shift(&mut self.capacity_mut(zone).requested, size, up);
+    }
+
+    pub fn add_instance(&mut self, zone: ZoneId, size: Size, up: bool) {
+        let capacity = self.capacity_mut(zone);
+        step(&mut capacity.instances, up);
+        shift(&mut capacity.instance_size, size, up);
+    }
+
+    /// A node that changes is counted in as it now is, and then out as it was, so that no zone seems to empty.
+    pub fn add_node(&mut self, zone: ZoneId, node: &NodeState, is_down: bool, up: bool) {
+        let capacity = self.capacity_mut(zone);
+        if !node.is_virtual {
+            step(&mut capacity.nodes, up);
+            shift(&mut capacity.allocatable, node.allocatable, up);
+            shift(&mut capacity.requested, node.load.size, up);
+            if is_down {
+                step(&mut capacity.nodes_down, up);
+            }
+            let change = if up { u64::wrapping_add } else { u64::wrapping_sub };
+            match node.spec.hourly_cost {
+                Some(cost) => {
+                    capacity.hourly_cost_micros = change(capacity.hourly_cost_micros, (cost * 1e6 + 0.5) as u64)
+                }
+                None => step(&mut capacity.unpriced_nodes, up),
+            }
+        }
+        for id in self.eligibles.ids() {
+            let (rule, eligible) = self.eligibles.entry_mut(id);
+            if rule.value(&node.spec, node.is_virtual) == 0 {
+                let nodes = grown(&mut eligible.nodes_by_zone, zone.index());
+                step(nodes, up);
+                if *nodes == u32::from(up) {
+                    eligible.workloads.clone().into_iter().for_each(|workload| self.touch(workload));
+                }
+            }
+        }
+    }
+
+    /// Has the workload published at the end of this instant.
+    #[inline]
+    pub fn touch(&mut self, workload: WorkloadId) {
+        if !std::mem::replace(&mut grown(&mut self.headcounts, workload.index()).has_changed, true) {
+            self.changed.push(workload);
+        }
+    }
+
+    #[inline]
+    pub fn move_pod(&mut self, workload: WorkloadId, zone: ZoneId, from: PodState, to: PodState) {
+        self.touch(workload);
+        let pods = grown(&mut self.headcounts[workload.index()].by_zone, zone.index());
+        for (state, up) in [(from, false), (to, true)] {
+            match state {
+                PodState::Starting | PodState::Stalled => step(&mut pods.starting, up),
+                PodState::Running => step(&mut pods.running, up),
+                PodState::Stopped => step(&mut pods.stopped, up),
+                _ => {}
+            }
+        }
+    }
+
+    #[cfg(test)]
+    pub fn pods_by_zone(&self, workload: WorkloadId) -> &[Pods] {
+        self.headcounts.get(workload.index()).map_or(&[], |headcount| &headcount.by_zone)
+    }
+
+    /// The workload's zones are those of the nodes that `rule` does not refuse.
+    pub fn set_eligible_nodes<'a>(
+        &mut self,
+        workload: WorkloadId,
+        rule: NodeRule,
+        nodes: impl Iterator<Item = (ZoneId, &'a NodeState)>,
+    ) {
+        let survey = |rule: &NodeRule| {
+            let mut eligible = Eligible::default();
+            for (zone, _) in nodes.filter(|(_, node)| rule.value(&node.spec, node.is_virtual) == 0) {
+                *grown(&mut eligible.nodes_by_zone, zone.index()) += 1;
+            }
+            eligible
+        };
+        let eligible = self.eligibles.intern(rule, survey).0;
+        self.touch(workload);
+        let old = self.headcounts[workload.index()].eligible.replace(eligible);
+        if old != Some(eligible) {
+            old.into_iter().for_each(|old| self.eligibles[old].workloads.retain(|&other| other != workload));
+            self.eligibles[eligible].workloads.push(workload);
+        }
+    }
+
+    pub fn publish(&mut self, now: Time, workloads: &Workloads, observer: &mut dyn Observer) {
+        self.changed.sort_unstable();
+        for index in 0..self.changed.len() {
+            let workload = self.changed[index];
+            self.headcounts[workload.index()].has_changed = false;
+            let allowed = self.headcounts[workload.index()]
+                .eligible
+                .map_or(&[][..], |eligible| &self.eligibles[eligible].nodes_by_zone);
+            let by_zone = &self.headcounts[workload.index()].by_zone;
+            let mut length = 0;
+            for (name, zone) in &self.named_zones {
+                let pods = by_zone.get(zone.index()).copied().unwrap_or_default();
+                if pods == Pods::default() && allowed.get(zone.index()).is_none_or(|&nodes| nodes == 0) {
+                    continue;
+                }
+                // The buffer mostly holds the right names already, and keeping them spares two atomic counts.
+                if self.buffer.get(length).is_none_or(|known| !std::sync::Arc::ptr_eq(&known.zone, name)) {
+                    self.buffer.truncate(length);
+                    self.buffer.push(ZoneCount { zone: name.clone(), running: 0, starting: 0 });
+                }
+                (self.buffer[length].running, self.buffer[length].starting) = (pods.running, pods.starting);
+                length += 1;
+            }
+            let running = by_zone.iter().map(|pods| pods.running).sum();
+            let state = WorkloadState { wanted: workloads[workload].wanted(), running, zones: &self.buffer[..length] };
+            observer.workload_state(now, workload.index(), &state);
+        }
+        self.changed.clear();
+        if std::mem::take(&mut self.capacity_has_changed) || now == Time::ZERO {
+            observer.capacity(now, self.capacity.as_raw_slice());
+        }
+    }
+}

@@ -1,0 +1,160 @@
+//! What has changed, queued until the actor that cares has its turn. The store never calls an actor.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use super::Store;
+use super::pod::{Ending, Pod, RevisionId, WorkloadId};
+use crate::model::Workload;
+use crate::scheduler::ids::{NodeId, PodId, grown};
+use crate::sim::records::Cause;
+
+/// What a workload's controller is told.
+#[derive(Debug, Clone)]
+pub enum WorkloadChange {
+    /// For the first time, or again after it was deleted.
+    Created(Arc<Workload>),
+    /// Applied again, scaled or restarted.
+    Updated,
+    Deleted,
+    Pod(PodChange),
+    /// It was added, changed or removed. Only DaemonSets are told.
+    Node(NodeId),
+    /// What a ResourcePolicy's units hold may be different.
+    Policies,
+}
+
+/// The pod as it was at the time: by the time that this is read, its id may be another's.
+#[derive(Debug, Clone, Copy)]
+pub struct PodChange {
+    pub event: PodEvent,
+    pub id: PodId,
+    pub revision: RevisionId,
+    pub number: u32,
+    pub pinned: Option<NodeId>,
+    pub is_available: bool,
+    pub restarts: u32,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum PodEvent {
+    Created,
+    /// Its state or its readiness has changed. This alone queues no workload.
+    Progressed,
+    AvailabilityChanged,
+    Restarted,
+    Ended(Ending),
+    Gone,
+}
+
+#[derive(Debug, Clone, Default)]
+struct Inbox {
+    changes: VecDeque<WorkloadChange>,
+    is_queued: bool,
+    ignores_pods: bool,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Changes {
+    version: u64,
+    workloads: VecDeque<WorkloadId>,
+    /// By workload.
+    inboxes: Vec<Inbox>,
+    pub nodes_to_drain: Vec<(NodeId, Cause)>,
+    pub emptying_nodes: Vec<NodeId>,
+}
+
+impl Changes {
+    #[inline]
+    pub fn raise_version(&mut self) {
+        self.version += 1;
+    }
+
+    #[inline]
+    fn inbox(&mut self, workload: WorkloadId) -> &mut Inbox {
+        grown(&mut self.inboxes, workload.index())
+    }
+
+    #[inline]
+    pub fn next_workload(&mut self) -> Option<WorkloadId> {
+        let workload = self.workloads.pop_front()?;
+        self.inbox(workload).is_queued = false;
+        Some(workload)
+    }
+
+    #[inline]
+    pub fn next_of(&mut self, workload: WorkloadId) -> Option<WorkloadChange> {
+        self.inbox(workload).changes.pop_front()
+    }
+
+    pub fn watch_pods(&mut self, workload: WorkloadId, watch: bool) {
+        self.inbox(workload).ignores_pods = !watch;
+    }
+}
+
+impl Store {
+    /// Rises whenever a pod comes, is placed, gains or loses readiness or goes, and with any change to a node or another
+    /// object. An actor that found nothing to do need not look again until it has.
+    pub fn version(&self) -> u64 {
+        self.changes.version
+    }
+
+    #[inline]
+    pub fn has_unread_changes(&self) -> bool {
+        let Changes { workloads, nodes_to_drain, emptying_nodes, .. } = &self.changes;
+        !(workloads.is_empty() && nodes_to_drain.is_empty() && emptying_nodes.is_empty())
+    }
+
+    /// A deleted workload has nothing to do, and reads its changes if it is applied again.
+    #[inline]
+    pub(super) fn requeue(&mut self, workload: WorkloadId) {
+        if self.workloads[workload].spec.is_some()
+            && !std::mem::replace(&mut self.changes.inbox(workload).is_queued, true)
+        {
+            self.changes.workloads.push_back(workload);
+        }
+    }
+
+    pub(super) fn workload_changed(&mut self, workload: WorkloadId, change: WorkloadChange) {
+        self.changes.inbox(workload).changes.push_back(change);
+        self.requeue(workload);
+    }
+
+    pub(super) fn policies_changed(&mut self) {
+        let watching = self.changes.inboxes.iter_mut().zip(self.workloads.iter());
+        for (inbox, _) in watching.filter(|(inbox, workload)| workload.has_controller() && !inbox.ignores_pods) {
+            inbox.changes.push_back(WorkloadChange::Policies);
+        }
+    }
+
+    pub(super) fn node_changed(&mut self, node: NodeId) {
+        self.changes.raise_version();
+        for index in 0..self.workloads.daemon_sets.len() {
+            let workload = self.workloads.daemon_sets[index];
+            if self.workloads[workload].spec.is_some() {
+                self.workload_changed(workload, WorkloadChange::Node(node));
+            }
+        }
+    }
+
+    #[inline]
+    pub(super) fn pod_changed(&mut self, id: PodId, event: PodEvent) {
+        if matches!(event, PodEvent::Created | PodEvent::Ended(_) | PodEvent::Gone) {
+            self.changes.raise_version();
+        }
+        let pod @ &Pod { revision: Some(revision), number, available, .. } = &self.pods[id] else { return };
+        let workload = self.revisions[revision].workload;
+        if !self.workloads[workload].has_controller() {
+            return;
+        }
+        let inbox = self.changes.inbox(workload);
+        if !inbox.ignores_pods {
+            let (pinned, restarts) = (pod.pinned(), pod.extras.as_ref().map_or(0, |extras| extras.restarts));
+            let change = PodChange { event, id, revision, number, pinned, is_available: available, restarts };
+            inbox.changes.push_back(WorkloadChange::Pod(change));
+        }
+        if event != PodEvent::Progressed {
+            self.requeue(workload);
+        }
+    }
+}

@@ -1,0 +1,86 @@
+//! The store's side of time: the start and end of an instant, and what its own timers do.
+
+use super::timers::{Alarm, Outlook, PodStep, Timer, Timers};
+use super::{Store, Writer};
+use crate::model::Time;
+
+const MANY_BINDS: usize = 1_000;
+
+impl Store {
+    pub fn advance_to(&mut self, now: Time) {
+        debug_assert!(now >= self.now, "time went back from {} to {now}", self.now);
+        (self.now, self.bound_this_instant) = (now, 0);
+        self.work.begin_instant();
+    }
+
+    pub fn timers(&self) -> &Timers {
+        &self.timers
+    }
+
+    pub fn pop_alarm(&mut self) {
+        self.timers.pop();
+    }
+
+    #[inline]
+    pub(super) fn set_timer(&mut self, delay: Time, timer: Timer) {
+        self.timers.set(self.now + delay, Alarm::Store(timer));
+    }
+
+    #[inline]
+    pub fn is_void(&self, at: Time, timer: Timer) -> bool {
+        match timer {
+            Timer::Pod { pod, generation, .. } => self.pods[pod].generation != generation,
+            Timer::TolerationEnds(node) => self.nodes[node].next_eviction != Some(at),
+            Timer::Unreachable(outage) => !self.outages[outage as usize].awaits_notice(),
+            Timer::EvictionsBegin(node) => self.nodes[node].evicts_from != Some(at),
+            Timer::Recovery(_) | Timer::SchedulerFree => false,
+        }
+    }
+
+    pub fn outlook(&self, timer: Timer) -> Outlook {
+        match timer {
+            Timer::Pod { pod, .. } if self.workload_of(pod).is_some_and(|workload| workload.is_endless_stream()) => {
+                Outlook::Endless
+            }
+            Timer::Pod { pod, step: step @ (PodStep::AttemptEnded | PodStep::Retry), .. } => {
+                Outlook::Finite.if_possible(self.creation_can_end(pod, step))
+            }
+            // In a loop of failed pods and their replacements, the attempt under way speaks for these.
+            Timer::Pod { step: PodStep::Bound, .. } | Timer::SchedulerFree => Outlook::Following,
+            Timer::TolerationEnds(node) => Outlook::Finite.if_possible(self.evictions_can_end(node)),
+            Timer::Pod { .. } | Timer::Unreachable(_) | Timer::EvictionsBegin(_) | Timer::Recovery(_) => {
+                Outlook::Finite
+            }
+        }
+    }
+}
+
+impl Writer<'_> {
+    #[inline]
+    pub fn fire(&mut self, timer: Timer) {
+        match timer {
+            Timer::Pod { pod, step, .. } => self.take_step(pod, step),
+            Timer::TolerationEnds(node) => self.enforce_taints(node),
+            Timer::Unreachable(outage) => self.mark_unreachable(outage as usize),
+            Timer::EvictionsBegin(node) => self.change_node(node, |_| {}),
+            Timer::Recovery(outage) => self.recover(outage as usize),
+            // This only makes the instant: the scheduler looks at the clock itself.
+            Timer::SchedulerFree => {}
+        }
+    }
+
+    pub fn end_instant(&mut self) {
+        let store = &mut *self.store;
+        debug_assert!(!store.has_unread_changes(), "an instant ended with work queued");
+        store.set_gate_clocks();
+        store.census.publish(store.now, &store.workloads, self.observer);
+        if store.bound_this_instant > MANY_BINDS && store.scenario.cycle_time == Time::ZERO {
+            store.note(format!(
+                "more than {MANY_BINDS} pods were bound in one instant, since placing a pod takes no time here. A real \
+                 scheduler places some hundreds a second: set `scheduler.cycleTime` to count that"
+            ));
+        }
+        #[cfg(test)]
+        store.audit_instant();
+    }
+}

@@ -1,0 +1,189 @@
+//! A bound pod starts, becomes ready, finishes and shuts down.
+
+use super::pod::{Ending, Failure, Pod, PodState};
+use super::timers::{PodStep, Timer};
+use super::{PodEvent, Store, Writer};
+use crate::model::{Delay, Job, Time, Workload};
+use crate::scheduler::ids::PodId;
+use crate::sim::random::Random;
+
+#[derive(Debug, Clone)]
+pub struct Kubelet {
+    startups: Random,
+    shutdowns: Random,
+    /// The timers of old pods that are gone once the scheduler has had its turn.
+    lingering: Vec<Timer>,
+}
+
+impl Kubelet {
+    pub fn new(seed: u64) -> Kubelet {
+        Kubelet {
+            startups: Random::new(seed, "startups"),
+            shutdowns: Random::new(seed, "shutdowns"),
+            lingering: Vec::new(),
+        }
+    }
+}
+
+/// How long a Job's containers run, and how they exit.
+#[derive(Debug, Clone)]
+pub struct JobContainers {
+    lifetime: Delay,
+    failure_rate: f64,
+    restart_on_failure: bool,
+    luck: Random,
+}
+
+impl JobContainers {
+    /// `None` if they run for ever.
+    pub fn new(seed: u64, spec: &Workload, job: &Job) -> Option<JobContainers> {
+        Some(JobContainers {
+            lifetime: job.lifetime.clone()?,
+            failure_rate: job.failure_rate,
+            restart_on_failure: job.restarts_in_place,
+            luck: Random::new(seed, &format!("lifetimes/{}", spec.id)),
+        })
+    }
+
+    fn draw(&mut self, pod: &mut Pod) {
+        (pod.lifetime, pod.ends_in_failure) = (self.luck.delay(&self.lifetime), self.luck.unit() < self.failure_rate);
+    }
+}
+
+impl Store {
+    /// For a pod that is about to be inserted. Only a Job's have one.
+    #[inline]
+    pub(super) fn draw_lifetime(&mut self, pod: &mut Pod) {
+        if let Some(revision) = pod.revision
+            && let Some(containers) = &mut self.workloads[self.revisions[revision].workload].containers
+        {
+            containers.draw(pod);
+        }
+    }
+
+    #[inline]
+    pub(super) fn set_ready(&mut self, id: PodId, ready: bool) {
+        let pod = &mut self.pods[id];
+        if pod.is_ready() != ready {
+            pod.ready_since = if ready { self.now } else { Time::NEVER };
+            self.budgets.count_healthy(pod.class, ready);
+            self.changes.raise_version();
+        }
+        self.pod_changed(id, PodEvent::Progressed);
+        let min_ready = self.workload_of(id).map_or(Time::ZERO, |workload| workload.min_ready);
+        let wait = min_ready - self.pods[id].started_ago();
+        if ready && wait > Time::ZERO {
+            self.set_pod_timer(id, wait, PodStep::Available);
+        } else {
+            self.set_available(id, ready);
+        }
+    }
+
+    #[inline]
+    fn set_available(&mut self, id: PodId, available: bool) {
+        let pod = &mut self.pods[id];
+        if let Some(revision) = pod.revision
+            && std::mem::replace(&mut pod.available, available) != available
+        {
+            let count = &mut self.revisions[revision].available;
+            *count = if available { *count + 1 } else { *count - 1 };
+            self.pod_changed(id, PodEvent::AvailabilityChanged);
+        }
+    }
+
+    fn pod_timer(&self, pod: PodId, step: PodStep) -> Timer {
+        Timer::Pod { pod, generation: self.pods[pod].generation, step }
+    }
+
+    #[inline]
+    pub(super) fn set_pod_timer(&mut self, pod: PodId, delay: Time, step: PodStep) {
+        self.set_timer(delay, self.pod_timer(pod, step));
+    }
+
+    pub(super) fn cancel_timers(&mut self, id: PodId) {
+        self.pods[id].generation = self.pods[id].generation.wrapping_add(1);
+    }
+
+    /// Once the scheduler has had its turn.
+    pub(super) fn release_lingering_pods(&mut self) {
+        std::mem::take(&mut self.kubelet.lingering).into_iter().for_each(|timer| self.set_timer(Time::ZERO, timer));
+    }
+}
+
+impl Writer<'_> {
+    pub(super) fn take_step(&mut self, id: PodId, step: PodStep) {
+        match step {
+            PodStep::Bound => self.finish_binding(id),
+            PodStep::Started => self.run_pod(id),
+            PodStep::AttemptEnded => self.end_attempt(id),
+            PodStep::Retry => self.begin_attempt(id),
+            PodStep::Available => self.set_available(id, true),
+            PodStep::Finished if self.pods[id].ends_in_failure => self.fail_container(id),
+            PodStep::Finished => self.end_pod(id, Ending::Succeeded),
+            PodStep::Gone => self.remove_pod(id),
+        }
+    }
+
+    /// On an ordinary node that is down, nothing happens until it is back.
+    #[inline]
+    pub(super) fn start(&mut self, id: PodId) {
+        let store = &mut *self.store;
+        let node = &store.nodes[store.pods[id].node];
+        if node.elastic_zone.is_some() {
+            self.begin_attempt(id);
+        } else if node.is_up() {
+            match store.kubelet.startups.delay(&store.scenario.startup_time) {
+                Time::ZERO => self.run_pod(id),
+                delay => store.set_pod_timer(id, delay, PodStep::Started),
+            }
+        }
+    }
+
+    #[inline]
+    pub(super) fn run_pod(&mut self, id: PodId) {
+        self.mark_running(id);
+        self.set_ready(id, true);
+    }
+
+    #[inline]
+    pub(super) fn mark_running(&mut self, id: PodId) {
+        let store = &mut *self.store;
+        debug_assert_eq!(store.pods[id].state, PodState::Starting);
+        store.set_state(id, PodState::Running);
+        store.pods[id].first_ran = store.pods[id].first_ran.min(store.now);
+        store.set_pod_timer(id, store.pods[id].lifetime, PodStep::Finished);
+        self.log_pod("running", id, None);
+    }
+
+    fn fail_container(&mut self, id: PodId) {
+        let store = &mut *self.store;
+        let containers = store.owner(id).and_then(|workload| store.workloads[workload].containers.as_mut());
+        let Some(containers) = containers.filter(|containers| containers.restart_on_failure) else {
+            return self.end_pod(id, Ending::Failed(Failure::Container));
+        };
+        containers.draw(&mut store.pods[id]);
+        store.pods[id].extras_mut().restarts += 1;
+        store.set_pod_timer(id, store.pods[id].lifetime, PodStep::Finished);
+        store.pod_changed(id, PodEvent::Restarted);
+        self.log_pod("restarted", id, None);
+    }
+
+    /// A real pod never goes faster than a rollout replaces it, and the room that it still holds steers its replacement
+    /// elsewhere. So with `lingers`, even an instant shutdown waits for the scheduler's turn.
+    pub(super) fn shut_down(&mut self, id: PodId, lingers: bool) {
+        let store = &mut *self.store;
+        let grace = store.rules(store.pods[id].class).termination_grace;
+        let node = &store.nodes[store.pods[id].node];
+        if node.is_up() || grace == Time::ZERO {
+            // The kubelet's times are for ordinary nodes.
+            let longest = if node.elastic_zone.is_some() { Time::ZERO } else { grace };
+            match store.kubelet.shutdowns.delay(&store.scenario.shutdown_time).min(longest) {
+                Time::ZERO if lingers && longest > Time::ZERO => {
+                    store.kubelet.lingering.push(store.pod_timer(id, PodStep::Gone));
+                }
+                Time::ZERO => self.remove_pod(id),
+                delay => store.set_pod_timer(id, delay, PodStep::Gone),
+            }
+        }
+    }
+}

@@ -1,0 +1,212 @@
+//! The cluster, with all that reacts at once: the scheduler, the kubelet, the provider, taints and outages.
+//!
+//! Bookkeeping is immediate: when a verb returns, every count is up to date. Decisions belong to the actors, and wait
+//! for their turn. Anyone may read a `Store`. The engine changes it through a `Writer`, and an actor through an `Api`.
+
+mod adoption;
+mod api;
+#[cfg(test)]
+mod audit;
+mod budgets;
+mod census;
+mod changes;
+mod claims;
+mod clock;
+mod daemons;
+mod foresight;
+mod kubelet;
+mod limits;
+mod nodes;
+mod notices;
+mod objects;
+mod outages;
+mod pod;
+mod pods;
+mod pools;
+mod provider;
+mod queue;
+mod recording;
+mod revisions;
+mod routing;
+mod scheduling;
+mod size_index;
+mod taints;
+mod timers;
+mod what_if;
+mod workloads;
+
+use std::ops::{Deref, DerefMut};
+use std::sync::Arc;
+
+use index_vec::IndexVec;
+use rustc_hash::FxHashMap;
+
+pub use self::api::Api;
+use self::budgets::Budgets;
+use self::census::Census;
+use self::changes::Changes;
+pub use self::changes::{PodChange, PodEvent, WorkloadChange};
+use self::claims::Claims;
+pub use self::daemons::daemon_belongs;
+use self::foresight::Foresight;
+use self::limits::Work;
+use self::nodes::NodeEntries;
+use self::notices::Notices;
+pub use self::pod::{Ending, Pod, PodHandle, PodState, RevisionId, WorkloadId};
+pub use self::pods::NewPod;
+use self::pools::Pool;
+use self::provider::Provider;
+use self::queue::Queue;
+pub use self::revisions::Revision;
+use self::scheduling::Offer;
+use self::timers::Timers;
+pub use self::timers::{Alarm, Outlook};
+pub use self::what_if::WhatIf;
+use self::workloads::Workloads;
+use super::random::Random;
+use super::records::Observer;
+use crate::model::{Name, PodRules, Scenario, SpreadMode, Time};
+use crate::scheduler::Scheduler;
+use crate::scheduler::cluster::Cluster;
+use crate::scheduler::ids::{ClassId, PodId, Slots};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Mode {
+    Run,
+    /// Objects are taken as they are, and nothing reacts to them.
+    Snapshot,
+}
+
+#[derive(Clone)]
+pub struct Store {
+    /// For its settings and its objects of time 0. The events that count are the engine's.
+    scenario: Arc<Scenario>,
+    is_snapshot: bool,
+    now: Time,
+    timers: Timers,
+    changes: Changes,
+    foresight: Foresight,
+
+    pods: Slots<PodId, Pod>,
+    pods_submitted: u64,
+    /// Active Pod objects by namespace and name, from when one is first looked for.
+    pods_by_name: Option<FxHashMap<(Name, Name), PodId>>,
+    workloads: Workloads,
+    revisions: IndexVec<RevisionId, Revision>,
+    claims: Claims,
+    budgets: Budgets,
+    nodes: NodeEntries,
+    /// Group by group, zone by zone.
+    pools: Vec<Pool>,
+    outages: Vec<outages::Outage>,
+
+    scheduler: Scheduler,
+    /// The strict gate can hold a pod only where there is elastic capacity.
+    is_strict: bool,
+    queue: Queue,
+    offer: Offer,
+    scheduler_busy_until: Time,
+    bound_this_instant: usize,
+    ties: Random,
+    kubelet: kubelet::Kubelet,
+    provider: Provider,
+
+    census: Census,
+    work: Work,
+    notices: Notices,
+    name_buffer: String,
+    #[cfg(test)]
+    audit: Option<Box<audit::Audit>>,
+}
+
+impl Store {
+    /// Nothing is applied yet.
+    pub fn new(scenario: &Scenario, mode: Mode) -> Store {
+        let spread = match scenario.spread {
+            SpreadMode::Strict if scenario.elastic.is_none() => SpreadMode::Lenient,
+            spread => spread,
+        };
+        Store {
+            scenario: Arc::new(scenario.clone()),
+            is_snapshot: mode == Mode::Snapshot,
+            now: Time::ZERO,
+            timers: Timers::default(),
+            changes: Changes::default(),
+            foresight: Foresight::of(scenario),
+            pods: Slots::default(),
+            pods_submitted: 0,
+            pods_by_name: None,
+            workloads: Workloads::default(),
+            revisions: IndexVec::new(),
+            claims: Claims::default(),
+            budgets: Budgets::new(mode == Mode::Snapshot),
+            nodes: NodeEntries::default(),
+            pools: Pool::all_of(scenario),
+            outages: Vec::new(),
+            scheduler: Scheduler::new(&scenario.profiles, spread),
+            is_strict: spread == SpreadMode::Strict,
+            queue: Queue::default(),
+            offer: Offer::default(),
+            scheduler_busy_until: Time::ZERO,
+            bound_this_instant: 0,
+            ties: Random::new(scenario.seed, "ties"),
+            kubelet: kubelet::Kubelet::new(scenario.seed),
+            provider: Provider::new(scenario),
+            census: Census::default(),
+            work: Work::default(),
+            notices: Notices::default(),
+            name_buffer: String::new(),
+            #[cfg(test)]
+            audit: None,
+        }
+    }
+
+    pub fn writer<'a>(&'a mut self, observer: &'a mut dyn Observer) -> Writer<'a> {
+        Writer { store: self, wants_events: observer.wants_events(), observer }
+    }
+
+    pub fn scenario(&self) -> &Scenario {
+        &self.scenario
+    }
+
+    pub fn now(&self) -> Time {
+        self.now
+    }
+
+    /// The scheduler's picture: what is on each node, and the pods' classes and shapes.
+    pub fn cluster(&self) -> &Cluster {
+        &self.scheduler.cluster
+    }
+
+    pub fn rules(&self, class: ClassId) -> &PodRules {
+        &self.scheduler.cluster.classes.key(class).rules
+    }
+}
+
+/// The store, with the observer that hears of what happens in it.
+pub struct Writer<'a> {
+    store: &'a mut Store,
+    observer: &'a mut dyn Observer,
+    wants_events: bool,
+}
+
+impl Writer<'_> {
+    #[inline]
+    fn reborrow(&mut self) -> Writer<'_> {
+        Writer { store: self.store, observer: self.observer, wants_events: self.wants_events }
+    }
+}
+
+impl Deref for Writer<'_> {
+    type Target = Store;
+
+    fn deref(&self) -> &Store {
+        self.store
+    }
+}
+
+impl DerefMut for Writer<'_> {
+    fn deref_mut(&mut self) -> &mut Store {
+        self.store
+    }
+}

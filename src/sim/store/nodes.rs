@@ -1,0 +1,245 @@
+//! Nodes come, change and go.
+
+use std::ops::{Index, IndexMut};
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::pod::{Ending, PodHandle, PodState, ZoneId};
+use super::{Store, Writer};
+use crate::model::{Effect, Error, Name, Node, NodePick, Taint, Time, UNREACHABLE_TAINT, UNSCHEDULABLE_TAINT};
+use crate::scheduler::ids::{NodeId, PodId, grown};
+use crate::sim::records::Cause;
+
+/// What the store knows of a node beyond what the scheduler does.
+#[derive(Debug, Clone, Default)]
+pub struct NodeEntry {
+    /// Unlike its id, this is never given to another node.
+    pub uid: u64,
+    /// A copy, since reaching the node's own costs two more cache misses for every record.
+    pub name: Name,
+    pub zone: ZoneId,
+    /// Of a virtual node: an index into the provider's zones.
+    pub elastic_zone: Option<usize>,
+    /// Its pool, and its index there.
+    pub member: Option<(usize, u32)>,
+    /// The active pods that may go nowhere else, bound or not.
+    pub pinned_pods: SmallVec<[PodId; 4]>,
+    /// How many outages it is in.
+    pub outages: u32,
+    /// Set once the control plane has noticed: when the node gets its `NoExecute` taint.
+    pub evicts_from: Option<Time>,
+    /// The outage that it is in because its Node object says so.
+    pub reported_outage: Option<usize>,
+    /// Its `NoExecute` taints, each with the time at which it came.
+    pub evicting_taints: Vec<(Taint, Time)>,
+    pub next_eviction: Option<Time>,
+    /// It is being drained, and goes once it is empty.
+    pub is_to_be_removed: bool,
+}
+
+impl NodeEntry {
+    pub fn is_up(&self) -> bool {
+        self.outages == 0
+    }
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct NodeEntries {
+    /// A removed node's is blank.
+    entries: Vec<NodeEntry>,
+    by_name: FxHashMap<Name, NodeId>,
+    ever_added: u64,
+    /// Pods that name a node which does not exist, by that name.
+    pub awaited: FxHashMap<Name, Vec<PodHandle>>,
+}
+
+impl NodeEntries {
+    pub fn find(&self, name: &str) -> Option<NodeId> {
+        self.by_name.get(name).copied()
+    }
+
+    fn insert(&mut self, id: NodeId, entry: NodeEntry) {
+        self.ever_added += 1;
+        self.by_name.insert(entry.name.clone(), id);
+        *grown(&mut self.entries, id.index()) = NodeEntry { uid: self.ever_added, ..entry };
+    }
+
+    fn remove(&mut self, id: NodeId) -> NodeEntry {
+        let entry = std::mem::take(&mut self[id]);
+        self.by_name.remove(&entry.name);
+        entry
+    }
+}
+
+impl Index<NodeId> for NodeEntries {
+    type Output = NodeEntry;
+
+    fn index(&self, id: NodeId) -> &NodeEntry {
+        &self.entries[id.index()]
+    }
+}
+
+impl IndexMut<NodeId> for NodeEntries {
+    fn index_mut(&mut self, id: NodeId) -> &mut NodeEntry {
+        &mut self.entries[id.index()]
+    }
+}
+
+impl Store {
+    pub fn node(&self, id: NodeId) -> &NodeEntry {
+        &self.nodes[id]
+    }
+
+    pub fn node_spec(&self, id: NodeId) -> &Arc<Node> {
+        &self.cluster().nodes.states[id].spec
+    }
+
+    pub fn find_node(&self, name: &str) -> Option<NodeId> {
+        self.nodes.find(name)
+    }
+
+    /// In the order of their submission.
+    pub fn pods_on(&self, node: NodeId) -> Vec<PodId> {
+        let cluster = self.cluster();
+        let mut pods: Vec<PodId> =
+            cluster.nodes.states[node].residents.iter().map(|&id| cluster.residents[id].pod).collect();
+        pods.sort_unstable_by_key(|&pod| self.pods[pod].uid());
+        pods
+    }
+
+    pub fn pick_nodes(&self, pick: &NodePick) -> Vec<NodeId> {
+        let all = self.cluster().nodes.existing();
+        match pick {
+            NodePick::Name(name) => self.nodes.find(name).into_iter().collect(),
+            NodePick::Zone(zone) => all.filter(|(_, node)| node.spec.zone() == Some(zone)).map(|(id, _)| id).collect(),
+            NodePick::Selector(labels) => {
+                all.filter(|(_, node)| labels.matches(&node.spec.labels)).map(|(id, _)| id).collect()
+            }
+        }
+    }
+
+    /// Adds the taints that the node controller would, and drops the cordon's once it is lifted.
+    fn with_condition_taints(&self, mut node: Arc<Node>, evicts_from: Option<Time>) -> Arc<Node> {
+        let is_cordoned = node.unschedulable;
+        let mut keep = |key: &str, effect: Effect, wanted: bool| {
+            let is_it = |taint: &Taint| &*taint.key == key && taint.effect == effect;
+            match (node.taints.iter().any(is_it), wanted) {
+                (false, true) => Arc::make_mut(&mut node).taints.push(Taint::without_value(key, effect)),
+                (true, false) => Arc::make_mut(&mut node).taints.retain(|taint| !is_it(taint)),
+                _ => {}
+            }
+        };
+        if !self.is_snapshot {
+            if let Some(evicts_from) = evicts_from {
+                keep(UNREACHABLE_TAINT, Effect::NoSchedule, true);
+                if evicts_from <= self.now {
+                    keep(UNREACHABLE_TAINT, Effect::NoExecute, true);
+                }
+            }
+            keep(UNSCHEDULABLE_TAINT, Effect::NoSchedule, is_cordoned);
+        }
+        node
+    }
+}
+
+impl Writer<'_> {
+    /// Replaces a node of the same name.
+    pub(super) fn apply_node(&mut self, node: Arc<Node>, elastic_zone: Option<usize>) -> Result<NodeId, Error> {
+        if let Some(id) = self.nodes.find(&node.name) {
+            self.replace_node(id, node);
+            self.follow_report(id);
+            return Ok(id);
+        }
+        let store = &mut *self.store;
+        store.allow_another_node()?;
+        let node = store.with_condition_taints(node, None);
+        let (name, zone) = (node.name.clone(), store.census.zone(node.zone()));
+        let id = store.scheduler.cluster.add_node(node, elastic_zone.is_some());
+        store.census.add_node(zone, &store.scheduler.cluster.nodes.states[id], false, true);
+        store.nodes.insert(id, NodeEntry { name: (*name).into(), zone, elastic_zone, ..NodeEntry::default() });
+        self.after_node_change("node-added", id);
+        self.join_outages(id);
+        self.follow_report(id);
+        for pod in self.nodes.awaited.remove(&name).unwrap_or_default() {
+            if self.active_pod(pod).is_some() {
+                self.bind_by_name(pod.id, &name);
+            }
+        }
+        Ok(id)
+    }
+
+    pub fn change_node(&mut self, id: NodeId, change: impl FnOnce(&mut Node)) {
+        let mut node = Node::clone(self.node_spec(id));
+        change(&mut node);
+        self.replace_node(id, Arc::new(node));
+    }
+
+    fn replace_node(&mut self, id: NodeId, node: Arc<Node>) {
+        let store = &mut *self.store;
+        debug_assert_eq!(node.name, store.nodes[id].name);
+        let node = store.with_condition_taints(node, store.nodes[id].evicts_from);
+        if node == *store.node_spec(id) {
+            return;
+        }
+        let (cluster, entry) = (&mut store.scheduler.cluster, &mut store.nodes[id]);
+        let (old, old_zone) = (cluster.nodes.states[id].without_pods(), entry.zone);
+        entry.zone = store.census.zone(node.zone());
+        cluster.replace_node(id, node);
+        store.census.add_node(entry.zone, &cluster.nodes.states[id], !entry.is_up(), true);
+        store.census.add_node(old_zone, &old, !entry.is_up(), false);
+        self.after_node_change("node-changed", id);
+    }
+
+    fn after_node_change(&mut self, event: &'static str, id: NodeId) {
+        self.log(event, Some(id), || None);
+        self.node_changed(id);
+        if !self.is_snapshot {
+            self.note_taints(id);
+        }
+    }
+
+    pub(super) fn drain_and_remove(&mut self, id: NodeId, cause: Cause) {
+        let store = &mut *self.store;
+        if std::mem::replace(&mut store.nodes[id].is_to_be_removed, true) {
+            return;
+        }
+        store.nodes[id].member.into_iter().for_each(|(pool, _)| store.pools[pool].to_be_removed += 1);
+        store.changes.nodes_to_drain.push((id, cause));
+        store.changes.emptying_nodes.push(id);
+        self.change_node(id, |node| node.unschedulable = true);
+    }
+
+    /// Its pods go with it, at once.
+    pub fn remove_node(&mut self, id: NodeId) {
+        for pod in self.pods_on(id) {
+            match self.pods[pod].state {
+                PodState::Terminating => self.remove_pod(pod),
+                _ => self.end_pod(pod, Ending::Deleted(Cause::NodeRemoval)),
+            }
+        }
+        for nominee in self.cluster().nodes.states[id].nominees.clone() {
+            self.renominate(nominee.pod, None);
+        }
+        // DaemonSets' pods that still wait for it go now, before its id is another node's.
+        let mut waiting = self.nodes[id].pinned_pods.clone();
+        waiting.retain(|pod| self.is_replaced_without_end(*pod));
+        waiting.sort_by_key(|&pod| self.owner(pod));
+        waiting.into_iter().for_each(|pod| self.delete_pod(pod, Cause::NodeRemoval));
+        self.node_changed(id);
+        self.leave_outages(id);
+        self.log("node-removed", Some(id), || None);
+        let store = &mut *self.store;
+        let (cluster, entry) = (&mut store.scheduler.cluster, store.nodes.remove(id));
+        debug_assert!(cluster.nodes.states[id].residents.is_empty() && cluster.nodes.states[id].nominees.is_empty());
+        store.census.add_node(entry.zone, &cluster.nodes.states[id], !entry.is_up(), false);
+        cluster.remove_node(id);
+        if let Some((pool, index)) = entry.member {
+            store.pools[pool].remove(index, entry.is_to_be_removed);
+        }
+        if let Some(zone) = entry.elastic_zone {
+            store.provider.zones[zone].node = None;
+        }
+    }
+}

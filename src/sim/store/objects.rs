@@ -1,0 +1,107 @@
+//! `kubectl apply`, for the input and for events, and finding a pod by its name.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::{Store, Writer};
+use crate::model::{Error, Name, Object};
+use crate::scheduler::ids::PodId;
+
+impl Store {
+    fn name_of_object(&self, id: PodId) -> Option<(Name, Name)> {
+        let name = self.pods[id].own_name()?;
+        Some((self.rules(self.pods[id].class).namespace.clone(), name.clone()))
+    }
+
+    /// Most runs never look for a pod by its name, and spare the index.
+    fn index_pod_names(&mut self) -> &FxHashMap<(Name, Name), PodId> {
+        let index = self.pods_by_name.take().unwrap_or_else(|| {
+            let active = self.pods.ids().filter(|&id| self.pods[id].is_active());
+            active.filter_map(|id| Some((self.name_of_object(id)?, id))).collect()
+        });
+        self.pods_by_name.insert(index)
+    }
+
+    /// An active pod, whether an object or made by a controller.
+    pub fn find_pod(&mut self, namespace: &Name, name: &Name) -> Option<PodId> {
+        self.index_pod_names().get(&(namespace.clone(), name.clone())).copied().or_else(|| {
+            let revisions = self.revisions.iter().filter(|revision| name.starts_with(&*revision.prefix));
+            let mut buffer = String::new();
+            revisions.flat_map(|revision| &revision.pods).copied().find(|&id| {
+                self.write_name(&self.pods[id], &mut buffer);
+                buffer == **name && self.rules(self.pods[id].class).namespace == *namespace
+            })
+        })
+    }
+
+    #[inline]
+    pub(super) fn forget_name(&mut self, id: PodId) {
+        if let Some(key) = self.pods_by_name.as_ref().and_then(|_| self.name_of_object(id)) {
+            self.pods_by_name.as_mut().map(|index| index.remove(&key));
+        }
+    }
+}
+
+impl Writer<'_> {
+    /// Time 0. No name is there twice.
+    pub fn apply_input(&mut self) -> Result<(), Error> {
+        let scenario = self.scenario.clone();
+        self.apply_surroundings(&scenario.objects)?;
+        let sizes = scenario.node_groups.iter().flat_map(|group| &group.zones);
+        sizes.enumerate().try_for_each(|(pool, (_, nodes))| self.resize_pool(pool, *nodes))?;
+        if let Some(elastic) = &scenario.elastic {
+            for (index, (zone, _)) in elastic.zones.iter().enumerate() {
+                let node = elastic.virtual_node(zone);
+                if self.nodes.find(&node.name).is_some() {
+                    return Err(Error::new(format!(
+                        "`elastic` needs the name {} for a virtual node, but the input has a Node of that name. Remove the Node",
+                        node.name
+                    )));
+                }
+                self.provider.zones[index].node = Some(self.apply_node(Arc::new(node), Some(index))?);
+            }
+        }
+        self.apply_workloads_and_pods(&scenario.objects)
+    }
+
+    /// An object takes the place of one of the same name.
+    pub fn apply(&mut self, objects: &[Object]) -> Result<(), Error> {
+        if objects.iter().any(|object| object.as_pod().is_some()) {
+            self.index_pod_names();
+        }
+        self.apply_surroundings(objects)?;
+        self.apply_workloads_and_pods(objects)
+    }
+
+    /// All that pods and workloads may refer to, so that the order of objects does not matter.
+    fn apply_surroundings(&mut self, objects: &[Object]) -> Result<(), Error> {
+        for object in objects {
+            let store = &mut *self.store;
+            let cluster = &mut store.scheduler.cluster;
+            match object {
+                Object::Node(node) => _ = self.apply_node(node.clone(), None)?,
+                Object::Namespace { name, labels } => cluster.set_namespace(name, labels),
+                Object::Service(service) => cluster.set_service(service),
+                Object::ResourcePolicy(policy) => cluster.set_policy(policy),
+                Object::Budget(budget) => store.budgets.apply(budget, cluster),
+                Object::Claim(claim) => store.claims.apply(claim),
+                Object::Pod(_) | Object::Workload(_) => continue,
+            }
+            self.changes.raise_version();
+        }
+        if objects.iter().any(|object| matches!(object, Object::Namespace { .. } | Object::ResourcePolicy(_))) {
+            self.provider.routes.clear();
+            self.policies_changed();
+            self.scheduler.changes().rules = true;
+        }
+        Ok(())
+    }
+
+    fn apply_workloads_and_pods(&mut self, objects: &[Object]) -> Result<(), Error> {
+        let workloads = objects.iter().filter_map(Object::as_workload);
+        let (owned, free): (Vec<_>, Vec<_>) = workloads.partition(|workload| workload.owner.is_some());
+        free.into_iter().chain(owned).for_each(|workload| self.apply_workload(workload));
+        self.apply_pods(objects.iter().filter_map(Object::as_pod).collect())
+    }
+}

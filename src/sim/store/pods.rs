@@ -1,0 +1,265 @@
+//! Pods are created, bound and deleted, and every count that holds them is kept up to date.
+
+use super::pod::{Ending, Extras, Pod, PodHandle, PodState, QueueOrder, RevisionId};
+use super::{PodEvent, Store, Writer};
+use crate::model::{Error, Name, Requests, Time};
+use crate::scheduler::cluster::sets::Stage;
+use crate::scheduler::cluster::swap_out;
+use crate::scheduler::ids::{ClassId, NodeId, PodId, ShapeId};
+use crate::sim::records::Cause;
+
+/// A pod of a revision's template, and how it differs from that.
+#[derive(Debug, Clone, Copy)]
+pub struct NewPod<'a> {
+    pub revision: RevisionId,
+    /// Of a StatefulSet's pod. Others are numbered as they come.
+    pub ordinal: Option<u32>,
+    /// The only node that a DaemonSet's pod may take.
+    pub pinned: Option<NodeId>,
+    pub requests: Option<&'a Requests>,
+    /// From Running to Succeeded.
+    pub lifetime: Option<Time>,
+}
+
+impl NewPod<'_> {
+    pub fn of(revision: RevisionId) -> Self {
+        NewPod { revision, ordinal: None, pinned: None, requests: None, lifetime: None }
+    }
+}
+
+impl Store {
+    pub fn pod(&self, id: PodId) -> &Pod {
+        &self.pods[id]
+    }
+
+    /// Terminating ones too.
+    pub fn pod_ids(&self) -> impl Iterator<Item = PodId> {
+        self.pods.ids().filter(|&id| self.pods[id].state != PodState::Gone)
+    }
+
+    pub fn pods_submitted(&self) -> u64 {
+        self.pods_submitted
+    }
+
+    pub fn handle(&self, id: PodId) -> PodHandle {
+        PodHandle { id, uid: self.pods[id].uid() }
+    }
+
+    /// `None` once the pod is finished or deleted.
+    pub fn active_pod(&self, handle: PodHandle) -> Option<&Pod> {
+        Some(&self.pods[handle.id]).filter(|pod| pod.uid() == handle.uid && pod.is_active())
+    }
+
+    /// Takes room on the node.
+    #[inline]
+    pub(super) fn put_on_node(&mut self, id: PodId, node: NodeId) {
+        let (pod, cluster) = (&mut self.pods[id], &mut self.scheduler.cluster);
+        debug_assert!(!pod.holds_room && cluster.nodes.states[node].exists);
+        let is_virtual = cluster.nodes.states[node].is_virtual;
+        let stage = if is_virtual { Stage::NotTerminating } else { Stage::Created };
+        let started = (self.now.0 as i64).wrapping_sub(pod.started_ago().0 as i64);
+        (pod.node, pod.state, pod.holds_room) = (node, PodState::Assumed, true);
+        pod.resident = cluster.bind(pod.probe(id).nominee(), node, stage, started);
+        if !is_virtual {
+            self.census.add_requests(self.nodes[node].zone, cluster.shape(pod.shape).size(), true);
+        }
+        self.changes.raise_version();
+    }
+
+    #[inline]
+    pub(super) fn set_state(&mut self, id: PodId, state: PodState) {
+        let pod = &mut self.pods[id];
+        debug_assert!(pod.is_active(), "a pod that has ended went on to {state:?}");
+        let old = std::mem::replace(&mut pod.state, state);
+        if let Some(revision) = pod.revision {
+            self.census.move_pod(self.revisions[revision].workload, pod.zone, old, state);
+            self.pod_changed(id, PodEvent::Progressed);
+        }
+    }
+
+    /// Gives an active pod other labels, rules or requests of the same priority. It keeps its node, or its place in
+    /// the queue. Only a pod that waits can change its requests.
+    pub(super) fn amend_pod(&mut self, id: PodId, class: ClassId, shape: ShapeId) {
+        let (is_waiting, workload) = (self.pods[id].state == PodState::Waiting, self.owner(id));
+        debug_assert!(self.pods[id].is_active() && (is_waiting || self.pods[id].shape == shape));
+        if is_waiting {
+            self.dequeue(id);
+        }
+        let (pod, cluster) = (&mut self.pods[id], &mut self.scheduler.cluster);
+        for (class, up) in [(pod.class, false), (class, true)] {
+            self.budgets.count_pod(class, workload, up);
+            if pod.is_ready() {
+                self.budgets.count_healthy(class, up);
+            }
+        }
+        (pod.class, pod.shape) = (class, shape);
+        if pod.holds_room {
+            let old = cluster.residents[pod.resident];
+            cluster.unbind(pod.resident);
+            pod.resident = cluster.bind(pod.probe(id).nominee(), old.node, old.stage, old.started);
+        }
+        if is_waiting {
+            self.enqueue(id);
+        }
+        self.changes.raise_version();
+    }
+}
+
+impl Writer<'_> {
+    #[inline]
+    pub(super) fn create_pod(&mut self, new: NewPod<'_>) -> Result<(), Error> {
+        let probe = self.probe_of(new.revision, new.ordinal);
+        let shape = new.requests.map_or(probe.shape, |requests| self.scheduler.cluster.shape_of(requests));
+        let number = new.ordinal.unwrap_or_else(|| self.revisions[new.revision].take_number());
+        let mut pod = Pod { revision: Some(new.revision), number, ..Pod::new(probe.class, shape) };
+        self.draw_lifetime(&mut pod);
+        pod.lifetime = new.lifetime.unwrap_or(pod.lifetime);
+        if new.pinned.is_some() {
+            *pod.extras_mut() = Extras { pinned: new.pinned, stays_on_node: true, ..Extras::default() };
+        }
+        let id = self.insert_pod(pod)?;
+        match self.rules(probe.class).node_name.clone() {
+            None => self.enqueue(id),
+            Some(name) => self.bind_by_name(id, &name),
+        }
+        Ok(())
+    }
+
+    /// Makes the pod exist, on no node and in no queue yet.
+    #[inline]
+    pub(super) fn insert_pod(&mut self, mut pod: Pod) -> Result<PodId, Error> {
+        self.allow_another_pod()?;
+        self.count_work()?;
+        let store = &mut *self.store;
+        pod.order = QueueOrder::new(store.scheduler.cluster.classes[pod.class].priority, store.pods_submitted as u32);
+        pod.submitted = store.now;
+        pod.generation = store.pods.next_reused().map_or(0, |old| old.generation);
+        pod.index_in_revision = pod.revision.map_or(0, |revision| store.revisions[revision].pods.len() as u32);
+        let (class, revision, pinned) = (pod.class, pod.revision, pod.pinned());
+        let id = store.pods.insert(pod);
+        revision.into_iter().for_each(|revision| store.revisions[revision].pods.push(id));
+        pinned.into_iter().for_each(|node| store.nodes[node].pinned_pods.push(id));
+        store.budgets.count_pod(class, store.owner(id), true);
+        store.pods_submitted += 1;
+        store.pod_changed(id, PodEvent::Created);
+        self.log_pod("submitted", id, None);
+        Ok(id)
+    }
+
+    /// No filter is run on a pod that names its node.
+    pub(super) fn bind_by_name(&mut self, id: PodId, name: &Name) {
+        let store = &mut *self.store;
+        if let Some(node) = store.nodes.find(name) {
+            store.put_on_node(id, node);
+            return self.finish_binding(id);
+        }
+        store.pods[id].state = PodState::NodeMissing;
+        if store.nodes.awaited.is_empty() {
+            store.warn(format!(
+                "pod {} names the node {name}, which does not exist. It, and any other such pod, stays Pending until its \
+                 node is added. If these pods were dumped from a cluster, give its nodes too",
+                store.full_name(id)
+            ));
+        }
+        let handle = store.handle(id);
+        store.nodes.awaited.entry(name.clone()).or_default().push(handle);
+    }
+
+    /// From here on the pod counts as scheduled.
+    #[inline]
+    pub(super) fn mark_bound(&mut self, id: PodId) {
+        let store = &mut *self.store;
+        let pod = &mut store.pods[id];
+        debug_assert_eq!(pod.state, PodState::Assumed);
+        (pod.scheduled, pod.zone) = (store.now, store.nodes[pod.node].zone);
+        store.set_state(id, PodState::Starting);
+        if let Some(spec) = store.stateful_set_of(id).cloned() {
+            let pod = &store.pods[id];
+            store.claims.provision(&spec, pod.number, &store.scheduler.cluster.nodes.states[pod.node].spec.labels);
+        }
+        self.log_pod("scheduled", id, None);
+    }
+
+    #[inline]
+    pub(super) fn finish_binding(&mut self, id: PodId) {
+        self.mark_bound(id);
+        if !self.is_snapshot {
+            self.start(id);
+            self.enforce_taints_on(id);
+        }
+    }
+
+    /// For a pod that has nothing to shut down.
+    pub(super) fn end_pod(&mut self, id: PodId, ending: Ending) {
+        self.deactivate(id, ending);
+        self.remove_pod(id);
+    }
+
+    /// The pod holds its resources until it has shut down. On a node that is down, it cannot.
+    pub fn delete_pod(&mut self, id: PodId, cause: Cause) {
+        let pod @ &Pod { resident, .. } = &self.pods[id];
+        if !pod.is_active() {
+            return;
+        }
+        if !pod.is_bound() {
+            return self.end_pod(id, Ending::Deleted(cause));
+        }
+        self.deactivate(id, Ending::Deleted(cause));
+        self.scheduler.cluster.set_stage(resident, Stage::OnNode);
+        if !self.is_snapshot {
+            self.shut_down(id, cause == Cause::Rollout);
+        }
+    }
+
+    /// Writes the pod's record, and takes it out of every count of active pods.
+    fn deactivate(&mut self, id: PodId, ending: Ending) {
+        if self.pods[id].state == PodState::Waiting {
+            self.dequeue(id);
+        }
+        self.record_pod(id, Some(ending));
+        let store = &mut *self.store;
+        store.cancel_timers(id);
+        store.set_ready(id, false);
+        store.set_state(id, PodState::Terminating);
+        store.forget_name(id);
+        if let Some(node) = store.pods[id].pinned() {
+            store.nodes[node].pinned_pods.retain(|other| *other != id);
+        }
+        let Pod { class, revision, index_in_revision, .. } = store.pods[id];
+        if let Some(revision) = revision.map(|revision| &mut store.revisions[revision]) {
+            debug_assert_eq!(revision.pods[index_in_revision as usize], id);
+            if let Some(moved) = swap_out(&mut revision.pods, index_in_revision) {
+                store.pods[moved].index_in_revision = index_in_revision;
+            }
+            revision.terminating += 1;
+            debug_assert!(revision.available as usize <= revision.pods.len());
+        }
+        store.budgets.count_pod(class, store.owner(id), false);
+        store.pod_changed(id, PodEvent::Ended(ending));
+    }
+
+    pub(super) fn remove_pod(&mut self, id: PodId) {
+        let store = &mut *self.store;
+        let Pod { state, holds_room, node, resident, shape, revision, .. } = store.pods[id];
+        debug_assert_eq!(state, PodState::Terminating);
+        if holds_room {
+            store.release_instance(id);
+            let cluster = &mut store.scheduler.cluster;
+            cluster.unbind(resident);
+            if !cluster.nodes.states[node].is_virtual {
+                store.census.add_requests(store.nodes[node].zone, cluster.shape(shape).size(), false);
+            }
+            if store.nodes[node].is_to_be_removed {
+                store.changes.emptying_nodes.push(node);
+            }
+        }
+        if let Some(revision) = revision {
+            store.revisions[revision].terminating -= 1;
+        }
+        store.cancel_timers(id);
+        store.pods[id].state = PodState::Gone;
+        store.pod_changed(id, PodEvent::Gone);
+        store.pods.release(id);
+        self.log_pod("gone", id, None);
+    }
+}

@@ -1,0 +1,158 @@
+//! Trial placement. Every change is written down, and undone when the `WhatIf` is dropped.
+//!
+//! Only the scheduler's picture changes, so `Store::cluster` shows the trial and the store's own pods and nodes don't.
+
+use std::ops::Deref;
+use std::sync::Arc;
+
+use super::{Store, Writer};
+use crate::model::{Error, Node};
+use crate::scheduler::cluster::Resident;
+use crate::scheduler::cluster::sets::Stage;
+use crate::scheduler::ids::{ClassId, NodeId, PodId, ResidentId};
+use crate::scheduler::{Preemption, Probe, Sieve, Verdict};
+
+enum Undo {
+    Unhide(NodeId),
+    RemoveNode(NodeId),
+    Unbind(ResidentId),
+    Restage(ResidentId, Stage),
+    Rebind(Resident),
+}
+
+pub struct WhatIf<'a> {
+    writer: Writer<'a>,
+    undo: Vec<Undo>,
+}
+
+impl Deref for WhatIf<'_> {
+    type Target = Store;
+
+    fn deref(&self) -> &Store {
+        &self.writer
+    }
+}
+
+impl Drop for WhatIf<'_> {
+    fn drop(&mut self) {
+        self.undo_to(0);
+        self.writer.scheduler.cluster.is_what_if = false;
+    }
+}
+
+impl<'a> WhatIf<'a> {
+    pub(super) fn new(mut writer: Writer<'a>) -> WhatIf<'a> {
+        debug_assert!(!writer.cluster().is_what_if);
+        writer.scheduler.cluster.is_what_if = true;
+        WhatIf { writer, undo: Vec::new() }
+    }
+
+    /// What `step` changes stays if it gives something, and is undone if it gives `None`.
+    pub fn keep_if<T>(&mut self, step: impl FnOnce(&mut Self) -> Option<T>) -> Option<T> {
+        let before = self.undo.len();
+        let result = step(self);
+        if result.is_none() {
+            self.undo_to(before);
+        }
+        result
+    }
+
+    fn undo_to(&mut self, length: usize) {
+        let cluster = &mut self.writer.scheduler.cluster;
+        for undo in self.undo.drain(length..).rev() {
+            match undo {
+                Undo::Unhide(node) => cluster.set_hidden(node, false),
+                Undo::RemoveNode(node) => cluster.remove_node(node),
+                Undo::Unbind(resident) => cluster.unbind(resident),
+                Undo::Restage(resident, stage) => cluster.set_stage(resident, stage),
+                Undo::Rebind(resident) => cluster.rebind(resident),
+            }
+        }
+    }
+
+    /// It takes no pod, and is in no topology domain.
+    pub fn hide_node(&mut self, node: NodeId) {
+        debug_assert!(!self.cluster().nodes.states[node].is_hidden);
+        self.writer.scheduler.cluster.set_hidden(node, true);
+        self.undo.push(Undo::Unhide(node));
+    }
+
+    /// An ordinary node, visited after all the real ones.
+    pub fn add_node(&mut self, node: Node) -> NodeId {
+        let id = self.writer.scheduler.cluster.add_node(Arc::new(node), false);
+        self.undo.push(Undo::RemoveNode(id));
+        id
+    }
+
+    /// No filter is run.
+    pub fn place(&mut self, pod: Probe, node: NodeId) {
+        let resident = self.writer.scheduler.cluster.bind(pod.nominee(), node, Stage::Created, 0);
+        self.undo.push(Undo::Unbind(resident));
+    }
+
+    /// As if the bound pod were terminating: it keeps its room, but no longer counts for spread.
+    pub fn terminate(&mut self, pod: PodId) {
+        debug_assert!(self.pods[pod].holds_room);
+        let resident = self.pods[pod].resident;
+        self.undo.push(Undo::Restage(resident, self.cluster().residents[resident].stage));
+        self.writer.scheduler.cluster.set_stage(resident, Stage::OnNode);
+    }
+
+    /// As if the pod were on no node.
+    pub fn lift(&mut self, pod: PodId) {
+        if self.pods[pod].holds_room {
+            let resident = self.pods[pod].resident;
+            debug_assert!(self.cluster().nodes.states[self.pods[pod].node].residents.contains(&resident));
+            self.undo.push(Undo::Rebind(self.cluster().residents[resident]));
+            self.writer.scheduler.cluster.unbind(resident);
+        }
+    }
+
+    /// The pod that would take this one's place. A StatefulSet's is held by volumes that this one was made without.
+    pub fn replacement_of(&mut self, pod: PodId) -> Probe {
+        Probe { class: self.writer.class_of_replacement(pod), ..self.pods[pod].probe(pod) }
+    }
+
+    /// The first node that passes the filters, whatever its score.
+    pub fn first_fit(&mut self, pod: Probe) -> Option<NodeId> {
+        self.writer.scheduler.first_fit(pod, Sieve::ALL, 0)
+    }
+
+    /// `first_fit`, but the added nodes come first.
+    pub fn first_fit_from_added(&mut self, pod: Probe) -> Option<NodeId> {
+        let scheduler = &mut self.writer.scheduler;
+        scheduler.cluster.arrange();
+        scheduler.first_fit(pod, Sieve::ALL, scheduler.cluster.nodes.order.first_supposed_position())
+    }
+
+    pub fn fits(&mut self, pod: Probe, node: NodeId) -> bool {
+        self.writer.scheduler.attempt(pod).accepts(node, Sieve::ALL)
+    }
+
+    /// As `Api::could_use`.
+    pub fn could_use(&mut self, class: ClassId, node: &Node) -> bool {
+        self.writer.scheduler.could_use(class, node, false)
+    }
+
+    /// Every node's filters and scores.
+    pub fn verdict(&mut self, pod: Probe) -> Verdict {
+        self.writer.scheduler.attempt(pod).verdict()
+    }
+
+    /// For a pod that fits nowhere. It uses up none of the run's luck.
+    pub fn preemption(&mut self, pod: Probe) -> Preemption {
+        let store = &mut *self.writer;
+        if !store.scheduler.is_considered(pod.class) || store.scheduler.is_gated(pod) {
+            return Preemption::Impossible;
+        }
+        let ties = store.ties.clone();
+        let preemption = store.find_victims(pod);
+        store.ties = ties;
+        preemption
+    }
+
+    /// As `Api::count_work`.
+    pub fn count_work(&mut self) -> Result<(), Error> {
+        self.writer.count_work()
+    }
+}

@@ -1,0 +1,273 @@
+//! Workload objects, and the other things that pods are reported under.
+
+use std::fmt;
+use std::ops::{Index, IndexMut};
+use std::sync::Arc;
+
+use index_vec::IndexVec;
+use rustc_hash::FxHashMap;
+
+use super::kubelet::JobContainers;
+use super::pod::{RevisionId, WorkloadId};
+use super::{Store, WorkloadChange, Writer};
+use crate::model::{
+    Controller, Name, Owner, PodRules, PodTemplate, STREAM_KIND, Time, Workload, WorkloadKind, WorkloadRef, ZONE_LABEL,
+};
+use crate::scheduler::cluster::rules::NodeRule;
+use crate::scheduler::ids::PodId;
+use crate::scheduler::unselected;
+use crate::sim::records::{Cause, WorkloadInfo};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Origin {
+    /// An object of the input, even if it has since been deleted.
+    Applied,
+    Stream {
+        is_endless: bool,
+    },
+    /// Only its pods name it. Nothing replaces them.
+    OwnerReference,
+}
+
+/// A deleted workload keeps its entry, and gets it back if it is applied again.
+#[derive(Debug, Clone)]
+pub struct WorkloadEntry {
+    pub info: WorkloadInfo,
+    pub origin: Origin,
+    /// `None` for a stream, and for an owner of a kind that is not modelled.
+    pub kind: Option<WorkloadKind>,
+    /// `None` if nothing controls its pods.
+    pub spec: Option<Arc<Workload>>,
+    /// A Job's parallelism, the nodes that a DaemonSet wants, or the pods that an absent owner was found with.
+    pub replicas: u32,
+    pub min_ready: Time,
+    pub restarts: u32,
+    /// Oldest first.
+    pub revisions: Vec<RevisionId>,
+    pub containers: Option<Box<JobContainers>>,
+}
+
+impl WorkloadEntry {
+    pub fn has_controller(&self) -> bool {
+        self.origin == Origin::Applied
+    }
+
+    pub fn is_endless_stream(&self) -> bool {
+        self.origin == Origin::Stream { is_endless: true }
+    }
+
+    /// The replicas that it asks for.
+    pub fn wanted(&self) -> Option<u32> {
+        (self.has_controller() && self.kind != Some(WorkloadKind::Job)).then_some(self.replicas)
+    }
+
+    /// What it adds to the pods that a disruption budget expects. `None` for a kind that cannot be scaled.
+    pub fn scale(&self) -> Option<u32> {
+        (!matches!(self.kind, Some(WorkloadKind::DaemonSet | WorkloadKind::Job))).then_some(self.replicas)
+    }
+}
+
+impl fmt::Display for WorkloadEntry {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}/{}", self.info.kind, self.info.namespace, self.info.name)
+    }
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Workloads {
+    entries: IndexVec<WorkloadId, WorkloadEntry>,
+    /// By namespace, kind and name.
+    by_name: FxHashMap<(Name, Name, Name), WorkloadId>,
+    /// A dump's ReplicaSets that belong to a Deployment, by namespace and name.
+    pub replica_sets: FxHashMap<(Name, Name), RevisionId>,
+    pub daemon_sets: Vec<WorkloadId>,
+}
+
+impl Workloads {
+    pub fn iter(&self) -> impl Iterator<Item = &WorkloadEntry> {
+        self.entries.iter()
+    }
+}
+
+impl Index<WorkloadId> for Workloads {
+    type Output = WorkloadEntry;
+
+    fn index(&self, id: WorkloadId) -> &WorkloadEntry {
+        &self.entries[id]
+    }
+}
+
+impl IndexMut<WorkloadId> for Workloads {
+    fn index_mut(&mut self, id: WorkloadId) -> &mut WorkloadEntry {
+        &mut self.entries[id]
+    }
+}
+
+impl Store {
+    pub fn workload(&self, id: WorkloadId) -> &WorkloadEntry {
+        &self.workloads[id]
+    }
+
+    pub fn workloads(&self) -> impl Iterator<Item = (WorkloadId, &WorkloadEntry)> {
+        self.workloads.entries.iter_enumerated()
+    }
+
+    pub fn find_workload(&self, id: &WorkloadRef) -> Option<WorkloadId> {
+        let key = (id.namespace.clone(), id.kind.as_str().into(), id.name.clone());
+        self.workloads.by_name.get(&key).copied().filter(|&id| self.workloads[id].spec.is_some())
+    }
+
+    #[inline]
+    pub fn owner(&self, pod: PodId) -> Option<WorkloadId> {
+        self.pods[pod].revision.map(|revision| self.revisions[revision].workload)
+    }
+
+    #[inline]
+    pub fn workload_of(&self, pod: PodId) -> Option<&WorkloadEntry> {
+        self.owner(pod).map(|workload| &self.workloads[workload])
+    }
+
+    #[inline]
+    pub(super) fn stateful_set_of(&self, pod: PodId) -> Option<&Arc<Workload>> {
+        self.workload_of(pod).filter(|entry| entry.kind == Some(WorkloadKind::StatefulSet))?.spec.as_ref()
+    }
+
+    /// Whether a controller makes another pod for this one, however often that fails.
+    pub(super) fn is_replaced_without_end(&self, pod: PodId) -> bool {
+        self.workload_of(pod).is_some_and(|entry| entry.spec.is_some() && entry.kind != Some(WorkloadKind::Job))
+    }
+
+    pub fn scale(&mut self, id: WorkloadId, replicas: u32) {
+        self.workloads[id].replicas = replicas;
+        self.spec_changed(id, WorkloadChange::Updated);
+    }
+
+    pub fn restart(&mut self, id: WorkloadId) {
+        self.workloads[id].restarts += 1;
+        self.spec_changed(id, WorkloadChange::Updated);
+    }
+
+    fn spec_changed(&mut self, id: WorkloadId, change: WorkloadChange) {
+        self.census.touch(id);
+        self.changes.raise_version();
+        self.workload_changed(id, change);
+    }
+
+    pub(super) fn report_desired(&mut self, id: WorkloadId, pods: u32) {
+        debug_assert_eq!(self.workloads[id].kind, Some(WorkloadKind::DaemonSet));
+        if std::mem::replace(&mut self.workloads[id].replicas, pods) != pods {
+            self.census.touch(id);
+        }
+    }
+
+    /// A real cluster would have replaced such pods, so the figures are too low.
+    pub fn warn_of_unreplaced_pods(&mut self) {
+        let has_lost_pods = |entry: &&WorkloadEntry| {
+            entry.origin == Origin::OwnerReference && self.active_pods(&entry.revisions) < entry.replicas
+        };
+        let owners: Vec<&WorkloadEntry> = self.workloads.iter().filter(has_lost_pods).collect();
+        if let [first, others @ ..] = &owners[..] {
+            let more = if others.is_empty() { String::new() } else { format!(" and {} more", others.len()) };
+            self.warn(format!(
+                "pods were removed and never replaced, because their owners are not in the input: {first}{more}"
+            ));
+        }
+    }
+}
+
+impl Writer<'_> {
+    /// Finds or makes the entry, and tells the observer.
+    fn announce(&mut self, kind: &str, name: &Name, pod: &PodRules) -> WorkloadId {
+        let zone_constraints = pod.spread.iter().filter(|constraint| &*constraint.topology_key == ZONE_LABEL);
+        let zone_max_skew = zone_constraints.map(|constraint| constraint.max_skew).min();
+        let info =
+            WorkloadInfo { namespace: pod.namespace.clone(), kind: kind.into(), name: name.clone(), zone_max_skew };
+        let (store, kind) = (&mut *self.store, WorkloadKind::named(kind));
+        let key = (info.namespace.clone(), info.kind.clone(), info.name.clone());
+        let id = *store.workloads.by_name.entry(key).or_insert_with(|| {
+            store.workloads.entries.push(WorkloadEntry {
+                info: info.clone(),
+                origin: Origin::OwnerReference,
+                kind,
+                spec: None,
+                replicas: 0,
+                min_ready: Time::ZERO,
+                restarts: 0,
+                revisions: Vec::new(),
+                containers: None,
+            })
+        });
+        self.observer.workload(id.index(), &info);
+        store.workloads[id].info = info;
+        let refused = match kind {
+            Some(WorkloadKind::DaemonSet) => NodeRule::Any(vec![NodeRule::IsVirtual(true), unselected(pod)]),
+            _ if store.is_labelled_elastic(pod) => NodeRule::IsVirtual(false),
+            _ => unselected(pod),
+        };
+        let nodes = store.scheduler.cluster.nodes.existing().map(|(id, node)| (store.nodes[id].zone, node));
+        store.census.set_eligible_nodes(id, refused, nodes);
+        id
+    }
+
+    pub(super) fn apply_workload(&mut self, spec: &Arc<Workload>) {
+        if let Some(owner) = &spec.owner
+            && let Some(kind @ WorkloadKind::Deployment) = WorkloadKind::named(&owner.kind)
+            && let Some(deployment) =
+                self.find_workload(&WorkloadRef { kind, name: owner.name.clone(), ..spec.id.clone() })
+        {
+            return self.adopt_replica_set(deployment, spec);
+        }
+        let id = self.announce(spec.id.kind.as_str(), &spec.id.name, &spec.template.rules);
+        let store = &mut *self.store;
+        let entry = &mut store.workloads[id];
+        let is_new = entry.spec.replace(spec.clone()).is_none();
+        entry.replicas = spec.replicas.unwrap_or(if is_new { 1 } else { entry.replicas });
+        entry.min_ready = spec.min_ready;
+        if let Controller::Job(job) = &spec.controller
+            && is_new
+        {
+            entry.containers = JobContainers::new(store.scenario.seed, spec, job).map(Box::new);
+        }
+        if std::mem::replace(&mut entry.origin, Origin::Applied) != Origin::Applied
+            && spec.id.kind == WorkloadKind::DaemonSet
+        {
+            store.workloads.daemon_sets.push(id);
+        }
+        store.spec_changed(id, if is_new { WorkloadChange::Created(spec.clone()) } else { WorkloadChange::Updated });
+    }
+
+    /// With its pods, as the garbage collector does.
+    pub fn delete_workload(&mut self, id: WorkloadId) {
+        let entry = &mut self.workloads[id];
+        let (spec, revisions) = (entry.spec.take(), entry.revisions.clone());
+        (entry.replicas, entry.containers) = (0, None);
+        if let Some(spec) = spec
+            && matches!(&spec.controller, Controller::StatefulSet(set) if set.delete_claims_when_deleted)
+        {
+            self.claims.delete_all(&spec);
+        }
+        self.workload_changed(id, WorkloadChange::Deleted);
+        for revision in revisions {
+            self.revisions[revision].replicas = 0;
+            for pod in self.revisions[revision].pods.clone() {
+                self.delete_pod(pod, Cause::WorkloadDeletion);
+            }
+        }
+        self.census.touch(id);
+    }
+
+    pub(super) fn add_stream(&mut self, index: usize, is_endless: bool) -> RevisionId {
+        let stream = &self.scenario.arrivals.clone()[index];
+        let id = self.announce(STREAM_KIND, &stream.name, &stream.template.rules);
+        self.workloads[id].origin = Origin::Stream { is_endless };
+        self.add_plain_revision(id, &stream.template)
+    }
+
+    pub(super) fn add_absent_owner(&mut self, owner: &Owner, template: &PodTemplate) -> RevisionId {
+        let mut rules = PodRules::clone(&template.rules);
+        // A DaemonSet's pod is tied to its node, which says nothing of the DaemonSet's zones.
+        rules.node_affinity.required.take_if(|_| WorkloadKind::named(&owner.kind) == Some(WorkloadKind::DaemonSet));
+        let id = self.announce(&owner.kind, &owner.name, &rules);
+        self.add_plain_revision(id, template)
+    }
+}
