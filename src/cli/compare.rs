@@ -2,10 +2,10 @@
 
 use super::flags::RunFlags;
 use super::job::{Job, show};
-use super::study::{Ending, Seeds, replayer, stored_replayer};
+use super::study::{Seeds, StudyFiles, replayer, stored_replayer};
 use super::{Verdict, console};
 use crate::model::Error;
-use crate::output::manifest::Command;
+use crate::output::provenance::Command;
 use crate::output::views::compare::View;
 use crate::study::compare::{compare, variant_count};
 use crate::study::{Axis, Grid};
@@ -44,11 +44,11 @@ pub fn execute(mut job: Job, seeds: u64, vary: Vec<Axis>) -> Result<Verdict, Err
     let folder = job.open_folder()?;
     let comparison = job.study(seeds, 0, Some(runs), |study| compare(study, &grid, folder.is_some()))?;
     job.tell(&comparison.digest.notices())?;
-    let view = View { comparison: &comparison, grid: &grid, manifest: &job.manifest };
+    let view = View { comparison: &comparison, grid: &grid, provenance: &job.provenance };
     let json = view.json();
     if let Some(folder) = &folder {
         let report = view.report(&stored_replayer(&grid));
-        job.store(folder, &grid, &comparison.trials, Ending { json_name: "compare.json", json: &json, report })?;
+        job.store(folder, &grid, &comparison.trials, StudyFiles { json_name: "compare.json", json: &json, report })?;
     }
     show(job.output, job.out.as_deref(), || view.brief(&replayer(&job.flags, &grid)), &json)?;
     Ok(Verdict::of(comparison.digest.all_met()))

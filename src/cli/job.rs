@@ -11,7 +11,7 @@ use super::flags::{InputFlags, Output, RunFlags};
 use crate::input::{Inputs, Override};
 use crate::model::text::printable;
 use crate::model::{Error, Notice, Scenario};
-use crate::output::manifest::{Command, Manifest, REPORT, RESOLVED_INPUT};
+use crate::output::provenance::{Command, Provenance, REPORT, RESOLVED_INPUT};
 use crate::output::{Document, Folder, Staging, terminal, words};
 use crate::study::unknown_workloads;
 
@@ -19,7 +19,7 @@ pub struct Job {
     pub inputs: Inputs,
     pub overrides: Vec<Override>,
     pub scenario: Scenario,
-    pub manifest: Manifest,
+    pub provenance: Provenance,
     /// As a command line that the user can run again would give them.
     pub flags: InputFlags,
     pub out: Option<PathBuf>,
@@ -61,7 +61,7 @@ impl Job {
         let job = Job {
             inputs,
             overrides,
-            manifest: Manifest::new(command, require, format, &resolved),
+            provenance: Provenance::new(command, require, format, &resolved),
             scenario: resolved.scenario,
             flags: input,
             out,
@@ -89,7 +89,7 @@ impl Job {
         if let Some(path) = &self.stored_input {
             return io::copy(&mut File::open(path)?, out).map(drop);
         }
-        let axes = match &self.manifest.command {
+        let axes = match &self.provenance.command {
             Command::Compare { vary, .. } | Command::Sweep { vary, .. } => &vary[..],
             Command::Run { .. } | Command::Plan { .. } => &[],
         };
@@ -99,8 +99,8 @@ impl Job {
     }
 }
 
-pub fn commit(staging: Staging<'_>, manifest: &Manifest) -> Result<(), Error> {
-    staging.commit(manifest.clone())?.iter().for_each(|note| console::note(note));
+pub fn commit(staging: Staging<'_>, provenance: &Provenance) -> Result<(), Error> {
+    staging.commit(provenance.clone())?.iter().for_each(|note| console::note(note));
     Ok(())
 }
 

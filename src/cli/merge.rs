@@ -11,10 +11,10 @@ use super::study::replayer;
 use super::{Verdict, console, sweep};
 use crate::model::Error;
 use crate::output::journal::{Header, Journal, Reader};
-use crate::output::manifest::{Command, Manifest, RESOLVED_INPUT, TRIALS, VERSION};
+use crate::output::provenance::{Command, Provenance, RESOLVED_INPUT, TRIALS, VERSION};
 use crate::output::views::sweep::View;
 use crate::output::{Folder, words};
-use crate::study::sweep::{Layout, Shard, Store};
+use crate::study::sweep::{FinishedRuns, Layout, Shard};
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  zonesim merge shard-* --out results")]
@@ -35,22 +35,22 @@ pub struct Args {
 
 struct Part<'a> {
     folder: &'a Path,
-    manifest: Manifest,
+    provenance: Provenance,
     study: String,
     shard: Shard,
 }
 
 pub fn main(args: &Args) -> Result<Verdict, Error> {
     let parts = one_of_each(&args.shards)?;
-    let mut manifest = parts[0].manifest.clone();
-    if let Command::Sweep { shard, .. } = &mut manifest.command {
+    let mut provenance = parts[0].provenance.clone();
+    if let Command::Sweep { shard, .. } = &mut provenance.command {
         *shard = Shard::WHOLE;
     }
-    let (layout, header) = sweep::layout(&manifest)?;
+    let (layout, header) = sweep::layout(&provenance)?;
     let journal = Journal::open(None, header.clone(), &layout, false)?;
     parts.iter().try_for_each(|part| copy_runs(part, &layout, &journal))?;
-    let digest = sweep::digest_of(&manifest, &layout, journal.trials())?;
-    let view = View { digest: &digest, layout: &layout, manifest: &manifest };
+    let digest = sweep::digest_of(&provenance, &layout, journal.trials())?;
+    let view = View { digest: &digest, layout: &layout, provenance: &provenance };
     let input = parts[0].folder.join(RESOLVED_INPUT);
     if let Some(out) = &args.out {
         let folder = Folder::open(out)?;
@@ -68,11 +68,13 @@ fn one_of_each(folders: &[PathBuf]) -> Result<Vec<Part<'_>>, Error> {
     let (mut parts, mut faults) = (Vec::new(), Vec::new());
     for folder in folders {
         let name = folder.display();
-        match Manifest::read(folder).map(|manifest| (manifest.command.clone(), manifest)) {
-            Ok((_, manifest)) if manifest.zonesim != VERSION => {
-                faults.push(format!("foreign: {name} is from zonesim {}, and this is {VERSION}", manifest.zonesim));
+        match Provenance::read(folder).map(|provenance| (provenance.command.clone(), provenance)) {
+            Ok((_, provenance)) if provenance.zonesim != VERSION => {
+                faults.push(format!("foreign: {name} is from zonesim {}, and this is {VERSION}", provenance.zonesim));
             }
-            Ok((Command::Sweep { study, shard, .. }, manifest)) => parts.push(Part { folder, manifest, study, shard }),
+            Ok((Command::Sweep { study, shard, .. }, provenance)) => {
+                parts.push(Part { folder, provenance, study, shard })
+            }
             Ok(_) => faults.push(format!("foreign: {name} does not hold a sweep")),
             Err(error) => faults.push(format!("unfinished or not a shard: {error}")),
         }
@@ -109,7 +111,7 @@ fn one_of_each(folders: &[PathBuf]) -> Result<Vec<Part<'_>>, Error> {
 fn copy_runs(part: &Part<'_>, whole: &Layout, journal: &Journal) -> Result<(), Error> {
     let (path, layout) = (part.folder.join(TRIALS), Layout { shard: part.shard, ..whole.clone() });
     let damaged = || Error::new(format!("{} is missing or damaged: run shard {} again", path.display(), part.shard));
-    let header = Header::new(&part.study, part.shard, part.manifest.require.len());
+    let header = Header::new(&part.study, part.shard, part.provenance.require.len());
     let mut reader = Reader::open(&path).filter(|reader| reader.header == header).ok_or_else(damaged)?;
     for slot in 0..layout.slots() {
         let trial = reader.next().filter(|trial| layout.slot_of(trial) == Some(slot)).ok_or_else(damaged)?;

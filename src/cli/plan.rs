@@ -3,9 +3,9 @@
 use super::Verdict;
 use super::flags::RunFlags;
 use super::job::{Job, show};
-use super::study::{Ending, Seeds, replayer, stored_replayer};
+use super::study::{Seeds, StudyFiles, replayer, stored_replayer};
 use crate::model::Error;
-use crate::output::manifest::Command;
+use crate::output::provenance::Command;
 use crate::output::views::plan::View;
 use crate::study::plan::{Span, plan};
 
@@ -35,11 +35,11 @@ pub fn execute(mut job: Job, seeds: u64, span: &Span) -> Result<Verdict, Error> 
     let folder = job.open_folder()?;
     let plan = job.study(seeds, 0, None, |study| plan(study, span))?;
     job.tell(&plan.digest.notices())?;
-    let view = View { plan: &plan, seeds, manifest: &job.manifest };
+    let view = View { plan: &plan, seeds, provenance: &job.provenance };
     let json = view.json();
     if let Some(folder) = &folder {
         let report = view.report(&stored_replayer(&plan.grid));
-        job.store(folder, &plan.grid, &plan.trials, Ending { json_name: "plan.json", json: &json, report })?;
+        job.store(folder, &plan.grid, &plan.trials, StudyFiles { json_name: "plan.json", json: &json, report })?;
     }
     show(job.output, job.out.as_deref(), || view.brief(&replayer(&job.flags, &plan.grid)), &json)?;
     Ok(Verdict::of(plan.answer.is_some()))

@@ -11,7 +11,7 @@ use crate::input::{Inputs, Source};
 use crate::model::Error;
 use crate::model::text::printable;
 use crate::output::cannot_write;
-use crate::output::manifest::{Command, MANIFEST, Manifest, RESOLVED_INPUT, VERSION};
+use crate::output::provenance::{Command, PROVENANCE, Provenance, RESOLVED_INPUT, VERSION};
 use crate::output::words::{counted, list};
 
 const EXAMPLES: &str = "\
@@ -35,7 +35,7 @@ pub struct Args {
 }
 
 pub fn main(Args { results, out, threads }: &Args) -> Result<Verdict, Error> {
-    let recorded = Manifest::read(results)?;
+    let recorded = Provenance::read(results)?;
     if out.as_ref().is_some_and(|out| out.canonicalize().is_ok_and(|out| results.canonicalize().ok() == Some(out))) {
         return Err(Error::new("--out is the folder that is being replayed. Use another, or none"));
     }
@@ -46,7 +46,7 @@ pub fn main(Args { results, out, threads }: &Args) -> Result<Verdict, Error> {
     let again = out.as_deref().unwrap_or(scratch.path());
     threads.install(|| execute(results, recorded, again))?;
 
-    let names = [Manifest::files_in(again).unwrap_or_default(), vec![MANIFEST.into()]].concat();
+    let names = [Provenance::files_in(again).unwrap_or_default(), vec![PROVENANCE.into()]].concat();
     let (present, missing): (Vec<_>, Vec<_>) = names.into_iter().partition(|name| results.join(name).exists());
     let is_same = |name: &String| same_bytes(&results.join(name), &again.join(name)).unwrap_or(false);
     let (same, different): (Vec<_>, Vec<_>) = present.into_iter().partition(is_same);
@@ -63,21 +63,21 @@ pub fn main(Args { results, out, threads }: &Args) -> Result<Verdict, Error> {
     Ok(Verdict::of(different.is_empty()))
 }
 
-fn execute(results: &Path, recorded: Manifest, out: &Path) -> Result<Verdict, Error> {
+fn execute(results: &Path, recorded: Provenance, out: &Path) -> Result<Verdict, Error> {
     let input = results.join(RESOLVED_INPUT);
     let inputs = Inputs::read(&[Source::Path(input.clone())])?;
     let job = Job {
         scenario: inputs.resolve(&[])?.scenario,
         inputs,
         overrides: Vec::new(),
-        manifest: Manifest { zonesim: VERSION.into(), ..recorded },
+        provenance: Provenance { zonesim: VERSION.into(), ..recorded },
         flags: InputFlags::of_file(input.clone()),
         out: Some(out.into()),
         output: None,
         deny_warnings: false,
         stored_input: Some(input),
     };
-    match job.manifest.command.clone() {
+    match job.provenance.command.clone() {
         Command::Run { events } => run::execute(&job, events),
         Command::Compare { seeds, vary } => compare::execute(job, seeds, vary),
         Command::Sweep { .. } => sweep::execute(job, false),

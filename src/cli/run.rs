@@ -7,7 +7,7 @@ use super::job::{Job, commit, show};
 use crate::metrics::{Collector, Summary};
 use crate::model::{Error, Scenario, SpreadMode, Time};
 use crate::output::json::{SummaryJson, write_pretty};
-use crate::output::manifest::{Command, REPORT, RESOLVED_INPUT};
+use crate::output::provenance::{Command, REPORT, RESOLVED_INPUT};
 use crate::output::{Document, Folder, Recorder, RunTables, page, views, words};
 use crate::sim::simulate;
 
@@ -38,11 +38,11 @@ pub fn main(Args { flags, events }: Args) -> Result<Verdict, Error> {
 }
 
 pub fn execute(job: &Job, log_events: bool) -> Result<Verdict, Error> {
-    let Job { scenario, manifest, .. } = job;
+    let Job { scenario, provenance, .. } = job;
     let folder = job.open_folder()?;
     let mut staging = folder.as_ref().map(Folder::stage).transpose()?;
     let tables =
-        staging.as_mut().map(|at| RunTables::create(at, &manifest.formats, log_events, scenario.sample_interval));
+        staging.as_mut().map(|at| RunTables::create(at, &provenance.formats, log_events, scenario.sample_interval));
     let tables = tables.transpose()?;
     let (simulated, input_stored) = rayon::join(
         || record(scenario, tables),
@@ -52,23 +52,23 @@ pub fn execute(job: &Job, log_events: bool) -> Result<Verdict, Error> {
     input_stored?;
     job.tell(&summary.outcome.notices)?;
     if let Some(mut staging) = staging {
-        staging.write("summary.json", |out| write_pretty(out, &SummaryJson(&summary, manifest)))?;
+        staging.write("summary.json", |out| write_pretty(out, &SummaryJson(&summary, provenance)))?;
         let (plots, replay) = (collector.take_plots(), InputFlags::of_file(RESOLVED_INPUT.into()).run_command());
-        let report = views::run::report(&summary, plots.as_ref(), &scenario.events, manifest, &replay);
+        let report = views::run::report(&summary, plots.as_ref(), &scenario.events, provenance, &replay);
         staging.write(REPORT, |out| page::write(out, &report))?;
         tables.map_or(Ok(()), RunTables::finish)?;
-        commit(staging, manifest)?;
+        commit(staging, provenance)?;
     }
     let brief = || {
         let replay = InputFlags { seed: Some(summary.seed), ..job.flags.clone() }.run_command();
-        let mut document = views::run::brief(&summary, manifest, &replay);
+        let mut document = views::run::brief(&summary, provenance, &replay);
         if job.flags.inputs.is_empty() {
             introduce(&mut document, scenario, &summary);
         }
         document
     };
-    show(job.output, job.out.as_deref(), brief, &SummaryJson(&summary, manifest))?;
-    Ok(Verdict::of(manifest.require.iter().all(|requirement| requirement.is_met_by(requirement.judged(&summary)))))
+    show(job.output, job.out.as_deref(), brief, &SummaryJson(&summary, provenance))?;
+    Ok(Verdict::of(provenance.require.iter().all(|requirement| requirement.is_met_by(requirement.judged(&summary)))))
 }
 
 /// The tables come back still being written, so that the summary and the report can be made meanwhile.

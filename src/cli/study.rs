@@ -11,7 +11,7 @@ use super::job::{Job, commit};
 use crate::metrics::split_notices;
 use crate::model::{Error, Notice, Time};
 use crate::output::json::write_pretty;
-use crate::output::manifest::{Manifest, REPORT, RESOLVED_INPUT};
+use crate::output::provenance::{Provenance, REPORT, RESOLVED_INPUT};
 use crate::output::{Document, Folder, RunsTable, Staging, page, words};
 use crate::study::{Grid, Study, Trial};
 
@@ -37,8 +37,8 @@ impl Job {
             let runs = runs.fetch_add(1, Ordering::Relaxed) + 1;
             progress.set(runs, || words::counted(runs, "run"));
         };
-        let Job { inputs, overrides, scenario, manifest, .. } = self;
-        work(&Study { inputs, overrides, scenario, seeds, requirements: &manifest.require, on_run: &on_run })
+        let Job { inputs, overrides, scenario, provenance, .. } = self;
+        work(&Study { inputs, overrides, scenario, seeds, requirements: &provenance.require, on_run: &on_run })
     }
 
     /// Refuses a grid with a bad point, and takes in what is said of its points but not of the input as it stands.
@@ -47,15 +47,15 @@ impl Job {
         if self.stored_input.is_some() {
             return Ok(());
         }
-        let known = &self.manifest;
+        let known = &self.provenance;
         notices.retain(|(Notice::Warning(text) | Notice::Note(text))| {
             !known.warnings.contains(text) && !known.notes.contains(text)
         });
         assumptions.retain(|text| !known.assumptions.contains(text));
         let (warnings, notes) = split_notices(&notices);
-        self.manifest.warnings.extend(warnings);
-        self.manifest.notes.extend(notes);
-        self.manifest.assumptions.extend(assumptions);
+        self.provenance.warnings.extend(warnings);
+        self.provenance.notes.extend(notes);
+        self.provenance.assumptions.extend(assumptions);
         self.tell(&notices)
     }
 
@@ -65,18 +65,18 @@ impl Job {
         folder: &Folder,
         grid: &Grid,
         trials: &[Trial],
-        ending: Ending<'_, impl Serialize>,
+        files: StudyFiles<'_, impl Serialize>,
     ) -> Result<(), Error> {
         let mut staging = folder.stage()?;
-        let mut table = RunsTable::create(&mut staging, &self.manifest, grid)?;
+        let mut table = RunsTable::create(&mut staging, &self.provenance, grid)?;
         trials.iter().for_each(|trial| table.add(trial));
         table.finish()?;
-        ending.store(staging, &self.manifest, &|out| self.write_input(out))
+        files.store(staging, &self.provenance, &|out| self.write_input(out))
     }
 }
 
 /// What a study's results hold beside its runs.
-pub struct Ending<'a, T> {
+pub struct StudyFiles<'a, T> {
     pub json_name: &'static str,
     pub json: &'a T,
     pub report: Document,
@@ -84,12 +84,12 @@ pub struct Ending<'a, T> {
 
 pub type WriteInput<'a> = &'a dyn Fn(&mut dyn Write) -> io::Result<()>;
 
-impl<T: Serialize> Ending<'_, T> {
-    pub fn store(self, mut staging: Staging<'_>, manifest: &Manifest, input: WriteInput<'_>) -> Result<(), Error> {
+impl<T: Serialize> StudyFiles<'_, T> {
+    pub fn store(self, mut staging: Staging<'_>, provenance: &Provenance, input: WriteInput<'_>) -> Result<(), Error> {
         staging.write(self.json_name, |out| write_pretty(out, self.json))?;
         staging.write(REPORT, |out| page::write(out, &self.report))?;
         staging.write(RESOLVED_INPUT, input)?;
-        commit(staging, manifest)
+        commit(staging, provenance)
     }
 }
 

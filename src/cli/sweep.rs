@@ -6,11 +6,11 @@ use twox_hash::XxHash3_128;
 
 use super::flags::RunFlags;
 use super::job::{Job, show};
-use super::study::{Ending, Seeds, WriteInput, replayer, stored_replayer};
+use super::study::{Seeds, StudyFiles, WriteInput, replayer, stored_replayer};
 use super::{Verdict, console};
 use crate::model::Error;
 use crate::output::journal::{Header, Journal, line};
-use crate::output::manifest::{Command, Manifest, TRIALS, VERSION};
+use crate::output::provenance::{Command, Provenance, TRIALS, VERSION};
 use crate::output::views::sweep::View;
 use crate::output::{Folder, RunsTable, cannot_write, interrupted, words};
 use crate::study::sweep::{Layout, Shard, sweep};
@@ -46,7 +46,7 @@ pub fn main(Args { vary, seeds: Seeds { seeds }, shard, overwrite, flags }: Args
     let command = |study: String| Command::Sweep { seeds, vary: vary.clone(), shard, study };
     flags.threads.install(|| {
         let mut job = Job::new(flags, command(String::new()))?;
-        job.manifest.command = command(identify(&job, seeds, &vary).map_err(|cause| Error::new(cause.to_string()))?);
+        job.provenance.command = command(identify(&job, seeds, &vary).map_err(|cause| Error::new(cause.to_string()))?);
         execute(job, overwrite)
     })
 }
@@ -64,24 +64,24 @@ fn identify(job: &Job, seeds: u64, vary: &[Axis]) -> io::Result<String> {
         }
     }
     let mut hashing = Hashing(XxHash3_128::new());
-    hashing.write_all(&line(&(VERSION, seeds, vary, &job.manifest.require))?)?;
+    hashing.write_all(&line(&(VERSION, seeds, vary, &job.provenance.require))?)?;
     job.write_input(&mut hashing)?;
     Ok(format!("{:032x}", hashing.0.finish_128()))
 }
 
-/// Which runs a sweep's manifest stands for, and the first line of the file that holds them.
-pub fn layout(manifest: &Manifest) -> Result<(Layout, Header), Error> {
-    match &manifest.command {
+/// Which runs a sweep's provenance stands for, and the first line of the file that holds them.
+pub fn layout(provenance: &Provenance) -> Result<(Layout, Header), Error> {
+    match &provenance.command {
         Command::Sweep { seeds, vary, shard, study } => Ok((
-            Layout::new(Grid::new(vary.clone())?, manifest.seed, *seeds, *shard)?,
-            Header::new(study, *shard, manifest.require.len()),
+            Layout::new(Grid::new(vary.clone())?, provenance.seed, *seeds, *shard)?,
+            Header::new(study, *shard, provenance.require.len()),
         )),
         _ => Err(Error::new("these are not the results of a sweep")),
     }
 }
 
 pub fn execute(mut job: Job, overwrite: bool) -> Result<Verdict, Error> {
-    let (layout, header) = layout(&job.manifest)?;
+    let (layout, header) = layout(&job.provenance)?;
     job.check_grid(&layout.grid)?;
     let folder = job.open_folder()?;
     let journal = Journal::open(folder.as_ref(), header, &layout, overwrite)?;
@@ -91,7 +91,7 @@ pub fn execute(mut job: Job, overwrite: bool) -> Result<Verdict, Error> {
     }
     let digest =
         job.study(layout.seeds, journal.resumed, Some(layout.slots()), |study| sweep(study, &layout, &journal));
-    let digest = digest.and_then(|()| digest_of(&job.manifest, &layout, journal.trials()));
+    let digest = digest.and_then(|()| digest_of(&job.provenance, &layout, journal.trials()));
     let digest = match digest.and_then(|digest| job.tell(&digest.notices()).map(|()| digest)) {
         Ok(digest) => digest,
         // Input that is refused leaves nothing behind, but a full disk costs no finished run.
@@ -101,7 +101,7 @@ pub fn execute(mut job: Job, overwrite: bool) -> Result<Verdict, Error> {
             return Err(error);
         }
     };
-    let view = View { digest: &digest, layout: &layout, manifest: &job.manifest };
+    let view = View { digest: &digest, layout: &layout, provenance: &job.provenance };
     if let Some(folder) = &folder {
         store(folder, &view, journal.trials(), &|out| job.write_input(out))?;
     }
@@ -111,11 +111,11 @@ pub fn execute(mut job: Job, overwrite: bool) -> Result<Verdict, Error> {
 }
 
 pub fn digest_of(
-    manifest: &Manifest,
+    provenance: &Provenance,
     layout: &Layout,
     trials: impl Iterator<Item = Result<Trial, Error>>,
 ) -> Result<Digest, Error> {
-    let mut digest = Digest::new(layout.grid.points, &manifest.require);
+    let mut digest = Digest::new(layout.grid.points, &provenance.require);
     for trial in trials {
         digest.add(&trial?);
     }
@@ -128,9 +128,9 @@ pub fn store(
     trials: impl Iterator<Item = Result<Trial, Error>>,
     input: WriteInput<'_>,
 ) -> Result<(), Error> {
-    let (grid, (_, header)) = (&view.layout.grid, layout(view.manifest)?);
+    let (grid, (_, header)) = (&view.layout.grid, layout(view.provenance)?);
     let mut staging = folder.stage()?;
-    let mut table = RunsTable::create(&mut staging, view.manifest, grid)?;
+    let mut table = RunsTable::create(&mut staging, view.provenance, grid)?;
     let mut lines = BufWriter::new(staging.create(TRIALS)?);
     let failed = |cause| cannot_write(&folder.path().join(TRIALS), &cause);
     line(&header).and_then(|line| lines.write_all(&line)).map_err(failed)?;
@@ -143,5 +143,5 @@ pub fn store(
     lines.into_inner().map_err(|error| failed(error.into_error()))?;
     table.finish()?;
     let report = view.report(&stored_replayer(grid));
-    Ending { json_name: "sweep.json", json: view, report }.store(staging, view.manifest, input)
+    StudyFiles { json_name: "sweep.json", json: view, report }.store(staging, view.provenance, input)
 }

@@ -9,12 +9,13 @@ use rustc_hash::FxHashMap;
 use super::document::{self, Value};
 use super::files::{Files, Loaded, load, parse_objects, read_text, real_path};
 use super::findings::Findings;
-use super::kube::kinds::{Role, SCENARIO};
-use super::manifest::{Bundle, Manifest, at_most_one};
-use super::shape::{Checker, Shape};
-use super::variants::Variant;
+use super::manifest::{Bundle, Manifest, VariedValue, at_most_one};
+use super::overrides::Override;
+use super::schema::checker::Checker;
+use super::schema::field_type::FieldType;
+use super::schema::kinds::{Role, SCENARIO};
+use super::variants;
 use super::words::{error, suggestion};
-use super::{Override, Source};
 use crate::model::{Error, Notice, WorkloadRef};
 
 const BUILT_IN_GROUPS: &str =
@@ -22,6 +23,22 @@ const BUILT_IN_GROUPS: &str =
 const BUILT_IN_NOTE: &str = "the input has no Node, node group or `elastic`, so a built-in cluster is used: unless you \
     change it, zones a, b and c with 10 nodes each, of 16 CPUs and 64Gi (as in --set \
     nodeGroups.default.nodesPerZone=20)";
+
+/// Where input comes from.
+#[derive(Debug, Clone)]
+pub enum Source {
+    /// A YAML or JSON file, or a folder of them.
+    Path(PathBuf),
+    /// Standard input.
+    Stdin,
+    /// YAML or JSON that is already in memory.
+    Text {
+        /// What messages call it.
+        name: String,
+        /// The documents.
+        text: String,
+    },
+}
 
 /// What the command line named.
 pub struct Given {
@@ -80,8 +97,8 @@ impl Given {
         Ok(Given { scenario_at: scenario_at.unwrap_or(bundle.manifests.len()), bundle, scenario, files })
     }
 
-    pub fn variant_of(&self, change: &Override) -> Option<&Variant> {
-        self.bundle.variants.iter().find(|variant| variant.is_of(change))
+    pub fn variant_of(&self, change: &Override) -> Option<&VariedValue> {
+        self.bundle.variants.iter().find(|variant| variants::is_of(variant, change))
     }
 }
 
@@ -96,7 +113,7 @@ fn named_paths(scenario: Value, files: &Files) -> Vec<PathBuf> {
 }
 
 pub struct Assembly<'a> {
-    /// Its shape has been checked.
+    /// Its fields have been checked.
     pub scenario: Manifest,
     /// Those of time 0 in order, then those of each event as written.
     pub manifests: Vec<Manifest>,
@@ -126,13 +143,13 @@ impl<'a> Assembly<'a> {
                 (None, ["nodeGroups", _, _, ..]) if !has_groups => on_built_in.push((change, target.steps)),
                 (None, steps) => {
                     scenario = match given.variant_of(change) {
-                        Some(variant) => variant.apply(change, &scenario, steps)?,
+                        Some(variant) => variants::apply(variant, change, &scenario, steps)?,
                         None => change.apply(&scenario, steps)?,
                     }
                 }
             }
         }
-        check_shape(&scenario)?;
+        check_fields(&scenario)?;
 
         let (before, after) = given.bundle.manifests.split_at(given.scenario_at);
         let mut bundle =
@@ -173,7 +190,7 @@ impl<'a> Assembly<'a> {
             let kept_in = if has_default_cluster { &mut findings } else { &mut bundle.findings };
             kept_in.add(&Notice::Note(BUILT_IN_NOTE.into()));
         }
-        findings.merge(check_shape(&scenario)?);
+        findings.merge(check_fields(&scenario)?);
         let notices = bundle.findings.notices();
         Ok(Assembly {
             scenario,
@@ -194,10 +211,10 @@ impl<'a> Assembly<'a> {
     }
 }
 
-fn check_shape(scenario: &Manifest) -> Result<Findings, Error> {
+fn check_fields(scenario: &Manifest) -> Result<Findings, Error> {
     let mut findings = Findings::default();
     let mut checker = Checker { findings: &mut findings, subject: &|| "an arrival stream".to_owned() };
-    checker.check(scenario.value(), Shape::Struct(SCENARIO.fields))?;
+    checker.check(scenario.value(), FieldType::Struct(SCENARIO.fields))?;
     Ok(findings)
 }
 

@@ -5,13 +5,14 @@ use std::sync::Arc;
 
 use super::document::{Kind, Tree, Value};
 use super::findings::Findings;
-use super::kube::kinds::{self, OUR_API_VERSION, ObjectKind, Role, Treatment};
-use super::variants::{VARIANT_KIND, Variant};
+use super::schema::kinds::{self, OUR_API_VERSION, ObjectKind, Role, Treatment};
 use super::words::shortened;
 use crate::model::{Error, Notice};
 
 /// The kind under which a resolved input keeps what was said about the objects that it leaves out.
 pub const NOTICE_KIND: &str = "Notice";
+/// The kind under which it keeps a `VariedValue`.
+pub const VARIANT_KIND: &str = "Variant";
 
 /// An object of a kind that is read.
 #[derive(Clone)]
@@ -60,11 +61,24 @@ pub fn title(namespace: &str, kind: &str, name: &str) -> String {
     }
 }
 
+/// Says that setting `path` to `value` means putting `standsFor` at the first `depth` steps of that path.
+#[derive(Clone)]
+pub struct VariedValue {
+    tree: Arc<Tree>,
+    index: u32,
+}
+
+impl VariedValue {
+    pub fn value(&self) -> Value<'_> {
+        self.tree.at(self.index)
+    }
+}
+
 #[derive(Clone, Default)]
 pub struct Bundle {
     pub manifests: Vec<Manifest>,
     pub findings: Findings,
-    pub variants: Vec<Variant>,
+    pub variants: Vec<VariedValue>,
 }
 
 /// What a typed list, such as a PodList, says of items that do not say it themselves.
@@ -124,7 +138,7 @@ impl Bundle {
             return Ok(());
         }
         if (api_version, kind) == (OUR_API_VERSION, VARIANT_KIND) {
-            self.variants.push(Variant::new(tree, value));
+            self.variants.push(VariedValue { tree: tree.clone(), index: value.index() });
             return Ok(());
         }
         match kinds::treatment(api_version, kind, value).map_err(|(field, cause)| value.get(field).error(cause))? {

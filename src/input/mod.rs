@@ -12,13 +12,12 @@ mod findings;
 pub mod fuzzing;
 mod kube;
 mod limits;
+mod lint;
 mod manifest;
 mod overrides;
 mod replay;
 mod scenario;
 mod schema;
-mod shape;
-mod slips;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -27,41 +26,17 @@ mod variants;
 mod words;
 
 use std::io;
-use std::path::PathBuf;
 
+pub use assembly::Source;
 pub use overrides::{Override, parse_workload};
+pub use scenario::Resolved;
 pub use schema::schema;
 
-use crate::model::{Error, Notice, Scenario, Time};
+use crate::model::{Error, Time};
 use assembly::{Assembly, Given};
-
-/// Where input comes from.
-#[derive(Debug, Clone)]
-pub enum Source {
-    /// A YAML or JSON file, or a folder of them.
-    Path(PathBuf),
-    /// Standard input.
-    Stdin,
-    /// YAML or JSON that is already in memory.
-    Text {
-        /// What messages call it.
-        name: String,
-        /// The documents.
-        text: String,
-    },
-}
 
 /// All the input, parsed. No file is read twice.
 pub struct Inputs(Given);
-
-/// A scenario that is ready to run, and what the user should be told about it.
-#[derive(Debug, Clone)]
-pub struct Resolved {
-    pub scenario: Scenario,
-    pub notices: Vec<Notice>,
-    /// Each default in force that is a guess.
-    pub assumptions: Vec<String>,
-}
 
 impl Inputs {
     pub fn read(sources: &[Source]) -> Result<Inputs, Error> {

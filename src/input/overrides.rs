@@ -3,9 +3,9 @@
 use std::str::FromStr;
 
 use super::document::{self, Builder, Kind, Value};
-use super::kube::kinds::SCENARIO;
 use super::limits::DEPTH;
 use super::manifest::Manifest;
+use super::schema::kinds::SCENARIO;
 use super::words::{error, quoted, suggestion};
 use crate::model::{Error, WorkloadKind, WorkloadRef};
 

@@ -7,14 +7,15 @@ use rustc_hash::FxHashMap;
 
 use super::assembly::{Assembly, Given};
 use super::document::{Kind, Value};
-use super::kube::kinds::{OUR_API_VERSION, Role};
-use super::kube::scheduler_config::{PLUGIN_CONFIG, shape_of_args};
 use super::kube::{TemplateText, UNREAD_ANNOTATION};
-use super::manifest::{Manifest, NOTICE_KIND, is_list};
+use super::manifest::{Manifest, NOTICE_KIND, VARIANT_KIND, is_list};
 use super::overrides::{Override, Target};
-use super::scenario::{POD_TRACE, RANDOM_DURATION, traces};
-use super::shape::{Shape, Struct};
-use super::variants::{CSV_FIELDS, Part, VARIANT_KIND, is_trace, names_a_file};
+use super::scenario::traces;
+use super::schema::field_type::{FieldType, Struct};
+use super::schema::kinds::{OUR_API_VERSION, Role};
+use super::schema::scenario::{POD_TRACE, RANDOM_DURATION};
+use super::schema::scheduler_config::{PLUGIN_CONFIG, type_of_args};
+use super::variants::{CSV_FIELDS, Part, is_trace, names_a_file};
 use super::words::error;
 use crate::model::{Error, Notice};
 
@@ -61,7 +62,8 @@ pub fn write(given: &Given, overrides: &[Override], varied: &[Override], out: &m
 fn depends_on_a_file(change: &Override, scenario: &Manifest) -> bool {
     let Ok(Target { workload: None, steps }) = change.target() else { return false };
     let changed = change.apply(scenario, &steps);
-    changed.is_ok_and(|changed| Part::at(&changed, &steps).is_some_and(|part| names_a_file(part.value, part.shape)))
+    changed
+        .is_ok_and(|changed| Part::at(&changed, &steps).is_some_and(|part| names_a_file(part.value, part.field_type)))
 }
 
 /// Every value is followed by a comma, which closing its list or map takes back.
@@ -115,13 +117,15 @@ impl Json {
         self.0.extend_from_slice(&[bracket, b',']);
     }
 
-    fn scalar(&mut self, value: Value, shape: Shape) {
-        match (value.kind(), shape) {
+    fn scalar(&mut self, value: Value, field_type: FieldType) {
+        match (value.kind(), field_type) {
             (Kind::Null | Kind::List | Kind::Map, _) => self.bare("null"),
-            (Kind::String, _) | (_, Shape::String | Shape::Text | Shape::Choice(_)) => self.string(value.raw()),
+            (Kind::String, _) | (_, FieldType::String | FieldType::Text | FieldType::Choice(_)) => {
+                self.string(value.raw())
+            }
             (Kind::Bool, _) => self.bare(if value.is_true() { "true" } else { "false" }),
             (Kind::Number, _) => match (value.plain().parse::<i128>(), value.plain().parse::<f64>()) {
-                _ if matches!(shape, Shape::Quantity) => self.string(&value.plain()),
+                _ if matches!(field_type, FieldType::Quantity) => self.string(&value.plain()),
                 (Ok(whole), _) => self.bare(itoa::Buffer::new().format(whole)),
                 (_, number) => self.bare(&format!("{:?}", number.unwrap_or_default())),
             },
@@ -158,7 +162,7 @@ impl Writer<'_> {
         self.json.key("value").string(&change.value);
         self.json.key("depth").bare(&part.depth.to_string());
         self.json.key("standsFor");
-        self.value(part.value, part.shape, None)?;
+        self.value(part.value, part.field_type, None)?;
         self.json.close(b'}');
         Ok(())
     }
@@ -183,18 +187,18 @@ impl Writer<'_> {
         self.fields(manifest.value(), fields, manifest.kind.fields, mark)
     }
 
-    fn value(&mut self, value: Value, shape: Shape, mark: Mark) -> Result<(), Error> {
-        match (shape.of(value), value.kind()) {
-            (Shape::Struct(fields), kind) if kind == Kind::Map || mark.is_some() => {
+    fn value(&mut self, value: Value, field_type: FieldType, mark: Mark) -> Result<(), Error> {
+        match (field_type.of(value), value.kind()) {
+            (FieldType::Struct(fields), kind) if kind == Kind::Map || mark.is_some() => {
                 self.json.raw("{");
                 self.fields(value, value.children(), fields, mark)?;
             }
-            (Shape::List(item), Kind::List) => {
+            (FieldType::List(item), Kind::List) => {
                 self.json.raw("[");
                 value.children().try_for_each(|child| self.value(child, *item, None))?;
                 self.json.close(b']');
             }
-            (Shape::Map(item), Kind::Map) => {
+            (FieldType::Map(item), Kind::Map) => {
                 self.json.raw("{");
                 for child in value.children() {
                     self.json.key(child.key());
@@ -202,9 +206,9 @@ impl Writer<'_> {
                 }
                 self.json.close(b'}');
             }
-            (Shape::Unmodelled(_), _) => self.json.bare(if value.filled().is_some() { "true" } else { "null" }),
-            (Shape::Embedded, _) if value.exists() => self.entry(value)?,
-            (shape, _) => self.json.scalar(value, shape),
+            (FieldType::Unmodelled(_), _) => self.json.bare(if value.filled().is_some() { "true" } else { "null" }),
+            (FieldType::Embedded, _) if value.exists() => self.entry(value)?,
+            (field_type, _) => self.json.scalar(value, field_type),
         }
         Ok(())
     }
@@ -236,7 +240,7 @@ impl Writer<'_> {
             mark.and_then(|(steps, number)| steps.split_first().map(|(step, rest)| (*step, (rest, number))));
         for child in children {
             let key = child.key();
-            let shape = match of.shape(key) {
+            let field_type = match of.type_of(key) {
                 Some(_) if is_trace && (key == "rows" || CSV_FIELDS.contains(&key)) => continue,
                 Some(_) if key == "samples" && ptr::eq(of, &RANDOM_DURATION) && child.exists() => {
                     self.json.key(key).raw("[");
@@ -246,14 +250,14 @@ impl Writer<'_> {
                     self.json.close(b']');
                     continue;
                 }
-                Some(Shape::Embedded) if ptr::eq(of, &PLUGIN_CONFIG) => shape_of_args(map),
+                Some(FieldType::Embedded) if ptr::eq(of, &PLUGIN_CONFIG) => type_of_args(map),
                 None if of.ignores(key) => continue,
-                shape => shape,
+                field_type => field_type,
             };
             self.json.key(key);
-            match shape {
-                Some(shape) => {
-                    self.value(child, shape, next_step.filter(|(step, _)| *step == key).map(|(_, mark)| mark))?
+            match field_type {
+                Some(field_type) => {
+                    self.value(child, field_type, next_step.filter(|(step, _)| *step == key).map(|(_, mark)| mark))?
                 }
                 None => self.json.bare("null"),
             }
@@ -262,7 +266,7 @@ impl Writer<'_> {
             (Some((_, number)), None) => self.json.key(UNREAD_ANNOTATION).string(&number.to_string()),
             (_, Some((step, mark))) if map.find(step).is_none() => {
                 self.json.key(step);
-                self.value(map.get(step), of.shape(step).unwrap_or(Shape::Text), Some(mark))?;
+                self.value(map.get(step), of.type_of(step).unwrap_or(FieldType::Text), Some(mark))?;
             }
             _ if is_trace => self.rows(map, of)?,
             _ => {}

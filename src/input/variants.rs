@@ -1,42 +1,25 @@
 //! Varied values that depend on files. A resolved input holds what each stood for, so that a study replays without them.
 
 use std::ptr;
-use std::sync::Arc;
 
-use super::document::{Tree, Value};
-use super::kube::kinds::SCENARIO;
-use super::manifest::Manifest;
+use super::document::Value;
+use super::manifest::{Manifest, VariedValue};
 use super::overrides::{Override, item};
-use super::scenario::{POD_TRACE, RANDOM_DURATION, REPLICA_TRACE};
-use super::shape::{Shape, Struct};
+use super::schema::field_type::{FieldType, Struct};
+use super::schema::kinds::SCENARIO;
+use super::schema::scenario::{POD_TRACE, RANDOM_DURATION, REPLICA_TRACE};
 use crate::model::Error;
 
-pub const VARIANT_KIND: &str = "Variant";
 /// The fields of a trace whose place its `rows` take in a resolved input.
 pub const CSV_FIELDS: [&str; 5] = ["file", "columns", "units", "decimal", "dateOrder"];
 
-/// Says that setting `path` to `value` means putting `standsFor` at the first `depth` steps of that path.
-#[derive(Clone)]
-pub struct Variant {
-    tree: Arc<Tree>,
-    index: u32,
+pub fn is_of(stored: &VariedValue, change: &Override) -> bool {
+    stored.value().get("path").raw() == change.path && stored.value().get("value").raw() == change.value
 }
 
-impl Variant {
-    pub fn new(tree: &Arc<Tree>, value: Value) -> Variant {
-        Variant { tree: tree.clone(), index: value.index() }
-    }
-
-    pub fn is_of(&self, change: &Override) -> bool {
-        let stored = self.tree.at(self.index);
-        stored.get("path").raw() == change.path && stored.get("value").raw() == change.value
-    }
-
-    pub fn apply(&self, change: &Override, scenario: &Manifest, steps: &[&str]) -> Result<Manifest, Error> {
-        let stored = self.tree.at(self.index);
-        let depth = stored.get("depth").integer(1..=steps.len() as u32)?;
-        change.put(scenario, &steps[..depth as usize], stored.get("standsFor"), false)
-    }
+pub fn apply(stored: &VariedValue, change: &Override, scenario: &Manifest, steps: &[&str]) -> Result<Manifest, Error> {
+    let depth = stored.value().get("depth").integer(1..=steps.len() as u32)?;
+    change.put(scenario, &steps[..depth as usize], stored.value().get("standsFor"), false)
 }
 
 pub fn is_trace(of: &Struct) -> bool {
@@ -47,21 +30,21 @@ pub fn is_trace(of: &Struct) -> bool {
 pub struct Part<'a> {
     pub depth: usize,
     pub value: Value<'a>,
-    pub shape: Shape,
+    pub field_type: FieldType,
 }
 
 impl<'a> Part<'a> {
     /// `None` for a path that goes into an inline manifest.
     pub fn at(scenario: &'a Manifest, steps: &[&str]) -> Option<Part<'a>> {
-        let mut part = Part { depth: 0, value: scenario.value(), shape: Shape::Struct(SCENARIO.fields) };
+        let mut part = Part { depth: 0, value: scenario.value(), field_type: FieldType::Struct(SCENARIO.fields) };
         for step in steps {
-            (part.value, part.shape) = match part.shape.of(part.value) {
-                Shape::Struct(of) if is_trace(of) && CSV_FIELDS.contains(step) || ptr::eq(of, &RANDOM_DURATION) => {
+            (part.value, part.field_type) = match part.field_type.of(part.value) {
+                FieldType::Struct(of) if is_trace(of) && CSV_FIELDS.contains(step) || ptr::eq(of, &RANDOM_DURATION) => {
                     break;
                 }
-                Shape::Struct(of) => (part.value.find(step)?, of.shape(step)?),
-                Shape::Map(shape) => (part.value.find(step)?, *shape),
-                Shape::List(shape) => (item(part.value, step).ok()??, *shape),
+                FieldType::Struct(of) => (part.value.find(step)?, of.type_of(step)?),
+                FieldType::Map(field_type) => (part.value.find(step)?, *field_type),
+                FieldType::List(field_type) => (item(part.value, step).ok()??, *field_type),
                 _ => return None,
             };
             part.depth += 1;
@@ -70,16 +53,16 @@ impl<'a> Part<'a> {
     }
 }
 
-pub fn names_a_file(value: Value, shape: Shape) -> bool {
+pub fn names_a_file(value: Value, field_type: FieldType) -> bool {
     let is_name = |value: Value| value.exists() && !value.is_container();
-    match shape.of(value) {
-        Shape::Embedded => is_name(value),
-        Shape::Struct(of) if is_trace(of) => is_name(value.get("file")),
-        Shape::Struct(of) if ptr::eq(of, &RANDOM_DURATION) => is_name(value.get("samples")),
-        Shape::Struct(of) => {
-            value.children().any(|child| of.shape(child.key()).is_some_and(|shape| names_a_file(child, shape)))
-        }
-        Shape::List(item) | Shape::Map(item) => value.children().any(|child| names_a_file(child, *item)),
+    match field_type.of(value) {
+        FieldType::Embedded => is_name(value),
+        FieldType::Struct(of) if is_trace(of) => is_name(value.get("file")),
+        FieldType::Struct(of) if ptr::eq(of, &RANDOM_DURATION) => is_name(value.get("samples")),
+        FieldType::Struct(of) => value
+            .children()
+            .any(|child| of.type_of(child.key()).is_some_and(|field_type| names_a_file(child, field_type))),
+        FieldType::List(item) | FieldType::Map(item) => value.children().any(|child| names_a_file(child, *item)),
         _ => false,
     }
 }

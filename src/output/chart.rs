@@ -13,7 +13,7 @@ pub struct Lines {
     pub x_label: String,
     pub y_label: String,
     pub lines: Vec<Line>,
-    pub shape: Shape,
+    pub style: Style,
     /// Names for the x values 0, 1, 2, ... Empty on a numeric axis.
     pub categories: Vec<String>,
     /// The axes reach at least this far, so that charts side by side can share a scale.
@@ -26,7 +26,7 @@ pub struct Lines {
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub enum Shape {
+pub enum Style {
     /// Counts, each of which holds until the next.
     #[default]
     Steps,

@@ -5,7 +5,7 @@ use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use super::interrupted;
-use super::manifest::{MANIFEST, Manifest, is_result_name};
+use super::provenance::{PROVENANCE, Provenance, is_result_name};
 use crate::model::Error;
 
 const PARTIAL: &str = ".zonesim-partial";
@@ -51,13 +51,13 @@ impl Folder {
         Ok(Staging { folder: self, path, names: Vec::new() })
     }
 
-    /// Takes back a commit that failed or was killed half way. The manifest moves in last, and ends a commit.
+    /// Takes back a commit that failed or was killed half way. The provenance moves in last, and ends a commit.
     fn undo_commit(&self) -> io::Result<()> {
         let (partial, replaced) = (self.path.join(PARTIAL), self.path.join(REPLACED));
         if !replaced.is_dir() {
             return Ok(());
         }
-        if let Some(names) = Manifest::files_in(&partial) {
+        if let Some(names) = Provenance::files_in(&partial) {
             for name in names.iter().filter(|name| !partial.join(name).exists()) {
                 fs::rename(self.path.join(name), partial.join(name)).or_else(ignore_missing)?;
             }
@@ -96,15 +96,15 @@ impl Staging<'_> {
     }
 
     /// Replaces the folder's earlier results. Returns a note on each other file that had to give up its name.
-    pub fn commit(mut self, mut manifest: Manifest) -> Result<Vec<String>, Error> {
+    pub fn commit(mut self, mut provenance: Provenance) -> Result<Vec<String>, Error> {
         self.names.sort();
-        manifest.files = self.names.clone();
-        self.write(MANIFEST, |out| super::json::write_pretty(out, &manifest))?;
+        provenance.files = self.names.clone();
+        self.write(PROVENANCE, |out| super::json::write_pretty(out, &provenance))?;
         interrupted::check()?;
         let moved = self.move_in();
         let tidied = self.folder.undo_commit();
         if moved.is_err() && tidied.is_err() {
-            // The next command needs the staged manifest to finish the undoing.
+            // The next command needs the staged provenance to finish the undoing.
             self.path.clear();
         }
         moved.map_err(|cause| cannot_write(&self.folder.path, &cause))
@@ -113,7 +113,7 @@ impl Staging<'_> {
     /// All old files leave before a new one comes, so that the folder never holds a mix of two results.
     fn move_in(&self) -> io::Result<Vec<String>> {
         let (home, mut notes) = (&self.folder.path, Vec::new());
-        let ours = Manifest::files_in(home).map_or(Vec::new(), |names| [vec![MANIFEST.into()], names].concat());
+        let ours = Provenance::files_in(home).map_or(Vec::new(), |names| [vec![PROVENANCE.into()], names].concat());
         for name in self.names.iter().filter(|name| !ours.contains(name) && home.join(name).symlink_metadata().is_ok())
         {
             let mut spare_names = (1..).map(|number| home.join(format!("{name}.{number}.bak")));

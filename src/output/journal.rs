@@ -10,12 +10,12 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use serde::{Deserialize, Serialize};
 
-use super::manifest::{FORMAT_VERSION, TRIALS};
+use super::provenance::{FORMAT_VERSION, TRIALS};
 use super::{Folder, cannot_write};
 use crate::metrics::{Figure, Scope};
 use crate::model::Error;
 use crate::study::Trial;
-use crate::study::sweep::{Layout, Shard, Store};
+use crate::study::sweep::{FinishedRuns, Layout, Shard};
 
 const JOURNAL: &str = ".zonesim-journal";
 /// No run starts there: the header does.
@@ -164,7 +164,7 @@ impl State {
     }
 }
 
-impl Store for Journal {
+impl FinishedRuns for Journal {
     fn has(&self, slot: u64) -> bool {
         self.state().offsets[slot as usize] != NOT_RUN
     }

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use serde::ser::{Serialize, SerializeMap, Serializer};
 
-use super::manifest::Manifest;
+use super::provenance::Provenance;
 use crate::metrics::{Figure, Figures, Scope, Summary, Unit, WorkloadSummary, split_notices};
 
 pub fn write_pretty(out: &mut dyn Write, value: &impl Serialize) -> io::Result<()> {
@@ -22,23 +22,23 @@ pub fn figure_value(unit: Unit, value: Option<f64>) -> serde_json::Value {
     }
 }
 
-pub struct SummaryJson<'a>(pub &'a Summary, pub &'a Manifest);
+pub struct SummaryJson<'a>(pub &'a Summary, pub &'a Provenance);
 
 impl Serialize for SummaryJson<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let SummaryJson(summary, manifest) = *self;
+        let SummaryJson(summary, provenance) = *self;
         let mut map = serializer.serialize_map(None)?;
         map.serialize_entry("seed", &summary.seed)?;
         map.serialize_entry("spread", summary.spread.as_str())?;
         map.serialize_entry("end_reason", summary.end_reason())?;
         Layout::of(Scope::Run).write(&mut map, &summary.figures)?;
-        let requirements = manifest.require.iter().map(|requirement| {
+        let requirements = provenance.require.iter().map(|requirement| {
             serde_json::json!({"condition": requirement, "met": requirement.is_met_by(requirement.judged(summary))})
         });
         map.serialize_entry("requirements", &requirements.collect::<Vec<_>>())?;
         map.serialize_entry("stuck", &summary.outcome.stuck)?;
         let (warnings, _) = split_notices(&summary.outcome.notices);
-        map.serialize_entry("warnings", &[&manifest.warnings[..], &warnings].concat())?;
+        map.serialize_entry("warnings", &[&provenance.warnings[..], &warnings].concat())?;
         let layout = Layout::of(Scope::Workload);
         let workloads: Vec<_> = summary.workloads.iter().map(|workload| WorkloadJson(workload, &layout)).collect();
         map.serialize_entry("workloads", &workloads)?;

@@ -1,7 +1,7 @@
 //! The `runs` table of a study.
 
 use super::Staging;
-use super::manifest::Manifest;
+use super::provenance::Provenance;
 use super::table::{Kind, Table};
 use crate::metrics::{Figure, Scope, Unit};
 use crate::model::Error;
@@ -17,8 +17,12 @@ pub struct RunsTable<'a> {
 }
 
 impl<'a> RunsTable<'a> {
-    pub fn create(staging: &mut Staging<'_>, manifest: &'a Manifest, grid: &'a Grid) -> Result<RunsTable<'a>, Error> {
-        let requirements = &manifest.require[..];
+    pub fn create(
+        staging: &mut Staging<'_>,
+        provenance: &'a Provenance,
+        grid: &'a Grid,
+    ) -> Result<RunsTable<'a>, Error> {
+        let requirements = &provenance.require[..];
         let is_first = |at: usize| requirements[..at].iter().all(|other| other.subject != requirements[at].subject);
         let extra: Vec<_> =
             (0..requirements.len()).filter(|&at| requirements[at].is_of_workload() && is_first(at)).collect();
@@ -30,7 +34,7 @@ impl<'a> RunsTable<'a> {
         columns
             .extend(extra.iter().map(|&at| (requirements[at].subject.as_str(), figure_kind(requirements[at].figure))));
         columns.extend((!requirements.is_empty()).then_some(("requirements_met", Kind::Count)));
-        let table = Table::create(staging, "runs", &columns, &manifest.formats)?;
+        let table = Table::create(staging, "runs", &columns, &provenance.formats)?;
         Ok(RunsTable { table, grid, axis_kinds, requirements, extra })
     }
 

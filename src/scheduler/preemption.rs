@@ -1,4 +1,7 @@
 //! DefaultPreemption: which pods of lower priority to evict, and on which node, so that a pod fits.
+//!
+//! Follows Kubernetes' `pkg/scheduler/framework/preemption/preemption.go` and
+//! `pkg/scheduler/framework/plugins/defaultpreemption/default_preemption.go`.
 
 use std::cmp::Reverse;
 

@@ -1,4 +1,6 @@
 //! Node sampling: the feasible nodes that kube-scheduler finds before it stops looking.
+//!
+//! Follows Kubernetes' `pkg/scheduler/schedule_one.go`.
 
 use std::ops::Range;
 

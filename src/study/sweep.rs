@@ -75,13 +75,13 @@ impl Layout {
 }
 
 /// Where a sweep keeps its finished runs.
-pub trait Store: Sync {
+pub trait FinishedRuns: Sync {
     fn has(&self, slot: u64) -> bool;
     fn add(&self, slot: u64, trial: &Trial) -> Result<(), Error>;
 }
 
 /// Runs what the store does not have yet.
-pub fn sweep(study: &Study<'_>, layout: &Layout, store: &dyn Store) -> Result<(), Error> {
+pub fn sweep(study: &Study<'_>, layout: &Layout, store: &dyn FinishedRuns) -> Result<(), Error> {
     let run = |last: &mut Option<(usize, String, Scenario)>, slot: u64| {
         if store.has(slot) {
             return Ok(());

@@ -9,6 +9,7 @@ mod docs;
 mod elastic;
 mod explain;
 mod inputs;
+mod layers;
 mod load;
 mod nodes;
 mod objects;

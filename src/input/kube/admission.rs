@@ -1,13 +1,16 @@
 //! The objects that admission reads to complete a pod: PriorityClasses, RuntimeClasses and LimitRanges.
+//!
+//! Follows Kubernetes' `plugin/pkg/admission/priority/admission.go`, `plugin/pkg/admission/runtimeclass/admission.go`
+//! and `plugin/pkg/admission/limitranger/admission.go`.
 
 use rustc_hash::FxHashMap;
 
-use super::kinds::Role;
 use super::labels::labels;
 use super::placement::toleration;
 use super::requests::{Amounts, Containers, Needs};
 use crate::input::document::Value;
 use crate::input::manifest::Manifest;
+use crate::input::schema::kinds::Role;
 use crate::model::{Error, Labels, Toleration};
 
 pub const PREEMPTION_POLICIES: [(&str, bool); 2] = [("PreemptLowerPriority", true), ("Never", false)];

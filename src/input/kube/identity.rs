@@ -1,10 +1,12 @@
 //! Whether two pod templates are the same, as the API server would store them.
+//!
+//! Follows Kubernetes' `pkg/apis/core/v1/defaults.go`.
 
 use std::cmp::Reverse;
 
-use super::fields::TEMPLATE;
 use crate::input::document::{Kind, Value};
-use crate::input::shape::Shape;
+use crate::input::schema::field_type::FieldType;
+use crate::input::schema::kubernetes::TEMPLATE;
 use crate::input::units::quantity;
 use crate::model::{DEFAULT_SCHEDULER, TEMPLATE_HASH_LABEL};
 
@@ -22,19 +24,19 @@ pub struct TemplateText {
 impl TemplateText {
     pub fn of(workload: Value) -> TemplateText {
         let mut text = TemplateText::default();
-        text.add("", workload.get("spec").get("template"), Some(Shape::Struct(&TEMPLATE)));
+        text.add("", workload.get("spec").get("template"), Some(FieldType::Struct(&TEMPLATE)));
         text
     }
 
-    /// `shape` is `None` within a field that is not read.
-    fn add(&mut self, label: &str, value: Value, shape: Option<Shape>) {
-        let shape = shape.filter(|shape| !matches!(shape, Shape::Unmodelled(_)));
+    /// `field_type` is `None` within a field that is not read.
+    fn add(&mut self, label: &str, value: Value, field_type: Option<FieldType>) {
+        let field_type = field_type.filter(|field_type| !matches!(field_type, FieldType::Unmodelled(_)));
         if !value.is_container() {
             let (plain, mut digits) = (value.plain(), itoa::Buffer::new());
             let is_amount =
-                matches!(shape, Some(Shape::Quantity)) || matches!(label, "sizeLimit" | "divisor" | "storage");
+                matches!(field_type, Some(FieldType::Quantity)) || matches!(label, "sizeLimit" | "divisor" | "storage");
             let amount = is_amount.then(|| quantity(&plain).ok()).flatten();
-            let text = if shape.is_some() { &mut self.read } else { &mut self.unread };
+            let text = if field_type.is_some() { &mut self.read } else { &mut self.unread };
             push_word(text, label, '=');
             return push_word(text, amount.map_or(&*plain, |amount| digits.format(amount)), ';');
         }
@@ -42,34 +44,34 @@ impl TemplateText {
         push_word(&mut self.read, label, '{');
         push_word(&mut self.unread, label, '{');
         let opened = [self.read.len(), self.unread.len()];
-        self.add_children(value, shape);
+        self.add_children(value, field_type);
         let matters_empty = value.kind() == Kind::Map && !is_void_if_empty(label);
         for (i, (text, owns_it)) in
-            [(&mut self.read, shape.is_some()), (&mut self.unread, shape.is_none())].into_iter().enumerate()
+            [(&mut self.read, field_type.is_some()), (&mut self.unread, field_type.is_none())].into_iter().enumerate()
         {
             if text.len() > opened[i] || (owns_it && matters_empty) { text.push('}') } else { text.truncate(before[i]) }
         }
     }
 
-    fn add_children(&mut self, parent: Value, shape: Option<Shape>) {
-        let shape_of = |key| match shape? {
-            Shape::Struct(fields) => fields.shape(key),
-            Shape::List(item) | Shape::Map(item) => Some(*item),
+    fn add_children(&mut self, parent: Value, field_type: Option<FieldType>) {
+        let type_of = |key| match field_type? {
+            FieldType::Struct(fields) => fields.type_of(key),
+            FieldType::List(item) | FieldType::Map(item) => Some(*item),
             _ => None,
         };
         if parent.kind() == Kind::List {
             let items = parent.children().enumerate();
-            return items.for_each(|(at, item)| self.add(itoa::Buffer::new().format(at), item, shape_of("")));
+            return items.for_each(|(at, item)| self.add(itoa::Buffer::new().format(at), item, type_of("")));
         }
         // Sorted, and of a repeated key only the last.
         let mut children: Vec<_> = parent.children().map(|child| (child.key(), child)).collect();
         children.sort_unstable_by_key(|(key, child)| (*key, Reverse(child.index())));
         children.dedup_by_key(|(key, _)| *key);
-        let is_free_form = matches!(shape, Some(Shape::Map(_))) || parent.has_key("annotations");
+        let is_free_form = matches!(field_type, Some(FieldType::Map(_))) || parent.has_key("annotations");
         for (key, child) in children {
             if key != TEMPLATE_HASH_LABEL && (is_free_form || !is_default(parent, child)) {
                 let key = if key == "serviceAccount" { "serviceAccountName" } else { key };
-                self.add(key, child, shape_of(key));
+                self.add(key, child, type_of(key));
             }
         }
     }

@@ -1,14 +1,12 @@
 //! Kubernetes objects to the model, with the API server's defaults and checks.
 
 mod admission;
-pub mod fields;
 mod identity;
-pub mod kinds;
 pub mod labels;
 pub mod node;
 mod objects;
 mod placement;
-mod plugin_args;
+pub mod plugin_args;
 pub mod pod;
 mod policies;
 pub mod requests;
@@ -17,5 +15,5 @@ mod status;
 mod workload;
 
 pub use identity::{TemplateText, UNREAD_ANNOTATION};
-pub use objects::{Context, Reader, Settings, read_objects};
+pub use objects::{Context, Settings, read_objects};
 pub use workload::JobSettings;

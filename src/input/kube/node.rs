@@ -1,7 +1,7 @@
 //! Node objects, and the parts that node groups share with them.
 
-use super::Reader;
 use super::labels::{KEY, VALUE, labels, unique};
+use super::objects::Reader;
 use super::requests::Amounts;
 use super::status::condition_status;
 use crate::input::document::Value;

@@ -6,14 +6,16 @@ use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::admission::Admission;
-use super::kinds::Role;
+use super::identity::TemplateText;
 use super::labels::{DNS_LABEL, SERVICE_NAME, SUBDOMAIN, labels};
 use super::policies::{Volumes, budget, resource_policy};
 use super::status::timestamp;
-use super::{JobSettings, TemplateText};
+use super::workload::JobSettings;
 use crate::input::findings::Findings;
 use crate::input::manifest::Manifest;
-use crate::input::shape::{Checker, Shape};
+use crate::input::schema::checker::Checker;
+use crate::input::schema::field_type::FieldType;
+use crate::input::schema::kinds::Role;
 use crate::model::{
     Claim, Error, Name, Object, PodRules, PodTemplate, Requests, Selector, Service, WorkloadKind, WorkloadRef,
 };
@@ -87,7 +89,7 @@ impl<'a> Reader<'a> {
     fn object(&mut self, manifest: &'a Manifest, position: usize) -> Result<Option<Object>, Error> {
         let (value, role) = (manifest.value(), manifest.kind.role);
         let subject = &|| manifest.to_string();
-        Checker { findings: &mut self.findings, subject }.check(value, Shape::Struct(manifest.kind.fields))?;
+        Checker { findings: &mut self.findings, subject }.check(value, FieldType::Struct(manifest.kind.fields))?;
         if role == Role::SchedulerConfig {
             return Ok(None);
         }

@@ -1,44 +1,22 @@
 //! The arguments of scheduler plugins.
+//!
+//! Follows Kubernetes' `pkg/scheduler/apis/config/v1/defaults.go`.
 
-use super::fields::{NO_OTHERS, NODE_AFFINITY, SPREAD, STRINGS, fields, nested};
 use super::labels::{KEY, unique};
 use super::placement::{node_affinity, spread};
-use super::scheduler_config::percentage;
 use crate::input::document::Value;
 use crate::input::findings::Findings;
-use crate::input::shape::Shape::{Bool, Integer, List, String, Unmodelled};
-use crate::input::shape::{Checker, Others, Shape, Struct, field};
+use crate::input::schema::checker::Checker;
+use crate::input::schema::scheduler_config::type_of_args;
 use crate::model::{Error, FitArgs, Name, PreemptionArgs, Profile, SpreadConstraint, Strategy};
 
-const TYPED: Others = Others::Named("apiVersion kind");
-const WEIGHTS: Shape = List(&nested!("a scored resource" { "name": String, "weight": Integer } NO_OTHERS));
-const CURVE: Shape = List(&nested!("a point" { "utilization": Integer, "score": Integer } NO_OTHERS));
-static ARGS: [Struct; 7] = [
-    fields!("NodeResourcesFit" {
-        "ignoredResources": STRINGS, "ignoredResourceGroups": STRINGS,
-        "scoringStrategy": nested!("scoringStrategy" {
-            "type": String, "resources": WEIGHTS,
-            "requestedToCapacityRatio": nested!("requestedToCapacityRatio" { "shape": CURVE } NO_OTHERS),
-        } NO_OTHERS),
-    } TYPED),
-    fields!("NodeResourcesBalancedAllocation" { "resources": WEIGHTS } TYPED),
-    fields!("InterPodAffinity" { "hardPodAffinityWeight": Integer, "ignorePreferredTermsOfExistingPods": Bool } TYPED),
-    fields!("PodTopologySpread" { "defaultingType": String, "defaultConstraints": SPREAD } TYPED),
-    fields!("NodeAffinity" { "addedAffinity": NODE_AFFINITY } TYPED),
-    fields!("DefaultPreemption" { "minCandidateNodesPercentage": Integer, "minCandidateNodesAbsolute": Integer } TYPED),
-    fields!("VolumeBinding" {
-        "shape": Unmodelled("VolumeBinding's shape is not modelled, so storage capacity is not scored")
-    } Others::Named("apiVersion kind bindTimeoutSeconds")),
-];
-
-/// `None` if the plugin's arguments are not read.
-pub fn shape_of_args(plugin_config: Value) -> Option<Shape> {
-    ARGS.iter().find(|args| args.name == plugin_config.get("name").raw()).map(Shape::Struct)
+pub fn percentage(value: Value) -> Result<u32, Error> {
+    value.integer(0..=100)
 }
 
 pub fn apply(plugin_config: Value, profile: &mut Profile, findings: &mut Findings) -> Result<(), Error> {
-    let (Some(shape), args) = (shape_of_args(plugin_config), plugin_config.get("args")) else { return Ok(()) };
-    Checker { findings, subject: &|| format!("profile {}", profile.name) }.check(args, shape)?;
+    let (Some(field_type), args) = (type_of_args(plugin_config), plugin_config.get("args")) else { return Ok(()) };
+    Checker { findings, subject: &|| format!("profile {}", profile.name) }.check(args, field_type)?;
     match plugin_config.get("name").raw() {
         "NodeResourcesFit" => fit(args, &mut profile.fit)?,
         "NodeResourcesBalancedAllocation" if args.get("resources").filled().is_some() => {

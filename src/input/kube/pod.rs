@@ -1,13 +1,13 @@
 //! Pods and pod templates.
 
-use super::Reader;
 use super::admission::PREEMPTION_POLICIES;
-use super::kinds::DESCHEDULER;
 use super::labels::{DNS_LABEL, KEY, SUBDOMAIN, labels, unique};
+use super::objects::Reader;
 use super::placement::{doubled_label_key, node_affinity, pod_affinity, spread, toleration};
 use super::requests::{Amounts, Containers, is_sidecar};
 use super::status::history;
 use crate::input::document::Value;
+use crate::input::schema::kinds::DESCHEDULER;
 use crate::input::words::quoted;
 use crate::model::{EciAnnotations, Error, HostPort, Name, Pod, PodHistory, PodRules, PodTemplate, Requests, Time};
 

@@ -2,12 +2,12 @@
 
 use rustc_hash::FxHashMap;
 
-use super::kinds::Role;
 use super::labels::{labels, selector};
 use super::placement::node_terms;
 use super::workload::amount;
 use crate::input::document::Value;
 use crate::input::manifest::Manifest;
+use crate::input::schema::kinds::Role;
 use crate::model::{
     Amount, Budget, BudgetLimit, Error, Name, OLD_REGION_LABEL, OLD_ZONE_LABEL, PolicyUnit, REGION_LABEL,
     ResourcePolicy, Volume, ZONE_LABEL,

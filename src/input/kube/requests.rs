@@ -1,4 +1,6 @@
 //! What a pod asks for, as the API server defaults it and the scheduler adds it up.
+//!
+//! Follows Kubernetes' `staging/src/k8s.io/component-helpers/resource/helpers.go`.
 
 use super::labels::KEY;
 use super::status::condition;

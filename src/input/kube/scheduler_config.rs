@@ -1,40 +1,14 @@
 //! A KubeSchedulerConfiguration's profiles, with plugin lists merged as kube-scheduler merges them.
+//!
+//! Follows Kubernetes' `pkg/scheduler/apis/config/v1/default_plugins.go`.
 
-use super::fields::{NO_OTHERS, fields, nested};
 use super::labels::unique;
-use super::plugin_args;
+use super::plugin_args::{self, percentage};
 use crate::input::document::Value;
 use crate::input::findings::Findings;
-use crate::input::shape::Shape::{Embedded, Integer, List, String, Unmodelled};
-use crate::input::shape::{Others, Shape, Struct, field};
+use crate::input::schema::scheduler_config::PLUGINS;
 use crate::input::words::{nearest, quoted};
 use crate::model::{DEFAULT_SCHEDULER, Error, Plugin, Profile};
-
-const PLUGIN_LIST: Shape = List(&nested!("a plugin" { "name": String, "weight": Integer } NO_OTHERS));
-const PLUGIN_SET: Shape = nested!("a plugin set" { "enabled": PLUGIN_LIST, "disabled": PLUGIN_LIST } NO_OTHERS);
-static PLUGINS: Struct = fields!("a profile's plugins" {
-    "multiPoint": PLUGIN_SET, "preEnqueue": PLUGIN_SET, "queueSort": PLUGIN_SET, "preFilter": PLUGIN_SET,
-    "filter": PLUGIN_SET, "postFilter": PLUGIN_SET, "preScore": PLUGIN_SET, "score": PLUGIN_SET,
-    "reserve": PLUGIN_SET, "permit": PLUGIN_SET, "preBind": PLUGIN_SET, "bind": PLUGIN_SET, "postBind": PLUGIN_SET,
-} NO_OTHERS);
-pub static PLUGIN_CONFIG: Struct = fields!("pluginConfig" { "name": String, "args": Embedded } NO_OTHERS);
-pub static CONFIG: Struct = fields!("a KubeSchedulerConfiguration" {
-    "percentageOfNodesToScore": Integer,
-    "extenders": Unmodelled("scheduler extenders are not modelled, so they neither filter nor score"),
-    "profiles": List(&nested!("a scheduler profile" {
-        "schedulerName": String, "percentageOfNodesToScore": Integer,
-        "pluginConfig": List(&Shape::Struct(&PLUGIN_CONFIG)),
-        "plugins": Shape::Struct(&PLUGINS),
-    } NO_OTHERS)),
-    "podInitialBackoffSeconds": BACK_OFF, "podMaxBackoffSeconds": BACK_OFF,
-} Others::Named(
-    "apiVersion kind metadata parallelism leaderElection clientConnection enableProfiling enableContentionProfiling \
-     delayCacheUntilActive"
-));
-const BACK_OFF: Shape =
-    Unmodelled("podInitialBackoffSeconds and podMaxBackoffSeconds are not modelled: there is no back-off");
-
-pub use plugin_args::shape_of_args;
 
 /// The plugins of the default profile, in order.
 const DEFAULT_PLUGINS: [&str; 19] = [
@@ -61,10 +35,6 @@ const DEFAULT_PLUGINS: [&str; 19] = [
 
 /// A plugin's name and weight.
 type Enabled<'a> = (&'a str, i64);
-
-pub fn percentage(value: Value) -> Result<u32, Error> {
-    value.integer(0..=100)
-}
 
 pub fn profiles(config: Value, findings: &mut Findings) -> Result<Vec<Profile>, Error> {
     let percentage_of_nodes = config.get("percentageOfNodesToScore").or(0, percentage)?;

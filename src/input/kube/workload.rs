@@ -1,7 +1,7 @@
 //! Deployments, ReplicaSets, ReplicationControllers, StatefulSets, DaemonSets and Jobs.
 
-use super::Reader;
 use super::labels::{DNS_LABEL, VALUE, labels, selector};
+use super::objects::Reader;
 use super::pod::Subject;
 use super::status::{condition_status, owner};
 use crate::input::document::Value;

@@ -1,6 +1,6 @@
 //! Streams of bare pods.
 
-use super::Script;
+use super::ScenarioReader;
 use super::scalars::{delay, duration};
 use super::traces::{PodRow, pod_rows};
 use crate::input::document::Value;
@@ -9,7 +9,7 @@ use crate::input::kube::labels::{DNS_LABEL, SUBDOMAIN, unique};
 use crate::input::units::rate;
 use crate::model::{ArrivalSource, ArrivalStream, Error, Requests, Time, TracedPod};
 
-impl Script<'_> {
+impl ScenarioReader<'_> {
     pub(super) fn arrivals<'a>(
         &mut self,
         list: Value<'a>,

@@ -1,6 +1,6 @@
 //! Node groups and elastic capacity.
 
-use super::Script;
+use super::ScenarioReader;
 use super::scalars::{chance, delay, duration, positive_duration, price, zone};
 use crate::input::document::{Kind, Value};
 use crate::input::kube::labels::{DNS_LABEL, VALUE, labels, unique};
@@ -47,7 +47,7 @@ pub fn per_zone(value: Value, zones: &[(Name, u32)]) -> Result<Vec<Option<u32>>,
     Ok(counts)
 }
 
-impl Script<'_> {
+impl ScenarioReader<'_> {
     pub(super) fn node_groups(&mut self, list: Value) -> Result<Vec<NodeGroup>, Error> {
         let groups = list.each(|group| self.node_group(group))?;
         unique(list.items(), "name", |group| group.get("name").raw())?;

@@ -1,10 +1,10 @@
 //! Scripted events, and the scaling that replica traces stand for.
 
-use super::Script;
+use super::ScenarioReader;
 use super::capacity::{per_zone, zone_among};
+use super::known_names::KnownNames;
 use super::scalars::duration;
 use super::traces::replica_counts;
-use super::world::World;
 use crate::input::assembly::Assembly;
 use crate::input::document::Value;
 use crate::input::kube::labels::{KEY, labels};
@@ -15,7 +15,7 @@ const ACTIONS: [&str; 11] =
     ["apply", "scale", "restart", "label", "taint", "cordon", "uncordon", "drain", "delete", "outage", "elastic"];
 const NODE_PICKS: [&str; 3] = ["node", "zone", "selector"];
 
-impl Script<'_> {
+impl ScenarioReader<'_> {
     /// `applied` holds the objects of the manifests that come after those of time 0.
     pub(super) fn events(
         &mut self,
@@ -36,33 +36,33 @@ impl Script<'_> {
             return Ok(Vec::new());
         }
         timed.sort_by_key(|(at, ..)| *at);
-        let mut world = World::new(scenario);
+        let mut known = KnownNames::new(scenario);
         let mut events = Vec::with_capacity(timed.len());
         for (at, value, traced) in timed {
             let action = match traced {
-                Some(replicas) => scale_workload(value, replicas, &world, scenario)?,
-                None if value.has_key("apply") => Action::Apply(applied_objects(value, assembly, applied, &world)?),
-                None => self.action(value, &world, scenario)?,
+                Some(replicas) => scale_workload(value, replicas, &known, scenario)?,
+                None if value.has_key("apply") => Action::Apply(applied_objects(value, assembly, applied, &known)?),
+                None => self.action(value, &known, scenario)?,
             };
             if let Some(until) = scenario.until.filter(|until| at > *until && traced.is_none()) {
                 self.findings
                     .note(&format!("the run ends at {until}, before these events"), format!("{action} at {at}"));
             }
-            world.follow(&action);
+            known.follow(&action);
             events.push(Event { at, action });
         }
         Ok(events)
     }
 
-    fn action(&self, value: Value, world: &World, scenario: &Scenario) -> Result<Action, Error> {
-        let nodes = || world.nodes(value.one_of(&NODE_PICKS)?);
+    fn action(&self, value: Value, known: &KnownNames, scenario: &Scenario) -> Result<Action, Error> {
+        let nodes = || known.nodes(value.one_of(&NODE_PICKS)?);
         let removed = |other: &'static str| match value.get(other).exists() || value.get("remove").exists() {
             true => KEY.read_all(value.get("remove")),
             false => Err(value.error(format!("needs `{other}` or `remove`"))),
         };
         Ok(match value.key() {
-            "scale" => scale(value, world, scenario)?,
-            "restart" => Action::Restart(restartable(value.get("workload"), world)?),
+            "scale" => scale(value, known, scenario)?,
+            "restart" => Action::Restart(restartable(value.get("workload"), known)?),
             "label" => Action::Label { nodes: nodes()?, set: labels(value.get("set"))?, remove: removed("set")? },
             "taint" => Action::Taint { nodes: nodes()?, add: taints(value.get("add"))?, remove: removed("add")? },
             "cordon" => Action::Cordon(nodes()?),
@@ -75,10 +75,10 @@ impl Script<'_> {
             },
             "delete" => match value.one_of(&["pod", "workload", "node", "zone", "selector"])? {
                 pod if pod.has_key("pod") => {
-                    world.pod(pod).map(|(namespace, name)| Action::DeletePod { namespace, name })?
+                    known.pod(pod).map(|(namespace, name)| Action::DeletePod { namespace, name })?
                 }
-                workload if workload.has_key("workload") => Action::DeleteWorkload(world.workload(workload)?),
-                nodes => Action::DeleteNodes(world.nodes(nodes)?),
+                workload if workload.has_key("workload") => Action::DeleteWorkload(known.workload(workload)?),
+                nodes => Action::DeleteNodes(known.nodes(nodes)?),
             },
             _ => {
                 let zones = &scenario
@@ -99,12 +99,12 @@ fn applied_objects(
     list: Value,
     assembly: &Assembly,
     applied: &mut [Option<Object>],
-    world: &World,
+    known: &KnownNames,
 ) -> Result<Vec<Object>, Error> {
     let mut objects = Vec::new();
     for position in list.items().flat_map(|entry| assembly.span(entry)) {
         match applied[position - assembly.initial].take() {
-            Some(Object::Node(node)) if world.is_reserved(&node.name) => {
+            Some(Object::Node(node)) if known.is_reserved(&node.name) => {
                 let name = assembly.manifests[position].value().get("metadata").get("name");
                 return Err(name.error("a node group or `elastic` gives its nodes such names"));
             }
@@ -114,19 +114,19 @@ fn applied_objects(
     Ok(objects)
 }
 
-fn restartable(value: Value, world: &World) -> Result<WorkloadRef, Error> {
-    let workload = world.workload(value)?;
+fn restartable(value: Value, known: &KnownNames) -> Result<WorkloadRef, Error> {
+    let workload = known.workload(value)?;
     match workload.kind {
         WorkloadKind::Deployment | WorkloadKind::StatefulSet | WorkloadKind::DaemonSet => Ok(workload),
         _ => Err(value.error("only a Deployment, a StatefulSet or a DaemonSet can be restarted")),
     }
 }
 
-fn scale(value: Value, world: &World, scenario: &Scenario) -> Result<Action, Error> {
+fn scale(value: Value, known: &KnownNames, scenario: &Scenario) -> Result<Action, Error> {
     let target = value.one_of(&["workload", "nodeGroup"])?;
     if target.has_key("workload") {
         value.one_of(&["workload", "nodesPerZone"])?;
-        return scale_workload(value, value.get("replicas").count()?, world, scenario);
+        return scale_workload(value, value.get("replicas").count()?, known, scenario);
     }
     value.one_of(&["nodeGroup", "replicas"])?;
     let names = || scenario.node_groups.iter().map(|group| &group.name);
@@ -139,8 +139,8 @@ fn scale(value: Value, world: &World, scenario: &Scenario) -> Result<Action, Err
     Ok(Action::ScaleGroup { group, nodes })
 }
 
-fn scale_workload(value: Value, replicas: u32, world: &World, scenario: &Scenario) -> Result<Action, Error> {
-    let workload = world.workload(value.get("workload"))?;
+fn scale_workload(value: Value, replicas: u32, known: &KnownNames, scenario: &Scenario) -> Result<Action, Error> {
+    let workload = known.workload(value.get("workload"))?;
     if workload.kind == WorkloadKind::DaemonSet {
         return Err(value.get("workload").error("a DaemonSet has no replica count"));
     }

@@ -3,38 +3,44 @@
 mod arrivals;
 mod capacity;
 mod events;
-mod fields;
+mod known_names;
 mod objects;
 mod scalars;
 mod size;
 pub mod traces;
-mod world;
 
 use std::sync::Arc;
 
-pub use fields::{POD_TRACE, RANDOM_DURATION, REPLICA_TRACE, SCENARIO};
-
-use super::Resolved;
 use super::assembly::Assembly;
 use super::document::Value;
 use super::files::Files;
 use super::findings::Findings;
-use super::kube::kinds::Role;
-use super::kube::scheduler_config::{percentage, profiles};
+use super::kube::plugin_args::percentage;
+use super::kube::scheduler_config::profiles;
 use super::kube::{Context, read_objects};
+use super::lint;
 use super::manifest::at_most_one;
-use super::slips;
-use crate::model::{Delay, Error, Profile, Scenario, SpreadMode, Time};
+use super::schema::kinds::Role;
+use crate::model::{Delay, Error, Notice, Profile, Scenario, SpreadMode, Time};
 use scalars::{duration, positive_duration};
 
+/// A scenario that is ready to run, and what the user should be told about it.
+#[derive(Debug, Clone)]
+pub struct Resolved {
+    pub scenario: Scenario,
+    pub notices: Vec<Notice>,
+    /// Each default in force that is a guess.
+    pub assumptions: Vec<String>,
+}
+
 /// What the readers of the scenario's parts share.
-struct Script<'a> {
+struct ScenarioReader<'a> {
     files: &'a Files,
     findings: Findings,
     assumptions: Vec<String>,
 }
 
-impl Script<'_> {
+impl ScenarioReader<'_> {
     /// Reads `value`, or takes `default` and lists it as an assumption about `owner`.
     fn assumed<T>(
         &mut self,
@@ -56,24 +62,24 @@ impl Script<'_> {
 
 pub fn resolve(assembly: &Assembly) -> Result<Resolved, Error> {
     let root = assembly.scenario.value();
-    let mut script = Script { files: assembly.files, findings: Findings::default(), assumptions: Vec::new() };
-    assembly.notices.iter().for_each(|notice| script.findings.add(notice));
-    script.findings.merge(assembly.findings.clone());
+    let mut reader = ScenarioReader { files: assembly.files, findings: Findings::default(), assumptions: Vec::new() };
+    assembly.notices.iter().for_each(|notice| reader.findings.add(notice));
+    reader.findings.merge(assembly.findings.clone());
 
     let limits = size::limits(root.get("limits"))?;
-    let node_groups = script.node_groups(root.get("nodeGroups"))?;
+    let node_groups = reader.node_groups(root.get("nodeGroups"))?;
     let mixed = !node_groups.is_empty() || assembly.manifests.iter().any(|manifest| manifest.kind.role == Role::Node);
-    let elastic = root.get("elastic").optional(|elastic| script.elastic(elastic, &node_groups, mixed))?;
+    let elastic = root.get("elastic").optional(|elastic| reader.elastic(elastic, &node_groups, mixed))?;
 
-    let context = Context::new(&assembly.manifests, script.settings(root, &assembly.manifests, elastic.as_ref())?)?;
-    let mut objects = read_objects(&assembly.manifests, &context, &mut script.findings)?;
+    let context = Context::new(&assembly.manifests, reader.settings(root, &assembly.manifests, elastic.as_ref())?)?;
+    let mut objects = read_objects(&assembly.manifests, &context, &mut reader.findings)?;
     let mut applied = objects.split_off(assembly.initial);
-    script.check_applied(&assembly.manifests[assembly.initial..])?;
-    let objects = script.initial_objects(objects, &assembly.manifests, &node_groups, elastic.as_ref())?;
+    reader.check_applied(&assembly.manifests[assembly.initial..])?;
+    let objects = reader.initial_objects(objects, &assembly.manifests, &node_groups, elastic.as_ref())?;
 
     let (kubelet, scheduler) = (root.get("kubelet"), root.get("scheduler"));
     if mixed && !kubelet.get("startupTime").exists() {
-        script.assume("kubelet.startupTime", "an instant start on ordinary nodes");
+        reader.assume("kubelet.startupTime", "an instant start on ordinary nodes");
     }
     let modes = [SpreadMode::Lenient, SpreadMode::Strict, SpreadMode::Anyway].map(|mode| (mode.as_str(), mode));
     let mut scenario = Scenario {
@@ -84,19 +90,19 @@ pub fn resolve(assembly: &Assembly) -> Result<Resolved, Error> {
         sample_interval: root.get("sampleInterval").or(Time::from_seconds(1), positive_duration)?,
         objects: Arc::new(objects),
         node_groups,
-        startup_time: kubelet.get("startupTime").or(Delay::default(), |time| scalars::delay(time, script.files))?,
-        shutdown_time: kubelet.get("shutdownTime").or(Delay::default(), |time| scalars::delay(time, script.files))?,
+        startup_time: kubelet.get("startupTime").or(Delay::default(), |time| scalars::delay(time, reader.files))?,
+        shutdown_time: kubelet.get("shutdownTime").or(Delay::default(), |time| scalars::delay(time, reader.files))?,
         elastic,
-        profiles: scheduler_profiles(assembly, &mut script.findings)?,
+        profiles: scheduler_profiles(assembly, &mut reader.findings)?,
         cycle_time: scheduler.get("cycleTime").or(Time::ZERO, duration)?,
-        arrivals: Arc::new(script.arrivals(root.get("arrivals"), &context)?),
+        arrivals: Arc::new(reader.arrivals(root.get("arrivals"), &context)?),
         events: Arc::default(),
         limits,
     };
-    scenario.events = Arc::new(script.events(assembly, &mut applied, &scenario)?);
+    scenario.events = Arc::new(reader.events(assembly, &mut applied, &scenario)?);
     size::check(&scenario, assembly)?;
-    slips::look_for(&scenario, &mut script.findings);
-    Ok(Resolved { scenario, notices: script.findings.notices(), assumptions: script.assumptions })
+    lint::look_for(&scenario, &mut reader.findings);
+    Ok(Resolved { scenario, notices: reader.findings.notices(), assumptions: reader.assumptions })
 }
 
 fn scheduler_profiles(assembly: &Assembly, findings: &mut Findings) -> Result<Vec<Profile>, Error> {

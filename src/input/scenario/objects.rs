@@ -4,18 +4,18 @@ use std::collections::hash_map::Entry;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::Script;
+use super::ScenarioReader;
 use super::capacity::zone_among;
+use super::known_names::{GroupNames, zone_of_virtual_node};
 use super::scalars::{chance, delay, namespaced, price};
-use super::world::{GroupNames, zone_of_virtual_node};
 use crate::input::document::Value;
-use crate::input::kube::kinds::Role;
 use crate::input::kube::labels::{labels, unique};
 use crate::input::kube::{JobSettings, Settings};
 use crate::input::manifest::Manifest;
+use crate::input::schema::kinds::Role;
 use crate::model::{Elastic, Error, NodeGroup, Object, Selector, WorkloadKind};
 
-impl Script<'_> {
+impl ScenarioReader<'_> {
     pub(super) fn settings(
         &self,
         root: Value,

@@ -2,10 +2,10 @@
 
 use rustc_hash::FxHashMap;
 
-use super::world::GroupNames;
+use super::known_names::GroupNames;
 use crate::input::assembly::Assembly;
 use crate::input::document::Value;
-use crate::input::kube::kinds::Role;
+use crate::input::schema::kinds::Role;
 use crate::model::{
     Action, ArrivalSource, ArrivalStream, Controller, Error, Object, RunLimits, Scenario, Time, Workload,
 };

@@ -4,7 +4,7 @@ use std::fmt::{self, Write as _};
 
 use super::axis::Axis;
 use super::{Escaped, shortened};
-use crate::output::chart::{Line, Lines, Shape};
+use crate::output::chart::{Line, Lines, Style};
 
 const LEFT: f64 = 62.0;
 const RIGHT: f64 = 504.0;
@@ -33,7 +33,7 @@ pub(super) fn draw(out: &mut String, chart: &Lines) -> fmt::Result {
             None => distinct.push((each, each.name.clone())),
         }
     }
-    distinct.iter().try_for_each(|(each, _)| line(out, each, chart.shape, &x, &y))?;
+    distinct.iter().try_for_each(|(each, _)| line(out, each, chart.style, &x, &y))?;
     out.push_str("</svg><div class=\"legend\">");
     let named = distinct.iter().filter(|(_, name)| !name.is_empty());
     let keys = named.map(|(line, name)| (format!("line s{}", line.style % STYLES), name));
@@ -54,8 +54,8 @@ fn axes(chart: &Lines) -> (Axis, Axis) {
         finite.map(|value| (value, value)).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1))).unwrap_or((0.0, 0.0))
     };
     let (x_low, x_high) = range(&mut points().map(|point| point.0));
-    let x = match (chart.shape, chart.categories.len()) {
-        (Shape::Dots, 0) => {
+    let x = match (chart.style, chart.categories.len()) {
+        (Style::Dots, 0) => {
             let (margin, whole) = ((x_high - x_low) / 30.0, points().all(|point| point.0.fract() == 0.0));
             Axis::new(x_low - margin, x_high + margin, whole, [LEFT, RIGHT])
         }
@@ -65,7 +65,7 @@ fn axes(chart: &Lines) -> (Axis, Axis) {
     let tops = chart.lines.iter().flat_map(|line| &line.intervals).map(|interval| interval.2);
     let others = [0.0, chart.y_reach].into_iter().chain(chart.limit.iter().map(|limit| limit.0));
     let (y_low, y_high) = range(&mut points().map(|point| point.1).chain(tops).chain(others));
-    (x, Axis::new(y_low, y_high, chart.shape == Shape::Steps, [BOTTOM, TOP]).rounded())
+    (x, Axis::new(y_low, y_high, chart.style == Style::Steps, [BOTTOM, TOP]).rounded())
 }
 
 fn frame(out: &mut String, chart: &Lines, x: &Axis, y: &Axis) -> fmt::Result {
@@ -102,15 +102,15 @@ fn marks(out: &mut String, chart: &Lines, x: &Axis) -> fmt::Result {
     Ok(())
 }
 
-fn line(out: &mut String, line: &Line, shape: Shape, x: &Axis, y: &Axis) -> fmt::Result {
+fn line(out: &mut String, line: &Line, style: Style, x: &Axis, y: &Axis) -> fmt::Result {
     write!(out, "<g class=\"s{}\"><path class=\"line\" d=\"", line.style % STYLES)?;
     for stretch in line.points.split(|(_, value)| !value.is_finite()) {
         let mut places: Vec<_> = stretch.iter().map(|&(at, value)| (x.place(at), y.place(value))).collect();
         places.dedup();
         for (index, (across, up)) in places.into_iter().enumerate() {
-            match (index, shape) {
+            match (index, style) {
                 (0, _) => write!(out, "M{across} {up}")?,
-                (_, Shape::Steps) => write!(out, "H{across}V{up}")?,
+                (_, Style::Steps) => write!(out, "H{across}V{up}")?,
                 _ => write!(out, "L{across} {up}")?,
             }
         }
@@ -120,7 +120,7 @@ fn line(out: &mut String, line: &Line, shape: Shape, x: &Axis, y: &Axis) -> fmt:
         let (across, low, high) = (x.place(at), y.place(low), y.place(high));
         write!(out, "<path class=\"interval\" d=\"M{across} {low}h-3h6h-3V{high}h-3h6\"/>")?;
     }
-    for &(at, value) in line.points.iter().filter(|(_, value)| shape == Shape::Dots && !value.is_nan()) {
+    for &(at, value) in line.points.iter().filter(|(_, value)| style == Style::Dots && !value.is_nan()) {
         let (across, up) = (x.place(at), y.place(value));
         match value {
             f64::INFINITY => write!(out, "<path class=\"dot\" d=\"M{across} {up}m0 -5l5 9h-10z\"/>")?,

@@ -8,7 +8,7 @@ use super::{closing, flag_warnings, opening, run};
 use crate::metrics::{Figure, Scope};
 use crate::output::chart::{Chart, Lines};
 use crate::output::document::{Block, Document};
-use crate::output::manifest::Manifest;
+use crate::output::provenance::Provenance;
 use crate::output::words::{self, NONE, amount, counted, number};
 use crate::study::compare::Comparison;
 use crate::study::{Estimate, Grid};
@@ -20,7 +20,7 @@ const SPOKEN: [&str; 6] =
 pub struct View<'a> {
     pub comparison: &'a Comparison,
     pub grid: &'a Grid,
-    pub manifest: &'a Manifest,
+    pub provenance: &'a Provenance,
 }
 
 impl View<'_> {
@@ -34,12 +34,12 @@ impl View<'_> {
 
     pub fn report(&self, replay: Replay<'_>) -> Document {
         let (mut doc, notices) = (self.answer(), self.comparison.digest.notices());
-        flag_warnings(&mut doc, self.manifest, &notices);
+        flag_warnings(&mut doc, self.provenance, &notices);
         self.troubles(&mut doc, replay);
         self.charts(&mut doc);
         self.means(&mut doc);
         self.differences(&mut doc);
-        closing(&mut doc, self.manifest, &notices);
+        closing(&mut doc, self.provenance, &notices);
         doc
     }
 
@@ -69,7 +69,7 @@ impl View<'_> {
         let paths: Vec<String> = self.grid.axes.iter().map(|axis| axis.path.clone()).collect();
         let subject = if paths.is_empty() { "spread modes".into() } else { words::list(&paths, 4) };
         let mut doc =
-            opening(self.manifest, &format!("{subject} compared on {}", study::seeds(self.manifest, self.seeds())));
+            opening(self.provenance, &format!("{subject} compared on {}", study::seeds(self.provenance, self.seeds())));
         if self.seeds() == 1 {
             doc.push(Block::Answer("One seed cannot tell a difference from luck. Raise --seeds.".into()));
         } else {

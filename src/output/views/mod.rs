@@ -8,7 +8,7 @@ pub mod sweep;
 mod timeline;
 
 use super::document::{Block, Document};
-use super::manifest::Manifest;
+use super::provenance::Provenance;
 use super::words;
 use crate::metrics::split_notices;
 use crate::model::Notice;
@@ -23,30 +23,33 @@ const ASSUMPTIONS: [&str; 5] = [
     "Pods that never ran count in the pending time with their wait so far, so it is a lower bound when there are any.",
 ];
 
-fn opening(manifest: &Manifest, what: &str) -> Document {
+fn opening(provenance: &Provenance, what: &str) -> Document {
     let mut doc = Document::default();
-    doc.push(Block::Title(format!("{}: {what}", if manifest.name.is_empty() { "zonesim" } else { &manifest.name })));
+    doc.push(Block::Title(format!(
+        "{}: {what}",
+        if provenance.name.is_empty() { "zonesim" } else { &provenance.name }
+    )));
     doc
 }
 
 /// Stands under a report's answer, which the warnings may bear on.
-fn flag_warnings(doc: &mut Document, manifest: &Manifest, of_runs: &[Notice]) {
-    let warnings = (manifest.warnings.len() + split_notices(of_runs).0.len()) as u64;
+fn flag_warnings(doc: &mut Document, provenance: &Provenance, of_runs: &[Notice]) {
+    let warnings = (provenance.warnings.len() + split_notices(of_runs).0.len()) as u64;
     if warnings > 0 {
         doc.text(format!("⚠ {} may bear on this: see the end of the page.", words::counted(warnings, "warning")));
     }
 }
 
 /// How every report ends.
-fn closing(doc: &mut Document, manifest: &Manifest, of_runs: &[Notice]) {
+fn closing(doc: &mut Document, provenance: &Provenance, of_runs: &[Notice]) {
     let (warnings, notes) = split_notices(of_runs);
-    doc.list("Warnings", [&manifest.warnings[..], &warnings].concat(), 100);
-    doc.list("Notes", [&manifest.notes[..], &notes].concat(), 100);
-    doc.list("Assumptions", [manifest.assumptions.clone(), strings(ASSUMPTIONS)].concat(), 100);
+    doc.list("Warnings", [&provenance.warnings[..], &warnings].concat(), 100);
+    doc.list("Notes", [&provenance.notes[..], &notes].concat(), 100);
+    doc.list("Assumptions", [provenance.assumptions.clone(), strings(ASSUMPTIONS)].concat(), 100);
     doc.heading("Reproduce");
     doc.text(format!(
         "Simulated by zonesim {}. In this folder, this checks every file byte for byte:",
-        manifest.zonesim
+        provenance.zonesim
     ));
     doc.command("zonesim replay .");
 }

@@ -4,9 +4,9 @@ use serde_json::{Value, json};
 
 use super::study::{self, Replay, varied_value, with_unit, worst_cell};
 use super::{closing, flag_warnings, opening};
-use crate::output::chart::{Chart, Line, Lines, Shape};
+use crate::output::chart::{Chart, Line, Lines, Style};
 use crate::output::document::{Block, Document};
-use crate::output::manifest::Manifest;
+use crate::output::provenance::Provenance;
 use crate::output::words::{self, counted};
 use crate::study::plan::Plan;
 use crate::study::{Digest, PointDigest};
@@ -14,7 +14,7 @@ use crate::study::{Digest, PointDigest};
 pub struct View<'a> {
     pub plan: &'a Plan,
     pub seeds: u64,
-    pub manifest: &'a Manifest,
+    pub provenance: &'a Provenance,
 }
 
 impl View<'_> {
@@ -27,11 +27,11 @@ impl View<'_> {
 
     pub fn report(&self, replay: Replay<'_>) -> Document {
         let (mut doc, notices) = (self.answer(), self.plan.digest.notices());
-        flag_warnings(&mut doc, self.manifest, &notices);
-        doc.charts((0..self.manifest.require.len()).map(|at| self.chart(at)).collect());
+        flag_warnings(&mut doc, self.provenance, &notices);
+        doc.charts((0..self.provenance.require.len()).map(|at| self.chart(at)).collect());
         self.table(&mut doc, usize::MAX);
         self.nearest_miss(&mut doc, replay);
-        closing(&mut doc, self.manifest, &notices);
+        closing(&mut doc, self.provenance, &notices);
         doc
     }
 
@@ -54,9 +54,9 @@ impl View<'_> {
 
     fn answer(&self) -> Document {
         let Plan { span, answer, digest, .. } = self.plan;
-        let mut doc = opening(self.manifest, &format!("a plan for {span}"));
+        let mut doc = opening(self.provenance, &format!("a plan for {span}"));
         let needs: Vec<String> = digest.requirements.iter().map(ToString::to_string).collect();
-        let goal = format!("meets {} on {}", words::list(&needs, 8), study::seeds(self.manifest, self.seeds));
+        let goal = format!("meets {} on {}", words::list(&needs, 8), study::seeds(self.provenance, self.seeds));
         let untried = self.plan.untried();
         let tried = if untried > 0 { " tried" } else { "" };
         doc.push(Block::Answer(match answer {
@@ -146,7 +146,7 @@ impl View<'_> {
             x_label: if span.unit.is_empty() { span.path.clone() } else { format!("{} ({})", span.path, span.unit) },
             y_label: with_unit(requirement.figure.name, requirement.figure.unit),
             lines: vec![Line { name: "worst of the seeds run".into(), points, ..Line::default() }],
-            shape: Shape::Dots,
+            style: Style::Dots,
             marks: answer.iter().map(|&point| (x(point), format!("answer: {}", self.value(point)))).collect(),
             limit: Some((requirement.bound, "required".into())),
             ..Lines::default()

@@ -8,7 +8,7 @@ use crate::metrics::{Figure, Figures, Plots, Reason, Scope, Summary, Unit, Workl
 use crate::model::{Event, Phase, Time};
 use crate::output::chart::Chart;
 use crate::output::document::{Block, Document};
-use crate::output::manifest::Manifest;
+use crate::output::provenance::Provenance;
 use crate::output::words::{self, NONE, amount, count, counted, seconds};
 use crate::sim::EndReason;
 
@@ -16,12 +16,12 @@ const MOST_ZONES: usize = 8;
 const MOST_WORKLOADS_DRAWN: usize = 6;
 
 /// `replay` is the command line that runs it again.
-pub fn brief(summary: &Summary, manifest: &Manifest, replay: &str) -> Document {
-    let mut doc = answer(summary, manifest);
+pub fn brief(summary: &Summary, provenance: &Provenance, replay: &str) -> Document {
+    let mut doc = answer(summary, provenance);
     workloads(&mut doc, summary, 10);
     facts(&mut doc, summary);
     troubles(&mut doc, summary, 8);
-    requirements(&mut doc, summary, manifest, replay);
+    requirements(&mut doc, summary, provenance, replay);
     doc
 }
 
@@ -29,13 +29,13 @@ pub fn report(
     summary: &Summary,
     plots: Option<&Plots>,
     events: &[Event],
-    manifest: &Manifest,
+    provenance: &Provenance,
     replay: &str,
 ) -> Document {
-    let mut doc = answer(summary, manifest);
-    flag_warnings(&mut doc, manifest, &summary.outcome.notices);
+    let mut doc = answer(summary, provenance);
+    flag_warnings(&mut doc, provenance, &summary.outcome.notices);
     facts(&mut doc, summary);
-    requirements(&mut doc, summary, manifest, replay);
+    requirements(&mut doc, summary, provenance, replay);
     troubles(&mut doc, summary, 30);
     if let Some(plots) = plots {
         charts(&mut doc, summary, plots, events);
@@ -44,7 +44,7 @@ pub fn report(
         doc.heading("Workloads");
         workloads(&mut doc, summary, 500);
     }
-    closing(&mut doc, manifest, &summary.outcome.notices);
+    closing(&mut doc, provenance, &summary.outcome.notices);
     doc
 }
 
@@ -95,8 +95,8 @@ pub(super) fn most_skewed(summary: &Summary) -> Vec<usize> {
     order
 }
 
-fn answer(summary: &Summary, manifest: &Manifest) -> Document {
-    let mut doc = opening(manifest, &format!("{} spread, seed {}", summary.spread.as_str(), summary.seed));
+fn answer(summary: &Summary, provenance: &Provenance) -> Document {
+    let mut doc = opening(provenance, &format!("{} spread, seed {}", summary.spread.as_str(), summary.seed));
     let (pods, end) = (summary.figures.pods, rounded(summary.outcome.end));
     let when = match summary.outcome.end_reason {
         EndReason::Until => format!("After {end}"),
@@ -248,9 +248,9 @@ fn troubles(doc: &mut Document, summary: &Summary, most: usize) {
     doc.list("Stuck", summary.outcome.stuck.clone(), most);
 }
 
-fn requirements(doc: &mut Document, summary: &Summary, manifest: &Manifest, replay: &str) {
+fn requirements(doc: &mut Document, summary: &Summary, provenance: &Provenance, replay: &str) {
     let mut all_met = true;
-    let lines = manifest.require.iter().map(|requirement| {
+    let lines = provenance.require.iter().map(|requirement| {
         let value = requirement.judged(summary);
         let met = requirement.is_met_by(value);
         all_met &= met;

@@ -6,17 +6,17 @@ use super::finding;
 use crate::metrics::{Figure, Unit};
 use crate::output::Document;
 use crate::output::json::figure_value;
-use crate::output::manifest::Manifest;
+use crate::output::provenance::Provenance;
 use crate::output::words::{self, NONE, amount, count, counted};
 use crate::study::{Digest, Grid, Mean, PointDigest, Trial};
 
 /// Gives the command line that runs a trial again.
 pub type Replay<'a> = &'a dyn Fn(&Trial) -> String;
 
-pub fn seeds(manifest: &Manifest, seeds: u64) -> String {
+pub fn seeds(provenance: &Provenance, seeds: u64) -> String {
     match seeds {
-        1 => format!("seed {}", manifest.seed),
-        _ => format!("{} seeds from {}", count(seeds), manifest.seed),
+        1 => format!("seed {}", provenance.seed),
+        _ => format!("{} seeds from {}", count(seeds), provenance.seed),
     }
 }
 

@@ -5,9 +5,9 @@ use serde::ser::{Serialize, SerializeMap, Serializer};
 use super::study::{self, Replay, mean_cell, telling_figures, with_unit};
 use super::{closing, flag_warnings, opening};
 use crate::metrics::Figure;
-use crate::output::chart::{Chart, Heat, Line, Lines, Shape};
+use crate::output::chart::{Chart, Heat, Line, Lines, Style};
 use crate::output::document::{Block, Document};
-use crate::output::manifest::Manifest;
+use crate::output::provenance::Provenance;
 use crate::output::words::{self, count, counted};
 use crate::study::sweep::{Layout, Shard};
 use crate::study::{Digest, Estimate, PointDigest};
@@ -22,7 +22,7 @@ const BRIEF: [&str; 5] = ["max_skew", "pending_s.mean", "pending_s.p99", "pods.p
 pub struct View<'a> {
     pub digest: &'a Digest,
     pub layout: &'a Layout,
-    pub manifest: &'a Manifest,
+    pub provenance: &'a Provenance,
 }
 
 impl View<'_> {
@@ -35,11 +35,11 @@ impl View<'_> {
 
     pub fn report(&self, replay: Replay<'_>) -> Document {
         let (mut doc, notices) = (self.answer(), self.digest.notices());
-        flag_warnings(&mut doc, self.manifest, &notices);
+        flag_warnings(&mut doc, self.provenance, &notices);
         self.troubles(&mut doc, replay);
         self.charts(&mut doc);
         self.table(&mut doc, 1000, |_| true);
-        closing(&mut doc, self.manifest, &notices);
+        closing(&mut doc, self.provenance, &notices);
         doc
     }
 
@@ -50,13 +50,13 @@ impl View<'_> {
 
     fn answer(&self) -> Document {
         let Layout { grid, seeds, shard, .. } = self.layout;
-        let (points, seeds) = (counted(grid.points as u64, "point"), study::seeds(self.manifest, *seeds));
+        let (points, seeds) = (counted(grid.points as u64, "point"), study::seeds(self.provenance, *seeds));
         let what = if grid.axes.is_empty() {
             format!("a sweep of {seeds}")
         } else {
             format!("a sweep of {points} on {seeds}")
         };
-        let mut doc = opening(self.manifest, &what);
+        let mut doc = opening(self.provenance, &what);
         let mut sentences = Vec::new();
         if *shard != Shard::WHOLE {
             let (ours, all) = (count(self.digest.runs), counted(self.layout.runs(), "run"));
@@ -212,8 +212,8 @@ impl Plane {
         };
         let lines = self.rows.iter().enumerate().map(line).collect();
         let categories = if numbers.is_some() { Vec::new() } else { names };
-        let (title, shape) = (title.into(), Shape::Dots);
-        Chart::Lines(Lines { title, x_label, y_label: with_unit, lines, shape, categories, ..Lines::default() })
+        let (title, style) = (title.into(), Style::Dots);
+        Chart::Lines(Lines { title, x_label, y_label: with_unit, lines, style, categories, ..Lines::default() })
     }
 }
 

@@ -3,7 +3,7 @@
 use crate::metrics::{Plots, Series, Summary};
 use crate::model::{Event, Time};
 use crate::output::Document;
-use crate::output::chart::{Chart, Line, Lines, Shape};
+use crate::output::chart::{Chart, Line, Lines, Style};
 
 const MOST_ZONES: usize = 8;
 const MOST_EVENTS_LISTED: usize = 30;
@@ -143,7 +143,7 @@ pub fn wait_chart(title: String, mut lines: Vec<Line>, longest: f64) -> Lines {
     let x_reach = if longest > 0.0 { longest * 1.03 } else { 1.0 };
     lines.iter_mut().for_each(|line| line.points.push((x_reach, 100.0)));
     let (x_label, y_label) = ("Wait (s)".into(), "Pods that waited no longer (%)".into());
-    Lines { title, x_label, y_label, lines, shape: Shape::Steps, x_reach, ..Lines::default() }
+    Lines { title, x_label, y_label, lines, style: Style::Steps, x_reach, ..Lines::default() }
 }
 
 /// The whole wait, and each cause that had a part in it.

@@ -1,4 +1,6 @@
 //! The order in which kube-scheduler visits nodes: round-robin over zones. A node's place in it is its *position*.
+//!
+//! Follows Kubernetes' `pkg/scheduler/backend/cache/node_tree.go`.
 
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;

@@ -1,4 +1,6 @@
 //! ImageLocality: a node that holds the pod's images scores higher, the more so the more nodes hold them.
+//!
+//! Follows Kubernetes' `pkg/scheduler/framework/plugins/imagelocality/image_locality.go`.
 
 use super::MAX_SCORE;
 use crate::model::Name;

@@ -1,4 +1,6 @@
 //! InterPodAffinity: the pod's own affinity and anti-affinity terms, and those of other pods that match it.
+//!
+//! Follows Kubernetes' `pkg/scheduler/framework/plugins/interpodaffinity/filtering.go` and `scoring.go`.
 
 use std::sync::Arc;
 

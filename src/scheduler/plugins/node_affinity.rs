@@ -1,4 +1,6 @@
 //! NodeAffinity: the node selector, required and preferred node affinity, and the profile's `addedAffinity`.
+//!
+//! Follows Kubernetes' `pkg/scheduler/framework/plugins/nodeaffinity/node_affinity.go`.
 
 use super::RuleScorer;
 use crate::model::{Name, NodeTerm, Operator, PodRules};

@@ -1,4 +1,6 @@
 //! NodePorts: two pods on a node cannot hold the same host port, unless on different addresses.
+//!
+//! Follows Kubernetes' `pkg/scheduler/framework/plugins/nodeports/node_ports.go`.
 
 use crate::model::HostPort;
 use crate::scheduler::cluster::sets::PodSet;

@@ -1,4 +1,6 @@
 //! NodeResourcesBalancedAllocation: a node scores higher the more evenly its resources would be used.
+//!
+//! Follows Kubernetes' `pkg/scheduler/framework/plugins/noderesources/balanced_allocation.go`.
 
 use smallvec::SmallVec;
 

@@ -1,4 +1,6 @@
 //! NodeResourcesFit: the pod has to fit, and the profile's strategy scores what it would leave free.
+//!
+//! Follows Kubernetes' `pkg/scheduler/framework/plugins/noderesources/fit.go` and `resource_allocation.go`.
 
 use super::MAX_SCORE;
 use crate::model::{CPU, EPHEMERAL_STORAGE, FitArgs, MEMORY, Name, Size, Strategy};

@@ -1,4 +1,6 @@
 //! NodeUnschedulable: a cordoned node takes only the pods that tolerate the cordon.
+//!
+//! Follows Kubernetes' `pkg/scheduler/framework/plugins/nodeunschedulable/node_unschedulable.go`.
 
 use crate::model::{Effect, Taint, UNSCHEDULABLE_TAINT};
 use crate::scheduler::cluster::rules::NodeRule;

@@ -1,4 +1,6 @@
 //! PodTopologySpread: hard constraints filter, soft ones score, and a pod with neither gets the defaults.
+//!
+//! Follows Kubernetes' `pkg/scheduler/framework/plugins/podtopologyspread/filtering.go` and `scoring.go`.
 
 use rustc_hash::FxHashSet;
 use smallvec::{SmallVec, smallvec};

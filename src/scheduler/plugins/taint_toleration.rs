@@ -1,4 +1,6 @@
 //! TaintToleration: hard taints refuse a pod, and `PreferNoSchedule` ones lower the score.
+//!
+//! Follows Kubernetes' `pkg/scheduler/framework/plugins/tainttoleration/taint_toleration.go`.
 
 use super::RuleScorer;
 use crate::scheduler::cluster::rules::NodeRule;

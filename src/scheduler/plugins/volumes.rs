@@ -1,4 +1,7 @@
 //! VolumeBinding and VolumeZone, for volumes that are bound already: the pod has to go where they can be attached.
+//!
+//! Follows Kubernetes' `pkg/scheduler/framework/plugins/volumebinding/binder.go` and
+//! `pkg/scheduler/framework/plugins/volumezone/volume_zone.go`.
 
 use crate::scheduler::cluster::rules::NodeRule;
 use crate::scheduler::plan::Draft;

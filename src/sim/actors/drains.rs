@@ -1,7 +1,7 @@
 //! Drains evict a cordoned node's pods, trying again for as long as a budget refuses. A node that is to be removed
 //! goes once it is empty.
 //!
-//! Follows kubectl's `pkg/drain/drain.go`.
+//! Follows Kubernetes' `staging/src/k8s.io/kubectl/pkg/drain/drain.go`.
 
 use crate::model::text::pods_are;
 use crate::model::{Action, Error, Time};

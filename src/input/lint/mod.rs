@@ -142,8 +142,8 @@ impl Survey<'_> {
                 subject(),
             );
         }
-        for slip in rules.spread.iter().filter_map(|constraint| selector_slip(constraint, &rules.labels)) {
-            self.findings.warn(slip, subject());
+        for mistake in rules.spread.iter().filter_map(|constraint| selector_mistake(constraint, &rules.labels)) {
+            self.findings.warn(mistake, subject());
         }
         let terms = rules.affinity_terms();
         for key in
@@ -171,7 +171,7 @@ impl Survey<'_> {
     }
 }
 
-fn selector_slip(constraint: &SpreadConstraint, own: &Labels) -> Option<&'static str> {
+fn selector_mistake(constraint: &SpreadConstraint, own: &Labels) -> Option<&'static str> {
     let fails = |Requirement { key, operator }: &Requirement| {
         !ADDED_LABELS.contains(&&**key) && !operator.accepts(own.get(key).map(|value| &**value))
     };

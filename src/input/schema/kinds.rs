@@ -1,8 +1,8 @@
 //! What each kind of object is to the simulation: read, harmless, or not modelled.
 
-use super::{fields, scheduler_config};
+use super::field_type::Struct;
+use super::{kubernetes, scenario, scheduler_config};
 use crate::input::document::Value;
-use crate::input::shape::Struct;
 use crate::input::words::{nearest, quoted};
 use crate::model::WorkloadKind;
 
@@ -43,30 +43,30 @@ const fn kind(name: &'static str, api_version: &'static str, role: Role, fields:
 }
 
 pub const OUR_API_VERSION: &str = "zonesim/v1";
-pub static SCENARIO: ObjectKind = kind("Scenario", OUR_API_VERSION, Role::Scenario, &crate::input::scenario::SCENARIO);
+pub static SCENARIO: ObjectKind = kind("Scenario", OUR_API_VERSION, Role::Scenario, &scenario::SCENARIO);
 static KINDS: [&ObjectKind; 19] = [
-    &kind("Pod", "v1", Role::Pod, &fields::POD),
-    &kind("Node", "v1", Role::Node, &fields::NODE),
-    &kind("Namespace", "v1", Role::Namespace, &fields::NAMESPACE),
-    &kind("Deployment", "apps/v1", Role::Workload(WorkloadKind::Deployment), &fields::DEPLOYMENT),
-    &kind("ReplicaSet", "apps/v1", Role::Workload(WorkloadKind::ReplicaSet), &fields::REPLICA_SET),
-    &kind("StatefulSet", "apps/v1", Role::Workload(WorkloadKind::StatefulSet), &fields::STATEFUL_SET),
-    &kind("DaemonSet", "apps/v1", Role::Workload(WorkloadKind::DaemonSet), &fields::DAEMON_SET),
-    &kind("Job", "batch/v1", Role::Workload(WorkloadKind::Job), &fields::JOB),
+    &kind("Pod", "v1", Role::Pod, &kubernetes::POD),
+    &kind("Node", "v1", Role::Node, &kubernetes::NODE),
+    &kind("Namespace", "v1", Role::Namespace, &kubernetes::NAMESPACE),
+    &kind("Deployment", "apps/v1", Role::Workload(WorkloadKind::Deployment), &kubernetes::DEPLOYMENT),
+    &kind("ReplicaSet", "apps/v1", Role::Workload(WorkloadKind::ReplicaSet), &kubernetes::REPLICA_SET),
+    &kind("StatefulSet", "apps/v1", Role::Workload(WorkloadKind::StatefulSet), &kubernetes::STATEFUL_SET),
+    &kind("DaemonSet", "apps/v1", Role::Workload(WorkloadKind::DaemonSet), &kubernetes::DAEMON_SET),
+    &kind("Job", "batch/v1", Role::Workload(WorkloadKind::Job), &kubernetes::JOB),
     &kind(
         "ReplicationController",
         "v1",
         Role::Workload(WorkloadKind::ReplicationController),
-        &fields::REPLICATION_CONTROLLER,
+        &kubernetes::REPLICATION_CONTROLLER,
     ),
-    &kind("Service", "v1", Role::Service, &fields::SERVICE),
-    &kind("PodDisruptionBudget", "policy/v1", Role::Budget, &fields::BUDGET),
-    &kind("PersistentVolumeClaim", "v1", Role::Claim, &fields::CLAIM),
-    &kind("PersistentVolume", "v1", Role::Volume, &fields::PERSISTENT_VOLUME),
-    &kind("PriorityClass", "scheduling.k8s.io/v1", Role::PriorityClass, &fields::PRIORITY_CLASS),
-    &kind("RuntimeClass", "node.k8s.io/v1", Role::RuntimeClass, &fields::RUNTIME_CLASS),
-    &kind("LimitRange", "v1", Role::LimitRange, &fields::LIMIT_RANGE),
-    &kind("ResourcePolicy", "scheduling.alibabacloud.com/v1alpha1", Role::ResourcePolicy, &fields::RESOURCE_POLICY),
+    &kind("Service", "v1", Role::Service, &kubernetes::SERVICE),
+    &kind("PodDisruptionBudget", "policy/v1", Role::Budget, &kubernetes::BUDGET),
+    &kind("PersistentVolumeClaim", "v1", Role::Claim, &kubernetes::CLAIM),
+    &kind("PersistentVolume", "v1", Role::Volume, &kubernetes::PERSISTENT_VOLUME),
+    &kind("PriorityClass", "scheduling.k8s.io/v1", Role::PriorityClass, &kubernetes::PRIORITY_CLASS),
+    &kind("RuntimeClass", "node.k8s.io/v1", Role::RuntimeClass, &kubernetes::RUNTIME_CLASS),
+    &kind("LimitRange", "v1", Role::LimitRange, &kubernetes::LIMIT_RANGE),
+    &kind("ResourcePolicy", "scheduling.alibabacloud.com/v1alpha1", Role::ResourcePolicy, &kubernetes::RESOURCE_POLICY),
     &kind(
         "KubeSchedulerConfiguration",
         "kubescheduler.config.k8s.io/v1",

@@ -1,21 +1,21 @@
 //! The Scenario's fields.
 
-use crate::input::kube::fields::TEMPLATE;
-use crate::input::shape::Shape::{Choice, Count, Either, Embedded, List, Map, Number, Quantity, Text};
-use crate::input::shape::{Field, Others, Shape, Struct};
+use super::field_type::FieldType::{Choice, Count, Either, Embedded, List, Map, Number, Quantity, Text};
+use super::field_type::{Field, FieldType, Others, Struct};
+use super::kubernetes::TEMPLATE;
 
-/// `fields!(NAME { "key": shape, "description"; ... })`.
+/// `fields!(NAME { "key": field_type, "description"; ... })`.
 macro_rules! fields {
-    ($name:literal { $($key:literal: $shape:expr, $description:literal;)* }) => {
+    ($name:literal { $($key:literal: $field_type:expr, $description:literal;)* }) => {
         Struct {
             name: $name,
-            fields: &[$(Field { name: $key, shape: $shape, description: $description }),*],
+            fields: &[$(Field { name: $key, field_type: $field_type, description: $description }),*],
             others: Others::Refused,
         }
     };
 }
 macro_rules! nested {
-    ($($table:tt)*) => { Shape::Struct(&fields!($($table)*)) };
+    ($($table:tt)*) => { FieldType::Struct(&fields!($($table)*)) };
 }
 /// The same, after the fields that pick nodes.
 macro_rules! on_nodes {
@@ -54,11 +54,11 @@ macro_rules! from_csv {
     };
 }
 
-const LABELS: Shape = Map(&Text);
-const NAMES: Shape = List(&Text);
-const MANIFESTS: Shape = List(&Embedded);
-const PER_ZONE: Shape = Either(&Count, &Map(&Count));
-const TAINTS: Shape = List(&nested!("Taint" {
+const LABELS: FieldType = Map(&Text);
+const NAMES: FieldType = List(&Text);
+const MANIFESTS: FieldType = List(&Embedded);
+const PER_ZONE: FieldType = Either(&Count, &Map(&Count));
+const TAINTS: FieldType = List(&nested!("Taint" {
     "key": Text, "The taint's key.";
     "value": Text, "The taint's value.";
     "effect": Choice(&["NoSchedule", "PreferNoSchedule", "NoExecute"]), "What it does to pods that do not tolerate it.";
@@ -72,9 +72,9 @@ pub static RANDOM_DURATION: Struct = fields!("RandomDuration" {
         "Log-normally distributed.";
     "samples": Either(&Text, &List(&Text)), "Drawn from measured seconds: a file with one a line, or a list.";
 });
-const DELAY: Shape = Either(&Text, &Shape::Struct(&RANDOM_DURATION));
+const DELAY: FieldType = Either(&Text, &FieldType::Struct(&RANDOM_DURATION));
 
-const NODE_GROUP: Shape = nested!("NodeGroup" {
+const NODE_GROUP: FieldType = nested!("NodeGroup" {
     "name": Text, "Nodes are named GROUP-ZONE-INDEX.";
     "zones": NAMES, "The group's zones.";
     "nodesPerZone": PER_ZONE, "The nodes at time 0: one count, or a count for each zone.";
@@ -92,7 +92,7 @@ const NODE_GROUP: Shape = nested!("NodeGroup" {
     }), "Lets the cluster autoscaler resize the group.";
 });
 
-const ELASTIC: Shape = zone_settings!("Elastic" {
+const ELASTIC: FieldType = zone_settings!("Elastic" {
     "zones": NAMES, "Each has a virtual node, named virtual-kubelet-ZONE.";
     "overrides": Map(&zone_settings!("ZoneSettings" {})), "Settings for single zones.";
     "throttling": nested!("Throttling" {
@@ -128,16 +128,16 @@ pub static POD_TRACE: Struct = from_csv!("PodTrace" {
         "memory": Quantity, "Its memory request.";
     })), "The pods, instead of a file.";
 });
-const STREAM: Shape = nested!("ArrivalStream" {
+const STREAM: FieldType = nested!("ArrivalStream" {
     "name": Text, "Pods are named NAME-N.";
-    "template": Shape::Struct(&TEMPLATE), "A pod template.";
+    "template": FieldType::Struct(&TEMPLATE), "A pod template.";
     "rate": Text, "Of Poisson arrivals, such as 5/s, 300/m or 1000/h.";
     "rates": List(&nested!("RateStep" {
         "at": Text, "From when, counted from the stream's start.";
         "rate": Text, "The rate from then on.";
     })), "A rate that changes, instead of `rate`.";
     "repeatEvery": Text, "The period after which `rates` start again.";
-    "trace": Shape::Struct(&POD_TRACE), "Recorded pods, instead of `rate`.";
+    "trace": FieldType::Struct(&POD_TRACE), "Recorded pods, instead of `rate`.";
     "lifetime": DELAY, "From Running to Succeeded. By default, for ever.";
     "start": Text, "When the stream starts.";
     "stop": Text, "When it stops.";
@@ -158,8 +158,8 @@ pub static REPLICA_TRACE: Struct = from_csv!("ReplicaTrace" {
     })), "The counts, instead of a file.";
 });
 
-const NODES: Shape = on_nodes!("Nodes" {});
-const EVENT: Shape = nested!("Event" {
+const NODES: FieldType = on_nodes!("Nodes" {});
+const EVENT: FieldType = nested!("Event" {
     "at": Text, "When it happens.";
     "apply": MANIFESTS, "Applies files or objects. A changed pod template starts a rollout.";
     "scale": nested!("Scale" {
@@ -218,7 +218,7 @@ pub static SCENARIO: Struct = fields!("Scenario" {
         "failureRate": Number, "The chance that a pod ends in failure.";
     })), "How Jobs' pods behave.";
     "arrivals": List(&STREAM), "Streams of bare pods.";
-    "replicaTraces": List(&Shape::Struct(&REPLICA_TRACE)), "Replica counts over time.";
+    "replicaTraces": List(&FieldType::Struct(&REPLICA_TRACE)), "Replica counts over time.";
     "events": List(&EVENT), "Those at the same time happen in the order written.";
     "limits": nested!("Limits" {
         "nodes": Count, "Nodes at one time.";

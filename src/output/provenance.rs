@@ -13,7 +13,7 @@ use crate::study::plan::Span;
 use crate::study::sweep::Shard;
 use crate::study::{Axis, Requirement};
 
-pub const MANIFEST: &str = "zonesim.json";
+pub const PROVENANCE: &str = "zonesim.json";
 pub const RESOLVED_INPUT: &str = "resolved-input.json";
 pub const REPORT: &str = "report.html";
 pub const TRIALS: &str = "runs.jsonl";
@@ -22,16 +22,16 @@ pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 const TABLES: [&str; 5] = ["pods", "zones", "nodes", "events", "runs"];
 const OTHER_FILES: [&str; 8] =
-    [MANIFEST, RESOLVED_INPUT, REPORT, "summary.json", "compare.json", "sweep.json", "plan.json", TRIALS];
+    [PROVENANCE, RESOLVED_INPUT, REPORT, "summary.json", "compare.json", "sweep.json", "plan.json", TRIALS];
 
-/// No other file is ever replaced, whatever a manifest lists.
+/// No other file is ever replaced, whatever a provenance lists.
 pub fn is_result_name(name: &str) -> bool {
     let table = name.strip_suffix(".csv").or(name.strip_suffix(".parquet"));
     table.is_some_and(|table| TABLES.contains(&table)) || OTHER_FILES.contains(&name)
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Manifest {
+pub struct Provenance {
     pub format: u32,
     /// The version that wrote it.
     pub zonesim: String,
@@ -71,10 +71,10 @@ pub enum Command {
     },
 }
 
-impl Manifest {
-    pub fn new(command: Command, require: Vec<Requirement>, formats: Vec<Format>, input: &Resolved) -> Manifest {
+impl Provenance {
+    pub fn new(command: Command, require: Vec<Requirement>, formats: Vec<Format>, input: &Resolved) -> Provenance {
         let (warnings, notes) = split_notices(&input.notices);
-        Manifest {
+        Provenance {
             format: FORMAT_VERSION,
             zonesim: VERSION.into(),
             command,
@@ -89,8 +89,8 @@ impl Manifest {
         }
     }
 
-    pub fn read(folder: &Path) -> Result<Manifest, Error> {
-        let path = folder.join(MANIFEST);
+    pub fn read(folder: &Path) -> Result<Provenance, Error> {
+        let path = folder.join(PROVENANCE);
         let refuse = |cause: String| Error::new(format!("{}: {cause}", path.display()));
         let bytes = fs::read(&path).map_err(|cause| refuse(format!("{cause}. Finished results have this file")))?;
         let damaged = |cause| refuse(format!("the file is damaged: {cause}"));
@@ -100,10 +100,10 @@ impl Manifest {
         }
     }
 
-    /// The results that a folder's manifest lists, in any format version. `None` without a manifest.
+    /// The results that a folder's provenance lists, in any format version. `None` without a provenance.
     pub fn files_in(folder: &Path) -> Option<Vec<String>> {
-        let listing: Listing = serde_json::from_slice(&fs::read(folder.join(MANIFEST)).ok()?).ok()?;
-        Some(listing.files.into_iter().filter(|name| is_result_name(name) && name != MANIFEST).collect())
+        let listing: Listing = serde_json::from_slice(&fs::read(folder.join(PROVENANCE)).ok()?).ok()?;
+        Some(listing.files.into_iter().filter(|name| is_result_name(name) && name != PROVENANCE).collect())
     }
 }
 

@@ -2,8 +2,8 @@
 
 use serde_json::{Map, Value, json};
 
+use super::field_type::{FieldType, Others, Struct};
 use super::scenario::SCENARIO;
-use super::shape::{Others, Shape, Struct};
 
 pub fn schema() -> String {
     let mut definitions = Map::new();
@@ -20,7 +20,7 @@ fn object(of: &Struct, definitions: &mut Map<String, Value>) -> Value {
     let mut properties = Map::new();
     for field in of.fields {
         // In this draft, a description beside a reference would be ignored.
-        let mut schema = match describe(field.shape, definitions) {
+        let mut schema = match describe(field.field_type, definitions) {
             reference if reference.get("$ref").is_some() => json!({"allOf": [reference]}),
             schema => schema,
         };
@@ -32,28 +32,28 @@ fn object(of: &Struct, definitions: &mut Map<String, Value>) -> Value {
     json!({"type": "object", "properties": properties, "additionalProperties": !matches!(of.others, Others::Refused)})
 }
 
-fn describe(shape: Shape, definitions: &mut Map<String, Value>) -> Value {
-    match shape {
-        Shape::String => json!({"type": ["string", "null"]}),
-        Shape::Integer => json!({"type": "integer"}),
-        Shape::Bool => json!({"type": "boolean"}),
-        Shape::IntOrString => json!({"type": ["integer", "string"]}),
-        Shape::Quantity | Shape::Number => json!({"type": ["number", "string"]}),
-        Shape::Text => json!({"type": ["string", "number", "boolean"]}),
-        Shape::Choice(options) => json!({"enum": options}),
-        Shape::Count => json!({"type": "integer", "minimum": 0}),
-        Shape::List(item) => json!({"type": "array", "items": describe(*item, definitions)}),
-        Shape::Map(item) => json!({"type": "object", "additionalProperties": describe(*item, definitions)}),
-        Shape::Either(one, other) => json!({"anyOf": [describe(*one, definitions), describe(*other, definitions)]}),
-        Shape::Embedded => json!({"type": ["string", "object"]}),
-        Shape::Unmodelled(warning) => json!({"description": warning}),
-        Shape::Struct(of) if matches!(of.others, Others::Refused) => {
+fn describe(field_type: FieldType, definitions: &mut Map<String, Value>) -> Value {
+    match field_type {
+        FieldType::String => json!({"type": ["string", "null"]}),
+        FieldType::Integer => json!({"type": "integer"}),
+        FieldType::Bool => json!({"type": "boolean"}),
+        FieldType::IntOrString => json!({"type": ["integer", "string"]}),
+        FieldType::Quantity | FieldType::Number => json!({"type": ["number", "string"]}),
+        FieldType::Text => json!({"type": ["string", "number", "boolean"]}),
+        FieldType::Choice(options) => json!({"enum": options}),
+        FieldType::Count => json!({"type": "integer", "minimum": 0}),
+        FieldType::List(item) => json!({"type": "array", "items": describe(*item, definitions)}),
+        FieldType::Map(item) => json!({"type": "object", "additionalProperties": describe(*item, definitions)}),
+        FieldType::Either(one, other) => json!({"anyOf": [describe(*one, definitions), describe(*other, definitions)]}),
+        FieldType::Embedded => json!({"type": ["string", "object"]}),
+        FieldType::Unmodelled(warning) => json!({"description": warning}),
+        FieldType::Struct(of) if matches!(of.others, Others::Refused) => {
             if !definitions.contains_key(of.name) {
                 let definition = object(of, definitions);
                 definitions.insert(of.name.into(), definition);
             }
             json!({"$ref": format!("#/definitions/{}", of.name)})
         }
-        Shape::Struct(of) => object(of, definitions),
+        FieldType::Struct(of) => object(of, definitions),
     }
 }

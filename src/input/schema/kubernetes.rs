@@ -1,39 +1,40 @@
 //! The fields of Kubernetes 1.34's objects: those that are read, and the names of the rest.
 
-use crate::input::shape::Shape::{Bool, IntOrString, Integer, List, Map, Quantity, String, Unmodelled};
-use crate::input::shape::{Others, Shape, Struct, field};
+use super::field_type::FieldType::{Bool, IntOrString, Integer, List, Map, Quantity, String, Unmodelled};
+use super::field_type::{FieldType, Others, Struct, field};
 
-/// `fields!(NAME { "read": shape, ... } others)`.
+/// `fields!(NAME { "read": field_type, ... } others)`.
 macro_rules! fields {
-    ($name:literal { $($key:literal: $shape:expr),* $(,)? } $others:expr) => {
-        Struct { name: $name, fields: &[$(field($key, $shape)),*], others: $others }
+    ($name:literal { $($key:literal: $field_type:expr),* $(,)? } $others:expr) => {
+        Struct { name: $name, fields: &[$(field($key, $field_type)),*], others: $others }
     };
 }
-/// The same, as the shape of a field.
+/// The same, as the type of a field.
 macro_rules! nested {
-    ($($table:tt)*) => { Shape::Struct(&fields!($($table)*)) };
+    ($($table:tt)*) => { FieldType::Struct(&fields!($($table)*)) };
 }
 pub(super) use {fields, nested};
 
 pub(super) const NO_OTHERS: Others = Others::Named("");
-pub(super) const STRINGS: Shape = List(&String);
-const LABELS: Shape = Map(&String);
-const AMOUNTS: Shape = Map(&Quantity);
-const PRESENCE: Shape = nested!("a volume" {} Others::Ignored);
+pub(super) const STRINGS: FieldType = List(&String);
+const LABELS: FieldType = Map(&String);
+const AMOUNTS: FieldType = Map(&Quantity);
+const PRESENCE: FieldType = nested!("a volume" {} Others::Ignored);
 const OBJECT: Others = Others::Named("apiVersion kind status");
 const METADATA: Others = Others::Named(
     "annotations clusterName creationTimestamp deletionGracePeriodSeconds deletionTimestamp finalizers generation \
      labels managedFields namespace ownerReferences resourceVersion selfLink uid",
 );
 
-const OWNERS: Shape = List(&nested!("an owner reference" {
+const OWNERS: FieldType = List(&nested!("an owner reference" {
     "apiVersion": String, "kind": String, "name": String, "controller": Bool
 } Others::Named("blockOwnerDeletion uid")));
-const META: Shape = nested!("metadata" {
+const META: FieldType = nested!("metadata" {
     "name": String, "generateName": String, "namespace": String, "ownerReferences": OWNERS
 } METADATA);
-const CLUSTER_META: Shape = nested!("metadata" { "name": String, "generateName": String, "labels": LABELS } METADATA);
-const POD_ANNOTATIONS: Shape = nested!("annotations" {
+const CLUSTER_META: FieldType =
+    nested!("metadata" { "name": String, "generateName": String, "labels": LABELS } METADATA);
+const POD_ANNOTATIONS: FieldType = nested!("annotations" {
     "controller.kubernetes.io/pod-deletion-cost": String,
     "cluster-autoscaler.kubernetes.io/safe-to-evict": String,
     "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes": String,
@@ -45,40 +46,40 @@ const POD_ANNOTATIONS: Shape = nested!("annotations" {
         Unmodelled("the annotation k8s.aliyun.com/eci-use-specs is not modelled, so instances are sized by \
             limits and requests"),
 } Others::Ignored);
-const POD_META: Shape = nested!("metadata" {
+const POD_META: FieldType = nested!("metadata" {
     "name": String, "generateName": String, "namespace": String, "labels": LABELS, "annotations": POD_ANNOTATIONS,
     "ownerReferences": OWNERS, "creationTimestamp": String, "deletionTimestamp": String,
 } METADATA);
 
-const EXPRESSIONS: Shape =
+const EXPRESSIONS: FieldType =
     List(&nested!("a selector's expression" { "key": String, "operator": String, "values": STRINGS } NO_OTHERS));
-const SELECTOR: Shape =
+const SELECTOR: FieldType =
     nested!("a label selector" { "matchLabels": LABELS, "matchExpressions": EXPRESSIONS } NO_OTHERS);
-const NODE_TERM: Shape =
+const NODE_TERM: FieldType =
     nested!("a node selector term" { "matchExpressions": EXPRESSIONS, "matchFields": EXPRESSIONS } NO_OTHERS);
-const NODE_TERMS: Shape = nested!("required node affinity" { "nodeSelectorTerms": List(&NODE_TERM) } NO_OTHERS);
-pub(super) const NODE_AFFINITY: Shape = nested!("nodeAffinity" {
+const NODE_TERMS: FieldType = nested!("required node affinity" { "nodeSelectorTerms": List(&NODE_TERM) } NO_OTHERS);
+pub(super) const NODE_AFFINITY: FieldType = nested!("nodeAffinity" {
     "requiredDuringSchedulingIgnoredDuringExecution": NODE_TERMS,
     "preferredDuringSchedulingIgnoredDuringExecution":
         List(&nested!("preferred node affinity" { "weight": Integer, "preference": NODE_TERM } NO_OTHERS)),
 } NO_OTHERS);
-const POD_TERM: Shape = nested!("a pod affinity term" {
+const POD_TERM: FieldType = nested!("a pod affinity term" {
     "labelSelector": SELECTOR, "topologyKey": String, "namespaces": STRINGS, "namespaceSelector": SELECTOR,
     "matchLabelKeys": STRINGS, "mismatchLabelKeys": STRINGS,
 } NO_OTHERS);
-const POD_AFFINITY: Shape = nested!("pod affinity" {
+const POD_AFFINITY: FieldType = nested!("pod affinity" {
     "requiredDuringSchedulingIgnoredDuringExecution": List(&POD_TERM),
     "preferredDuringSchedulingIgnoredDuringExecution":
         List(&nested!("preferred pod affinity" { "weight": Integer, "podAffinityTerm": POD_TERM } NO_OTHERS)),
 } NO_OTHERS);
-pub(super) const SPREAD: Shape = List(&nested!("a spread constraint" {
+pub(super) const SPREAD: FieldType = List(&nested!("a spread constraint" {
     "maxSkew": Integer, "topologyKey": String, "whenUnsatisfiable": String, "labelSelector": SELECTOR,
     "minDomains": Integer, "nodeAffinityPolicy": String, "nodeTaintsPolicy": String, "matchLabelKeys": STRINGS,
 } NO_OTHERS));
-const TOLERATIONS: Shape = List(&nested!("a toleration" {
+const TOLERATIONS: FieldType = List(&nested!("a toleration" {
     "key": String, "operator": String, "value": String, "effect": String, "tolerationSeconds": Integer
 } NO_OTHERS));
-const RESOURCES: Shape = nested!("resources" { "requests": AMOUNTS, "limits": AMOUNTS } Others::Named("claims"));
+const RESOURCES: FieldType = nested!("resources" { "requests": AMOUNTS, "limits": AMOUNTS } Others::Named("claims"));
 
 pub static CONTAINER: Struct = fields!("a container" {
     "name": String, "image": String, "resources": RESOURCES, "restartPolicy": String,
@@ -90,9 +91,9 @@ pub static CONTAINER: Struct = fields!("a container" {
      livenessProbe readinessProbe startupProbe envFrom lifecycle resizePolicy restartPolicyRules stdin stdinOnce tty \
      volumeDevices workingDir"
 ));
-const INLINE_DISK: Shape =
+const INLINE_DISK: FieldType =
     Unmodelled("a disk that a pod names itself is not modelled, so two pods never conflict over it");
-const VOLUME: Shape = nested!("a volume" {
+const VOLUME: FieldType = nested!("a volume" {
     "name": String, "hostPath": PRESENCE,
     "emptyDir": nested!("emptyDir" { "medium": String } Others::Named("sizeLimit")),
     "persistentVolumeClaim": nested!("persistentVolumeClaim" { "claimName": String } Others::Named("readOnly")),
@@ -102,7 +103,7 @@ const VOLUME: Shape = nested!("a volume" {
      gitRepo glusterfs image nfs photonPersistentDisk portworxVolume quobyte scaleIO storageos vsphereVolume"
 ));
 pub static POD_SPEC: Struct = fields!("a pod's spec" {
-    "containers": List(&Shape::Struct(&CONTAINER)), "initContainers": List(&Shape::Struct(&CONTAINER)),
+    "containers": List(&FieldType::Struct(&CONTAINER)), "initContainers": List(&FieldType::Struct(&CONTAINER)),
     "nodeName": String, "nodeSelector": LABELS, "tolerations": TOLERATIONS, "topologySpreadConstraints": SPREAD,
     "affinity": nested!("affinity" {
         "nodeAffinity": NODE_AFFINITY, "podAffinity": POD_AFFINITY, "podAntiAffinity": POD_AFFINITY
@@ -119,15 +120,15 @@ pub static POD_SPEC: Struct = fields!("a pod's spec" {
      hostnameOverride os readinessGates setHostnameAsFQDN shareProcessNamespace subdomain"
 ));
 pub static TEMPLATE: Struct =
-    fields!("a pod template" { "metadata": POD_META, "spec": Shape::Struct(&POD_SPEC) } NO_OTHERS);
+    fields!("a pod template" { "metadata": POD_META, "spec": FieldType::Struct(&POD_SPEC) } NO_OTHERS);
 
-const CONDITIONS: Shape =
+const CONDITIONS: FieldType =
     List(&nested!("a condition" { "type": String, "status": String, "reason": String } Others::Ignored));
-const CONTAINER_STATUSES: Shape = List(&nested!("a container's status" {
+const CONTAINER_STATUSES: FieldType = List(&nested!("a container's status" {
     "name": String, "allocatedResources": AMOUNTS, "resources": nested!("resources" { "requests": AMOUNTS } Others::Ignored)
 } Others::Ignored));
 pub static POD: Struct = fields!("a Pod" {
-    "metadata": POD_META, "spec": Shape::Struct(&POD_SPEC),
+    "metadata": POD_META, "spec": FieldType::Struct(&POD_SPEC),
     "status": nested!("a pod's status" {
         "phase": String, "startTime": String, "nominatedNodeName": String, "conditions": CONDITIONS,
         "containerStatuses": CONTAINER_STATUSES, "initContainerStatuses": CONTAINER_STATUSES,
@@ -150,7 +151,7 @@ pub static NODE: Struct = fields!("a Node" {
             volumesInUse"
     )),
 } OBJECT);
-const NAMESPACE_DEFAULT: Shape =
+const NAMESPACE_DEFAULT: FieldType =
     Unmodelled("a namespace's default node selector and tolerations are not modelled, so new pods lack them");
 pub static NAMESPACE: Struct = fields!("a Namespace" {
     "metadata": nested!("metadata" {
@@ -163,8 +164,8 @@ pub static NAMESPACE: Struct = fields!("a Namespace" {
     } METADATA),
 } Others::Named("apiVersion kind spec status"));
 
-const POD_TEMPLATE: Shape = Shape::Struct(&TEMPLATE);
-const STRATEGY: Shape = nested!("an update strategy" {
+const POD_TEMPLATE: FieldType = FieldType::Struct(&TEMPLATE);
+const STRATEGY: FieldType = nested!("an update strategy" {
     "type": String,
     "rollingUpdate": nested!("rollingUpdate" { "maxSurge": IntOrString, "maxUnavailable": IntOrString } NO_OTHERS),
 } NO_OTHERS);
@@ -211,7 +212,7 @@ pub static DAEMON_SET: Struct = fields!("a DaemonSet" {
         "selector": SELECTOR, "template": POD_TEMPLATE, "minReadySeconds": Integer, "updateStrategy": STRATEGY
     } Others::Named("revisionHistoryLimit")),
 } OBJECT);
-const JOB_POLICY: Shape = Unmodelled(
+const JOB_POLICY: FieldType = Unmodelled(
     "a Job's podFailurePolicy, successPolicy and limits for each index are not modelled, so only backoffLimit applies",
 );
 pub static JOB: Struct = fields!("a Job" {
@@ -271,7 +272,7 @@ pub static LIMIT_RANGE: Struct = fields!("a LimitRange" {
         } NO_OTHERS)),
     } NO_OTHERS),
 } OBJECT);
-const POLICY_EXTRA: Shape = Unmodelled(
+const POLICY_EXTRA: FieldType = Unmodelled(
     "of a ResourcePolicy, only selector and each unit's resource, nodeSelector and max are modelled; the rest \
         is ignored",
 );

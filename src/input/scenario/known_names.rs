@@ -35,7 +35,7 @@ impl GroupNames {
 }
 
 /// Nothing is ever taken out of it: the run warns of an event whose object has gone.
-pub struct World<'a> {
+pub struct KnownNames<'a> {
     scenario: &'a Scenario,
     workloads: FxHashSet<WorkloadRef>,
     pods: FxHashSet<(Name, Name)>,
@@ -46,13 +46,13 @@ pub struct World<'a> {
     group_sizes: Vec<Vec<u32>>,
 }
 
-impl<'a> World<'a> {
-    pub fn new(scenario: &'a Scenario) -> World<'a> {
+impl<'a> KnownNames<'a> {
+    pub fn new(scenario: &'a Scenario) -> KnownNames<'a> {
         let groups = &scenario.node_groups;
         let sizes = |group: &NodeGroup| {
             group.zones.iter().map(|(_, count)| if group.autoscaling.is_some() { u32::MAX } else { *count }).collect()
         };
-        let mut world = World {
+        let mut known = KnownNames {
             scenario,
             workloads: FxHashSet::default(),
             pods: FxHashSet::default(),
@@ -62,11 +62,11 @@ impl<'a> World<'a> {
             group_sizes: groups.iter().map(sizes).collect(),
         };
         if let Some(elastic) = &scenario.elastic {
-            world.zones.extend(elastic.zones.iter().map(|(zone, _)| zone.clone()));
-            world.nodes.extend(elastic.zones.iter().map(|(zone, _)| elastic.virtual_node(zone).name));
+            known.zones.extend(elastic.zones.iter().map(|(zone, _)| zone.clone()));
+            known.nodes.extend(elastic.zones.iter().map(|(zone, _)| elastic.virtual_node(zone).name));
         }
-        scenario.objects.iter().for_each(|object| world.add(object));
-        world
+        scenario.objects.iter().for_each(|object| known.add(object));
+        known
     }
 
     fn add(&mut self, object: &Object) {

@@ -1,0 +1,89 @@
+//! What a table of fields is made of.
+
+use crate::input::document::Value;
+
+#[derive(Clone, Copy)]
+pub enum FieldType {
+    /// Kubernetes' scalars. As for the API server, `true` is no string and `"3"` no integer.
+    String,
+    Integer,
+    Bool,
+    IntOrString,
+    Quantity,
+    /// The scenario's scalars, which may be written with quotes or without.
+    Text,
+    Choice(&'static [&'static str]),
+    Count,
+    Number,
+    List(&'static FieldType),
+    Map(&'static FieldType),
+    Struct(&'static Struct),
+    /// A scalar, or else a list or a map.
+    Either(&'static FieldType, &'static FieldType),
+    /// Checked by whoever reads it: an object, a file's name, a plugin's arguments.
+    Embedded,
+    /// A real field that bears on placement and is not modelled, with the warning to give.
+    Unmodelled(&'static str),
+}
+
+pub struct Field {
+    pub name: &'static str,
+    pub field_type: FieldType,
+    /// For the schema.
+    pub description: &'static str,
+}
+
+pub struct Struct {
+    pub name: &'static str,
+    /// The fields that are read: at most 64.
+    pub fields: &'static [Field],
+    pub others: Others,
+}
+
+/// What becomes of the fields that are not read.
+pub enum Others {
+    Refused,
+    Ignored,
+    /// Those in this list, which spaces separate, are real. Any other gets a warning.
+    Named(&'static str),
+}
+
+pub const fn field(name: &'static str, field_type: FieldType) -> Field {
+    Field { name, field_type, description: "" }
+}
+
+impl FieldType {
+    /// Resolves `Either`.
+    pub fn of(self, value: Value) -> FieldType {
+        match self {
+            FieldType::Either(_, container) if value.is_container() => *container,
+            FieldType::Either(scalar, _) => *scalar,
+            field_type => field_type,
+        }
+    }
+}
+
+impl Struct {
+    pub fn position(&self, key: &str) -> Option<usize> {
+        self.fields.iter().position(|field| field.name == key)
+    }
+
+    pub fn type_of(&self, key: &str) -> Option<FieldType> {
+        self.position(key).map(|at| self.fields[at].field_type)
+    }
+
+    pub fn ignores(&self, key: &str) -> bool {
+        match self.others {
+            Others::Refused => false,
+            Others::Ignored => true,
+            Others::Named(names) => {
+                names.as_bytes().split(|byte| *byte == b' ').any(|name| name == key.as_bytes()) && !key.is_empty()
+            }
+        }
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &'static str> {
+        let others = if let Others::Named(names) = self.others { names } else { "" };
+        self.fields.iter().map(|field| field.name).chain(others.split_ascii_whitespace())
+    }
+}
