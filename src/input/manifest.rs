@@ -45,6 +45,14 @@ impl Manifest {
     }
 }
 
+/// They read the same, wherever they were written.
+impl PartialEq for Manifest {
+    fn eq(&self, other: &Manifest) -> bool {
+        let is_itself = Arc::ptr_eq(&self.tree, &other.tree) && self.index == other.index;
+        is_itself || self.kind.role == other.kind.role && self.value().has_contents_of(other.value())
+    }
+}
+
 impl fmt::Display for Manifest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&title(self.namespace(), self.kind.name, self.name()))

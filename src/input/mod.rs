@@ -34,17 +34,21 @@ pub use schema::schema;
 
 use crate::model::{Error, Time};
 use assembly::{Assembly, Given};
+use scenario::InitialCache;
 
 /// All the input, parsed. No file is read twice.
-pub struct Inputs(Given);
+pub struct Inputs {
+    given: Given,
+    initial: InitialCache,
+}
 
 impl Inputs {
     pub fn read(sources: &[Source]) -> Result<Inputs, Error> {
-        Given::read(sources).map(Inputs)
+        Ok(Inputs { given: Given::read(sources)?, initial: InitialCache::default() })
     }
 
     pub fn resolve(&self, overrides: &[Override]) -> Result<Resolved, Error> {
-        scenario::resolve(&Assembly::new(&self.0, overrides)?)
+        scenario::resolve(&Assembly::new(&self.given, overrides)?, &self.initial)
     }
 
     /// Writes one self-contained JSON document that resolves to the same scenario and notices. With any of `varied` on top,
@@ -55,7 +59,7 @@ impl Inputs {
         varied: &[Override],
         out: &mut dyn io::Write,
     ) -> Result<(), Error> {
-        replay::write(&self.0, overrides, varied, out)
+        replay::write(&self.given, overrides, varied, out)
     }
 }
 

@@ -93,6 +93,13 @@ impl<'a> Value<'a> {
         })
     }
 
+    pub fn has_contents_of(self, other: Value) -> bool {
+        let surface = |value: Value| (value.kind(), value.entry().size(), value.is_from_command_line());
+        let is_same = |(own, other): (Value, Value)| own.key() == other.key() && own.has_contents_of(other);
+        (surface(self), self.raw()) == (surface(other), other.raw())
+            && self.children().zip(other.children()).all(is_same)
+    }
+
     /// The children that are not null.
     pub fn items(self) -> impl Iterator<Item = Value<'a>> + Clone {
         self.children().filter(|child| child.exists())

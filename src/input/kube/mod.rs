@@ -15,5 +15,5 @@ mod status;
 mod workload;
 
 pub use identity::{TemplateText, UNREAD_ANNOTATION};
-pub use objects::{Context, Settings, read_objects};
+pub use objects::{Context, Settings, Shared, TemplateIds, informs_others, read_objects};
 pub use workload::JobSettings;

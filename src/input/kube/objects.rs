@@ -11,6 +11,7 @@ use super::labels::{DNS_LABEL, SERVICE_NAME, SUBDOMAIN, labels};
 use super::policies::{Volumes, budget, resource_policy};
 use super::status::timestamp;
 use super::workload::JobSettings;
+use crate::input::document::Value;
 use crate::input::findings::Findings;
 use crate::input::manifest::Manifest;
 use crate::input::schema::checker::Checker;
@@ -24,7 +25,7 @@ use crate::model::{
 const BATCH: usize = 512;
 
 /// What the scenario says about objects.
-#[derive(Default)]
+#[derive(Clone, PartialEq)]
 pub struct Settings {
     pub node_prices: Vec<(Selector, f64)>,
     pub jobs: Vec<JobSettings>,
@@ -32,29 +33,50 @@ pub struct Settings {
     pub vswitches: Vec<(Name, Name)>,
 }
 
-/// All that reading one object needs to know of the others.
-pub struct Context<'a> {
-    pub(super) settings: Settings,
-    pub(super) admission: Admission<'a>,
-    volumes: Volumes<'a>,
+/// Numbers templates as they first appear.
+pub type TemplateIds = FxHashMap<TemplateText, u32>;
+
+/// What objects that are read at different times have to agree on.
+pub struct Shared {
     /// The latest creation or start of any pod, in microseconds since 1970.
     pub(super) dumped_at: i64,
     rules: Mutex<FxHashSet<Arc<PodRules>>>,
 }
 
+fn moments(pod: Value) -> [Value; 2] {
+    [pod.get("metadata").get("creationTimestamp"), pod.get("status").get("startTime")]
+}
+
+impl Shared {
+    pub fn of(manifests: &[Manifest]) -> Result<Shared, Error> {
+        let pods = manifests.iter().filter(|manifest| manifest.kind.role == Role::Pod);
+        let latest = |latest: i64, moment: Value| Ok::<_, Error>(latest.max(moment.or(i64::MIN, timestamp)?));
+        let dumped_at = pods.flat_map(|pod| moments(pod.value())).try_fold(i64::MIN, latest)?;
+        Ok(Shared { dumped_at, rules: Mutex::default() })
+    }
+}
+
+/// Whether `Shared` or `Context` reads the manifest, so that it can change how another is read.
+pub fn informs_others(manifest: &Manifest) -> bool {
+    match manifest.kind.role {
+        Role::Pod => moments(manifest.value()).into_iter().any(Value::exists),
+        Role::PriorityClass | Role::RuntimeClass | Role::LimitRange | Role::Volume => true,
+        Role::Node | Role::Namespace | Role::Workload(_) | Role::Service | Role::Budget => false,
+        Role::Claim | Role::ResourcePolicy | Role::SchedulerConfig | Role::Scenario => false,
+    }
+}
+
+/// All that reading one object needs to know of the others.
+pub struct Context<'a> {
+    pub(super) settings: &'a Settings,
+    pub(super) shared: &'a Shared,
+    pub(super) admission: Admission<'a>,
+    volumes: Volumes<'a>,
+}
+
 impl<'a> Context<'a> {
-    pub fn new(manifests: &'a [Manifest], settings: Settings) -> Result<Context<'a>, Error> {
-        let mut dumped_at = i64::MIN;
-        for manifest in manifests {
-            if manifest.kind.role == Role::Pod {
-                let pod = manifest.value();
-                for moment in [pod.get("metadata").get("creationTimestamp"), pod.get("status").get("startTime")] {
-                    dumped_at = dumped_at.max(moment.or(i64::MIN, timestamp)?);
-                }
-            }
-        }
-        let (admission, volumes) = (Admission::read(manifests)?, Volumes::read(manifests)?);
-        Ok(Context { settings, admission, volumes, dumped_at, rules: Mutex::default() })
+    pub fn new(manifests: &'a [Manifest], settings: &'a Settings, shared: &'a Shared) -> Result<Context<'a>, Error> {
+        Ok(Context { settings, shared, admission: Admission::read(manifests)?, volumes: Volumes::read(manifests)? })
     }
 
     pub fn reader(&'a self) -> Reader<'a> {
@@ -74,7 +96,7 @@ impl<'a> Reader<'a> {
     /// Equal rules share one allocation. Neighbours are often equal, which spares the lock.
     pub(super) fn shared(&mut self, rules: PodRules, requests: Requests) -> PodTemplate {
         let rules = self.last_rules.take().filter(|last| **last == rules).unwrap_or_else(|| {
-            let mut known = self.context.rules.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut known = self.context.shared.rules.lock().unwrap_or_else(PoisonError::into_inner);
             known.get(&rules).cloned().unwrap_or_else(|| {
                 let rules = Arc::new(rules);
                 known.insert(rules.clone());
@@ -150,18 +172,20 @@ fn name(manifest: &Manifest, position: usize) -> Result<Name, Error> {
     }
 }
 
-/// One result for each manifest.
+/// One result for each manifest, and the templates that are not among the `known`. `before` manifests were read earlier.
 pub fn read_objects<'a>(
     manifests: &'a [Manifest],
+    before: usize,
+    known: &TemplateIds,
     context: &'a Context<'a>,
     findings: &mut Findings,
-) -> Result<Vec<Option<Object>>, Error> {
+) -> Result<(Vec<Option<Object>>, TemplateIds), Error> {
     let mut objects = Vec::new();
     objects.resize_with(manifests.len(), || None);
     let read_batch = |(batch, objects): (usize, &mut [Option<Object>])| {
         let (mut reader, mut templates) = (context.reader(), Vec::new());
         for (position, object) in (batch * BATCH..).zip(objects) {
-            *object = reader.object(&manifests[position], position)?;
+            *object = reader.object(&manifests[position], before + position)?;
             if let Some(Object::Workload(_)) = object {
                 templates.push((position, TemplateText::of(manifests[position].value())));
             }
@@ -173,16 +197,17 @@ pub fn read_objects<'a>(
     } else {
         objects.par_chunks_mut(BATCH).enumerate().map(read_batch).collect()
     };
-    let mut template_ids = FxHashMap::default();
+    let mut new = TemplateIds::default();
     for batch in batches {
         let (found, templates) = batch?;
         findings.merge(found);
         for (position, template) in templates {
-            let next = template_ids.len() as u32;
+            let next = (known.len() + new.len()) as u32;
             if let Some(Object::Workload(workload)) = &mut objects[position] {
-                Arc::make_mut(workload).template_id = *template_ids.entry(template).or_insert(next);
+                Arc::make_mut(workload).template_id =
+                    known.get(&template).copied().unwrap_or_else(|| *new.entry(template).or_insert(next));
             }
         }
     }
-    Ok(objects)
+    Ok((objects, new))
 }

@@ -22,7 +22,7 @@ impl<'a> Reader<'a> {
         namespace: &str,
         subject: Subject,
     ) -> Result<Pod, Error> {
-        let history = history(object, self.context.dumped_at)?;
+        let history = history(object, self.context.shared.dumped_at)?;
         let admitted =
             object.get("metadata").get("creationTimestamp").exists() || object.get("status").get("phase").exists();
         let (mut rules, requests) = self.pod_parts(object, namespace, admitted, subject)?;

@@ -11,6 +11,7 @@ use crate::model::{
 };
 
 /// An item of the scenario's `jobs`.
+#[derive(Clone, PartialEq)]
 pub struct JobSettings {
     /// The namespace and name. `None`: every other Job.
     pub job: Option<(Name, Name)>,

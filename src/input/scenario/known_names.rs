@@ -16,6 +16,7 @@ pub fn zone_of_virtual_node(name: &str) -> Option<&str> {
 }
 
 /// The positions of a group and of one of its zones, by `GROUP-ZONE`.
+#[derive(PartialEq)]
 pub struct GroupNames(FxHashMap<String, (usize, usize)>);
 
 impl GroupNames {

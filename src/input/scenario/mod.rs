@@ -3,6 +3,7 @@
 mod arrivals;
 mod capacity;
 mod events;
+mod initial;
 mod known_names;
 mod objects;
 mod scalars;
@@ -11,6 +12,7 @@ pub mod traces;
 
 use std::sync::Arc;
 
+pub use self::initial::InitialCache;
 use super::assembly::Assembly;
 use super::document::Value;
 use super::files::Files;
@@ -60,7 +62,7 @@ impl ScenarioReader<'_> {
     }
 }
 
-pub fn resolve(assembly: &Assembly) -> Result<Resolved, Error> {
+pub fn resolve(assembly: &Assembly, cache: &InitialCache) -> Result<Resolved, Error> {
     let root = assembly.scenario.value();
     let mut reader = ScenarioReader { files: assembly.files, findings: Findings::default(), assumptions: Vec::new() };
     assembly.notices.iter().for_each(|notice| reader.findings.add(notice));
@@ -71,11 +73,15 @@ pub fn resolve(assembly: &Assembly) -> Result<Resolved, Error> {
     let mixed = !node_groups.is_empty() || assembly.manifests.iter().any(|manifest| manifest.kind.role == Role::Node);
     let elastic = root.get("elastic").optional(|elastic| reader.elastic(elastic, &node_groups, mixed))?;
 
-    let context = Context::new(&assembly.manifests, reader.settings(root, &assembly.manifests, elastic.as_ref())?)?;
-    let mut objects = read_objects(&assembly.manifests, &context, &mut reader.findings)?;
-    let mut applied = objects.split_off(assembly.initial);
-    reader.check_applied(&assembly.manifests[assembly.initial..])?;
-    let objects = reader.initial_objects(objects, &assembly.manifests, &node_groups, elastic.as_ref())?;
+    let settings = reader.settings(root, &assembly.manifests, elastic.as_ref())?;
+    let initial = cache.get(assembly, &settings, &node_groups, elastic.as_ref())?;
+    let context = Context::new(&assembly.manifests, &settings, &initial.shared)?;
+    let ([of_each, of_all], later) = (initial.findings.clone(), &assembly.manifests[assembly.initial..]);
+    reader.findings.merge(of_each);
+    let (mut applied, _) =
+        read_objects(later, assembly.initial, &initial.template_ids, &context, &mut reader.findings)?;
+    reader.check_applied(later)?;
+    reader.findings.merge(of_all);
 
     let (kubelet, scheduler) = (root.get("kubelet"), root.get("scheduler"));
     if mixed && !kubelet.get("startupTime").exists() {
@@ -88,7 +94,7 @@ pub fn resolve(assembly: &Assembly) -> Result<Resolved, Error> {
         spread: scheduler.get("spread").choice_or_first(&modes)?,
         until: root.get("until").optional(duration)?,
         sample_interval: root.get("sampleInterval").or(Time::from_seconds(1), positive_duration)?,
-        objects: Arc::new(objects),
+        objects: initial.objects.clone(),
         node_groups,
         startup_time: kubelet.get("startupTime").or(Delay::default(), |time| scalars::delay(time, reader.files))?,
         shutdown_time: kubelet.get("shutdownTime").or(Delay::default(), |time| scalars::delay(time, reader.files))?,

@@ -144,3 +144,34 @@ fn the_manual_and_the_schema_have_every_field() {
         }
     }
 }
+
+#[test]
+fn objects_are_read_again_only_if_something_that_bears_on_them_changes() {
+    let web = |image: &str| workload("Deployment", "", &format!("containers: [{{name: c, image: {image}}}]"));
+    let apply = |object: &str| format!("events.0={{at: 1m, apply: [{object}]}}");
+    let events = "events: [{at: 1m, cordon: {zone: a}}]";
+    let text = documents(&[NODE, &pod(CONTAINERS), &format!("{SCENARIO}manifests: [{}]\n{events}", web("old"))]);
+    let class =
+        "{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: c}, value: 7, globalDefault: true}";
+    let dated = pod(CONTAINERS).replace("name: p,", "name: q, creationTimestamp: '2025-01-01T00:00:00Z',");
+    for (set, is_shared) in [
+        ("seed=7", true),
+        ("events.0.at=2m", true),
+        (&apply(&web("old")), true),
+        (&apply(&web("new")), true),
+        (&apply(&pod(CONTAINERS).replace("name: p,", "generateName: p-,")), true),
+        ("kubelet.startupTime=9s", true),
+        (&apply(class), false),
+        (&apply(&dated), false),
+        ("deployment/web.spec.replicas=9", false),
+        ("manifests.0.spec.replicas=9", false),
+        ("nodePrices=[{hourlyCost: 1}]", false),
+        ("elastic.zones=[a]", false),
+    ] {
+        let inputs = read(&text).unwrap();
+        let (plain, varied) = (inputs.resolve(&[]).unwrap(), inputs.resolve(&overrides(&[set])).unwrap());
+        assert_eq!(std::sync::Arc::ptr_eq(&plain.scenario.objects, &varied.scenario.objects), is_shared, "{set}");
+        let afresh = resolve_with(&text, &[set]).unwrap();
+        assert_eq!((varied.scenario, varied.notices), (afresh.scenario, afresh.notices), "{set}");
+    }
+}

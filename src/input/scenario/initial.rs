@@ -1,0 +1,136 @@
+//! The objects of time 0. Reading a dump's is most of the work of resolving, so it is done again only if they, or what
+//! they depend on, have changed: not for another seed, other events or other timings.
+
+use std::collections::hash_map::Entry;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use super::known_names::{GroupNames, zone_of_virtual_node};
+use crate::input::assembly::Assembly;
+use crate::input::findings::Findings;
+use crate::input::kube::{Context, Settings, Shared, TemplateIds, informs_others, read_objects};
+use crate::input::manifest::Manifest;
+use crate::input::schema::kinds::Role;
+use crate::model::{Elastic, Error, NodeGroup, Object};
+
+/// All that the objects depend on.
+#[derive(PartialEq)]
+struct Basis {
+    /// Those of time 0, then the later ones that bear on them.
+    manifests: Vec<Manifest>,
+    initial: usize,
+    settings: Settings,
+    group_names: GroupNames,
+    elastic_zones: Vec<String>,
+}
+
+pub struct Initial {
+    basis: Basis,
+    pub objects: Arc<Vec<Object>>,
+    pub shared: Shared,
+    pub template_ids: TemplateIds,
+    /// What reading them one by one found, and what comparing them did.
+    pub findings: [Findings; 2],
+}
+
+/// Remembers the last.
+#[derive(Default)]
+pub struct InitialCache(Mutex<Option<Arc<Initial>>>);
+
+impl InitialCache {
+    pub(super) fn get(
+        &self,
+        assembly: &Assembly,
+        settings: &Settings,
+        groups: &[NodeGroup],
+        elastic: Option<&Elastic>,
+    ) -> Result<Arc<Initial>, Error> {
+        let (initial, later) = assembly.manifests.split_at(assembly.initial);
+        let basis = Basis {
+            manifests: initial
+                .iter()
+                .chain(later.iter().filter(|manifest| informs_others(manifest)))
+                .cloned()
+                .collect(),
+            initial: initial.len(),
+            settings: settings.clone(),
+            group_names: GroupNames::new(groups),
+            elastic_zones: elastic
+                .iter()
+                .flat_map(|elastic| &elastic.zones)
+                .map(|(zone, _)| zone.to_string())
+                .collect(),
+        };
+        // Not locked while reading, which uses the threads that would wait here.
+        let last = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = last().clone();
+        if let Some(known) = known.filter(|known| known.basis == basis) {
+            return Ok(known);
+        }
+        let read = Arc::new(Initial::read(basis, groups)?);
+        *last() = Some(read.clone());
+        Ok(read)
+    }
+}
+
+impl Initial {
+    fn read(basis: Basis, groups: &[NodeGroup]) -> Result<Initial, Error> {
+        let (shared, mut findings) = (Shared::of(&basis.manifests)?, <[Findings; 2]>::default());
+        let context = Context::new(&basis.manifests, &basis.settings, &shared)?;
+        let manifests = &basis.manifests[..basis.initial];
+        let (objects, template_ids) = read_objects(manifests, 0, &TemplateIds::default(), &context, &mut findings[0])?;
+        let objects = Arc::new(basis.merge(objects, groups, &mut findings[1])?);
+        Ok(Initial { basis, objects, shared, template_ids, findings })
+    }
+}
+
+impl Basis {
+    /// An object that is given again takes the place of the earlier, as with `kubectl apply`.
+    fn merge(
+        &self,
+        mut objects: Vec<Option<Object>>,
+        groups: &[NodeGroup],
+        findings: &mut Findings,
+    ) -> Result<Vec<Object>, Error> {
+        let mut first_seen = FxHashMap::with_capacity_and_hasher(objects.len(), FxBuildHasher);
+        for (position, manifest) in self.manifests.iter().enumerate().take(objects.len()) {
+            let name = manifest.name();
+            if objects[position].is_none() || name.is_empty() {
+                continue;
+            }
+            if manifest.kind.role == Role::Node {
+                if let Some((group, ..)) = self.group_names.find(name) {
+                    let cause = format!("the node group `{}` gives its nodes such names", groups[group].name);
+                    return Err(manifest.value().get("metadata").get("name").error(cause));
+                }
+                if self.elastic_zones.iter().any(|zone| zone_of_virtual_node(name) == Some(zone)) {
+                    findings
+                        .note("the virtual nodes of `elastic` take the place of Node objects of the same name", name);
+                    objects[position] = None;
+                    continue;
+                }
+            }
+            match first_seen.entry((manifest.kind.role, manifest.namespace(), name)) {
+                Entry::Vacant(entry) => _ = entry.insert(position),
+                Entry::Occupied(entry) => {
+                    let mut later = objects[position].take();
+                    if let (Some(Object::Workload(old)), Some(Object::Workload(new))) =
+                        (&objects[*entry.get()], &mut later)
+                    {
+                        let new = Arc::make_mut(new);
+                        new.replicas = new.replicas.or(old.replicas);
+                    }
+                    if later != objects[*entry.get()] {
+                        findings.note("of an object that is given twice, the later counts", manifest.to_string());
+                    }
+                    objects[*entry.get()] = later;
+                }
+            }
+        }
+        drop(first_seen);
+        // Unlike `flatten`, this reuses the allocation.
+        objects.retain(Option::is_some);
+        Ok(objects.into_iter().map_while(|object| object).collect())
+    }
+}
