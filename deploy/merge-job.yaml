@@ -15,7 +15,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: merge
-          image: registry.example/zonesim:0.1.0
+          image: registry.example/zonesim:0.2.0
           command: [sh, -c, "zonesim merge /results/shard-* --out /results/merged"]
           resources:
             requests: {cpu: "1", memory: 1Gi}

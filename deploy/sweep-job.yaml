@@ -34,7 +34,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: sweep
-          image: registry.example/zonesim:0.1.0 # yours, built from deploy/Dockerfile
+          image: registry.example/zonesim:0.2.0 # yours, built from deploy/Dockerfile
           command:
             - zonesim
             - sweep

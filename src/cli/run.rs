@@ -1,5 +1,7 @@
 //! `zonesim run`: one simulation.
 
+use std::mem::ManuallyDrop;
+
 use super::Verdict;
 use super::console::Progress;
 use super::flags::{InputFlags, RunFlags};
@@ -9,7 +11,7 @@ use crate::model::{Error, Scenario, SpreadMode, Time};
 use crate::output::json::{SummaryJson, write_pretty};
 use crate::output::provenance::{Command, REPORT, RESOLVED_INPUT};
 use crate::output::{Document, Folder, Recorder, RunTables, page, views, words};
-use crate::sim::simulate;
+use crate::sim::Engine;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -41,8 +43,7 @@ pub fn execute(job: &Job, log_events: bool) -> Result<Verdict, Error> {
     let Job { scenario, provenance, .. } = job;
     let folder = job.open_folder()?;
     let mut staging = folder.as_ref().map(Folder::stage).transpose()?;
-    let tables =
-        staging.as_mut().map(|at| RunTables::create(at, &provenance.formats, log_events, scenario.sample_interval));
+    let tables = staging.as_mut().map(|at| RunTables::create(at, provenance, log_events, scenario.sample_interval));
     let tables = tables.transpose()?;
     let (simulated, input_stored) = rayon::join(
         || record(scenario, tables),
@@ -80,7 +81,9 @@ fn record(scenario: &Scenario, tables: Option<RunTables>) -> Result<(Summary, Co
     };
     let collector = if tables.is_some() { Collector::with_plots() } else { Collector::default() };
     let mut recorder = Recorder { collector, tables, on_progress: &mut on_progress };
-    let outcome = simulate(scenario, &mut recorder)?;
+    // The process is about to end, and a large cluster takes a while to free.
+    let mut engine = ManuallyDrop::new(Engine::new(scenario, &mut recorder)?);
+    let outcome = engine.finish(&mut recorder)?;
     let Recorder { collector, mut tables, .. } = recorder;
     if let Some(tables) = &mut tables {
         tables.close(outcome.end, &collector);

@@ -1,6 +1,7 @@
 //! Writes a run's records to its tables as they come.
 
-use super::table::{Format, Kind, Table};
+use super::provenance::Provenance;
+use super::table::{Kind, Table};
 use super::{Staging, interrupted};
 use crate::metrics::{Collector, skew_floor};
 use crate::model::{Error, Size, Time};
@@ -78,11 +79,11 @@ pub struct RunTables {
 impl RunTables {
     pub fn create(
         staging: &mut Staging<'_>,
-        formats: &[Format],
+        provenance: &Provenance,
         log_events: bool,
         sample_interval: Time,
     ) -> Result<RunTables, Error> {
-        let mut table = |name, columns| Table::create(staging, name, columns, formats);
+        let mut table = |name, columns| Table::create(staging, name, columns, provenance);
         Ok(RunTables {
             pods: table("pods", PODS)?,
             zones: table("zones", ZONES)?,

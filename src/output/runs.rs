@@ -34,7 +34,7 @@ impl<'a> RunsTable<'a> {
         columns
             .extend(extra.iter().map(|&at| (requirements[at].subject.as_str(), figure_kind(requirements[at].figure))));
         columns.extend((!requirements.is_empty()).then_some(("requirements_met", Kind::Count)));
-        let table = Table::create(staging, "runs", &columns, &provenance.formats)?;
+        let table = Table::create(staging, "runs", &columns, provenance)?;
         Ok(RunsTable { table, grid, axis_kinds, requirements, extra })
     }
 

@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::process::Stdio;
 
+use parquet::basic::LogicalType;
 use parquet::file::reader::{FileReader, SerializedFileReader};
 use parquet::record::Field;
 
@@ -22,7 +23,7 @@ fn busy() -> String {
     )
 }
 
-/// More than one batch of pods, on more nodes than one byte can number.
+/// More than one batch of pods.
 fn large() -> String {
     format!(
         "until: 15m\narrivals: [{STREAM}]\nscheduler: {{percentageOfNodesToScore: 5}}\n\
@@ -60,6 +61,28 @@ fn parquet_holds_the_same_rows_as_csv() {
 }
 
 #[test]
+fn parquet_has_logical_types_statistics_the_seed_and_the_version() {
+    let sandbox = Sandbox::with_scenario(&busy());
+    sandbox.zonesim(&["run", "input.yaml", "--out", "out"]).exits(0);
+    let reader = SerializedFileReader::new(File::open(sandbox.path("out/pods.parquet")).unwrap()).unwrap();
+    let pairs = reader.metadata().file_metadata().key_value_metadata().unwrap().iter();
+    assert_eq!(
+        Vec::from_iter(pairs.map(|pair| (&*pair.key, pair.value.as_deref().unwrap()))),
+        [("zonesim.version", env!("CARGO_PKG_VERSION")), ("zonesim.seed", "3")]
+    );
+    let columns = reader.metadata().row_group(0).columns();
+    let column = |name: &str| columns.iter().find(|column| column.column_descr().name() == name).unwrap();
+    assert_eq!(column("zone").column_descr().logical_type_ref(), Some(&LogicalType::String));
+    assert_eq!(column("creation_attempts").column_descr().logical_type_ref(), Some(&LogicalType::integer(64, true)));
+
+    let (rows, zones) = (sandbox.table("out/pods.csv"), column("zone").statistics().unwrap());
+    assert_eq!([zones.min_bytes_opt(), zones.max_bytes_opt()], [Some(&b"a"[..]), Some(b"c")]);
+    assert_eq!(zones.null_count_opt(), Some(rows.iter().filter(|row| row["zone"].is_empty()).count() as u64));
+    let longest = rows.iter().map(|row| row["pending_s"].parse().unwrap()).fold(0.0, f64::max);
+    assert_eq!(column("pending_s").statistics().unwrap().max_bytes_opt(), Some(&longest.to_le_bytes()[..]));
+}
+
+#[test]
 fn a_large_run_gives_the_same_bytes_on_any_number_of_threads() {
     let sandbox = Sandbox::with_scenario(&large());
     for threads in ["1", "3"] {
@@ -80,7 +103,7 @@ fn golden_results_pin_a_seeds_bytes() {
     sandbox.zonesim(&["compare", "input.yaml", "--out", "compare", "--seeds", "2", "--until", "30s"]).exits(0);
     let mut hashes = String::new();
     for folder in ["elastic", "nodes", "compare"] {
-        // The others hold the version, or only words.
+        // The others hold only words and the input. Parquet holds the version, so a new one needs a blessing.
         let is_pinned = |name: &str| name.ends_with(".csv") || name.ends_with(".parquet") || name == "summary.json";
         for (name, bytes) in sandbox.files(folder).into_iter().filter(|(name, _)| is_pinned(name)) {
             hashes.push_str(&format!("{:032x} {folder}/{name}\n", twox_hash::XxHash3_128::oneshot(&bytes)));

@@ -4,7 +4,7 @@ mod batch;
 mod csv;
 mod parquet;
 
-use std::fs::File;
+use std::collections::VecDeque;
 use std::io;
 use std::sync::Arc;
 use std::sync::mpsc::{SyncSender, sync_channel};
@@ -13,12 +13,10 @@ use std::thread::{self, JoinHandle};
 pub use batch::{Kind, Row};
 use serde::{Deserialize, Serialize};
 
-use self::batch::Batch;
+use self::batch::{BATCH_ROWS, Batch};
 use super::Staging;
+use super::provenance::Provenance;
 use crate::model::Error;
-
-/// Also the size of a Parquet row group. A batch's labels are numbered in 16 bits.
-const BATCH_ROWS: usize = 1 << 15;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
@@ -36,6 +34,8 @@ trait Encoder: Send {
 pub struct Table {
     name: &'static str,
     batch: Batch,
+    /// Oldest first. Once the encoders are done with one, it is filled again.
+    written: VecDeque<Arc<Batch>>,
     encoders: Vec<Box<dyn Encoder>>,
     /// When there are cores to spare, the encoders move here with the first full batch.
     workers: Vec<Worker>,
@@ -52,27 +52,25 @@ impl Table {
         staging: &mut Staging<'_>,
         name: &'static str,
         columns: &[(&str, Kind)],
-        formats: &[Format],
+        provenance: &Provenance,
     ) -> Result<Table, Error> {
-        type Open = fn(File, &[(&str, Kind)]) -> io::Result<Box<dyn Encoder>>;
         let mut encoders = Vec::new();
-        for format in formats {
-            let (extension, open): (_, Open) = match format {
-                Format::Csv => ("csv", csv::open),
-                Format::Parquet => ("parquet", parquet::open),
+        for format in &provenance.formats {
+            let encoder = match format {
+                Format::Csv => csv::open(staging.create(&format!("{name}.csv"))?, columns),
+                Format::Parquet => parquet::open(staging.create(&format!("{name}.parquet"))?, columns, provenance),
             };
-            let file = staging.create(&format!("{name}.{extension}"))?;
-            encoders.push(open(file, columns).map_err(|cause| failed(name, &cause))?);
+            encoders.push(encoder.map_err(|cause| failed(name, &cause))?);
         }
-        let batch = Batch::new(columns.iter().map(|&(_, kind)| kind), 0);
-        Ok(Table { name, batch, encoders, workers: Vec::new(), failure: None })
+        let batch = Batch::new(columns.iter().map(|&(_, kind)| kind));
+        Ok(Table { name, batch, written: VecDeque::new(), encoders, workers: Vec::new(), failure: None })
     }
 
     /// The caller gives the row a value for each column, in order.
     #[inline]
     pub fn row(&mut self) -> Row<'_> {
         if self.batch.rows == BATCH_ROWS {
-            self.flush(BATCH_ROWS);
+            self.flush(true);
         }
         self.batch.row()
     }
@@ -85,7 +83,7 @@ impl Table {
     /// Starts to write the last rows.
     pub fn close(&mut self) {
         if self.batch.rows > 0 {
-            self.flush(0);
+            self.flush(false);
         }
     }
 
@@ -96,12 +94,15 @@ impl Table {
         self.encoders.drain(..).try_for_each(Encoder::finish).map_err(|cause| failed(self.name, &cause))
     }
 
-    fn flush(&mut self, rows_to_come: usize) {
-        let next = Batch::new(self.batch.columns.iter().map(|column| column.kind), rows_to_come);
+    fn flush(&mut self, more_to_come: bool) {
+        let is_done = self.written.front().is_some_and(|oldest| Arc::strong_count(oldest) == 1);
+        let spare = is_done.then(|| Arc::into_inner(self.written.pop_front()?)).flatten();
+        let next = spare.map_or_else(|| Batch::new(self.batch.columns().map(|column| column.kind)), Batch::cleared);
         let batch = Arc::new(std::mem::replace(&mut self.batch, next));
         if self.failure.is_none() {
-            self.failure = self.write(&batch, rows_to_come > 0).err();
+            self.failure = self.write(&batch, more_to_come).err();
         }
+        self.written.push_back(batch);
     }
 
     fn write(&mut self, batch: &Arc<Batch>, more_to_come: bool) -> io::Result<()> {

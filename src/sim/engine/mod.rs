@@ -68,8 +68,8 @@ impl Engine {
         }
     }
 
-    /// Plays what is left, and reports the pods that are still there.
-    pub fn finish(mut self, observer: &mut dyn Observer) -> Result<Outcome, Error> {
+    /// Plays what is left, and reports the pods that are still there. Nothing may follow.
+    pub fn finish(&mut self, observer: &mut dyn Observer) -> Result<Outcome, Error> {
         let end_reason = self.run_to_end(observer)?;
         let mut player =
             Player { writer: self.store.writer(observer), actors: &mut self.actors, script: &mut self.script };

@@ -14,27 +14,29 @@ use crate::sim::records::Cause;
 
 /// What the store knows of a node beyond what the scheduler does.
 #[derive(Debug, Clone, Default)]
+// In this order, what every pod's start and record read is in one cache line.
+#[repr(C, align(64))]
 pub struct NodeEntry {
-    /// Unlike its id, this is never given to another node.
-    pub uid: u64,
     /// A copy, since reaching the node's own costs two more cache misses for every record.
     pub name: Name,
     pub zone: ZoneId,
+    /// How many outages it is in.
+    pub outages: u32,
     /// Of a virtual node: an index into the provider's zones.
     pub elastic_zone: Option<usize>,
+    /// Its `NoExecute` taints, each with the time at which it came.
+    pub evicting_taints: Vec<(Taint, Time)>,
+    pub next_eviction: Option<Time>,
+    /// Unlike its id, this is never given to another node.
+    pub uid: u64,
     /// Its pool, and its index there.
     pub member: Option<(usize, u32)>,
     /// The active pods that may go nowhere else, bound or not.
     pub pinned_pods: SmallVec<[PodId; 4]>,
-    /// How many outages it is in.
-    pub outages: u32,
     /// Set once the control plane has noticed: when the node gets its `NoExecute` taint.
     pub evicts_from: Option<Time>,
     /// The outage that it is in because its Node object says so.
     pub reported_outage: Option<usize>,
-    /// Its `NoExecute` taints, each with the time at which it came.
-    pub evicting_taints: Vec<(Taint, Time)>,
-    pub next_eviction: Option<Time>,
     /// It is being drained, and goes once it is empty.
     pub is_to_be_removed: bool,
 }

@@ -55,13 +55,14 @@ impl Store {
     pub(super) fn put_on_node(&mut self, id: PodId, node: NodeId) {
         let (pod, cluster) = (&mut self.pods[id], &mut self.scheduler.cluster);
         debug_assert!(!pod.holds_room && cluster.nodes.states[node].exists);
-        let is_virtual = cluster.nodes.states[node].is_virtual;
+        // Read together, so that their two cache misses overlap.
+        let (is_virtual, zone) = (cluster.nodes.states[node].is_virtual, self.nodes[node].zone);
         let stage = if is_virtual { Stage::NotTerminating } else { Stage::Created };
         let started = (self.now.0 as i64).wrapping_sub(pod.started_ago().0 as i64);
         (pod.node, pod.state, pod.holds_room) = (node, PodState::Assumed, true);
         pod.resident = cluster.bind(pod.probe(id).nominee(), node, stage, started);
         if !is_virtual {
-            self.census.add_requests(self.nodes[node].zone, cluster.shape(pod.shape).size(), true);
+            self.census.add_requests(zone, cluster.shape(pod.shape).size(), true);
         }
         self.changes.raise_version();
     }

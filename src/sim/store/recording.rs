@@ -1,5 +1,7 @@
 //! Puts pods into words and records: their names, why they wait, and the event log.
 
+use std::hint::black_box;
+
 use rustc_hash::FxHashMap;
 
 use super::pod::{Ending, Pod, PodState};
@@ -9,6 +11,9 @@ use crate::model::{Phase, Time};
 use crate::scheduler::Probe;
 use crate::scheduler::ids::{NodeId, PodId};
 use crate::sim::records::{EventRecord, PodRecord};
+
+/// The names of their nodes are fetched together, so that the cache misses overlap.
+const PODS_READ_AHEAD: usize = 64;
 
 impl Store {
     /// Without the namespace.
@@ -119,7 +124,13 @@ impl Writer<'_> {
         let mut pods: Vec<(u32, PodId)> = active.map(|id| (self.pods[id].uid(), id)).collect();
         pods.sort_unstable();
         let mut reasons = FxHashMap::default();
-        for (_, id) in pods {
+        for (index, &(_, id)) in pods.iter().enumerate() {
+            if index % PODS_READ_AHEAD == 0 {
+                let ahead = pods[index..].iter().take(PODS_READ_AHEAD).map(|&(_, id)| &self.pods[id]);
+                ahead
+                    .filter(|pod| pod.holds_room)
+                    .for_each(|pod| _ = black_box(self.nodes[pod.node].name.bytes().next()));
+            }
             let pod = &self.pods[id];
             if pod.state == PodState::Waiting {
                 let probe = pod.probe(id);
