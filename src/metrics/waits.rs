@@ -1,38 +1,50 @@
-//! Percentiles in bounded memory that are always a wait that some pod had, which a plain histogram's are not.
+//! Percentiles in bounded memory. A histogram holds the waits, but for the commonest: it would round a fixed creation
+//! time of 30 s up, and fail `pending_s.p99<=30`.
+
+use std::cmp::Reverse;
+
+use hdrhistogram::Histogram;
 
 use crate::model::Time;
 
-/// With no more different waits than this, percentiles are exact.
+/// With no more different waits than this, all are kept exactly.
 const EXACT_WAITS: usize = 4096;
-/// Past that, waits that agree in this many leading bits, and so to within 0.1%, may stand in for each other.
-const SIGNIFICANT_BITS: u32 = 11;
+/// Past that, so many are.
+const COMMON_WAITS: usize = 1024;
+/// A wait in the histogram is known to within 0.1%.
+const SIGNIFICANT_DIGITS: u8 = 3;
 
-/// Waits, each with the number of pods that had it.
 #[derive(Debug, Clone, Default)]
 pub struct Waits {
-    entries: Vec<(Time, u64)>,
-    /// The number of entries after the last `compact`.
+    /// Each with the number of pods that had it.
+    exact: Vec<(Time, u64)>,
+    /// The length of `exact` after the last `compact`.
     compacted: usize,
+    /// The others, in microseconds. It takes some 200 KB, which most workloads never need.
+    rounded: Option<Box<Histogram<u64>>>,
+    longest: Time,
 }
 
 impl Waits {
     pub fn add(&mut self, wait: Time) {
-        match self.entries.last_mut() {
+        self.longest = self.longest.max(wait);
+        match self.exact.last_mut() {
             Some((last, count)) if *last == wait => *count += 1,
-            _ => self.entries.push((wait, 1)),
+            _ => self.exact.push((wait, 1)),
         }
-        if self.entries.len() > 2 * self.compacted.max(256) {
+        if self.exact.len() > 2 * self.compacted.max(256) {
             self.compact();
         }
     }
 
     pub fn count(&self) -> u64 {
-        self.entries.iter().map(|(_, count)| count).sum()
+        self.exact.iter().map(|(_, count)| count).sum::<u64>()
+            + self.rounded.as_ref().map_or(0, |rounded| rounded.len())
     }
 
-    /// The nearest-rank percentiles of these waits together with `others`.
+    /// The nearest-rank percentiles of these waits together with `others`. They are never too low.
     pub fn percentiles<const N: usize>(&self, others: &Waits, percents: [u64; N]) -> [Option<Time>; N] {
-        let mut all = [&self.entries[..], &others.entries[..]].concat();
+        let mut all: Vec<(Time, u64)> = self.entries().chain(others.entries()).collect();
         all.sort_by_key(|&(wait, _)| wait);
         let total = self.count() + others.count();
         percents.map(|percent| {
@@ -46,34 +58,34 @@ impl Waits {
 
     /// As many pods, all of which wait for ever.
     pub fn endless(&self) -> Waits {
-        Waits { entries: self.entries.iter().map(|&(_, count)| (Time::NEVER, count)).collect(), compacted: 0 }
+        Waits { exact: vec![(Time::NEVER, self.count())], ..Waits::default() }
+    }
+
+    /// Those of the histogram are rounded up.
+    fn entries(&self) -> impl Iterator<Item = (Time, u64)> {
+        let buckets = self.rounded.iter().flat_map(|rounded| rounded.iter_recorded());
+        let rounded =
+            buckets.map(|bucket| (Time(bucket.value_iterated_to()).min(self.longest), bucket.count_at_value()));
+        self.exact.iter().copied().chain(rounded)
     }
 
     fn compact(&mut self) {
-        self.entries.sort_by_key(|&(wait, _)| wait);
-        self.entries.dedup_by(|next, kept| {
+        self.exact.sort_by_key(|&(wait, _)| wait);
+        self.exact.dedup_by(|next, kept| {
             let same = next.0 == kept.0;
             kept.1 += if same { next.1 } else { 0 };
             same
         });
-        if self.entries.len() > EXACT_WAITS {
-            self.entries = self.entries.chunk_by(|a, b| bucket(a.0) == bucket(b.0)).flat_map(stand_ins).collect();
+        if self.exact.len() > EXACT_WAITS {
+            self.rounded = self.rounded.take().or_else(|| Histogram::new(SIGNIFICANT_DIGITS).ok().map(Box::new));
+            self.exact.sort_by_key(|&(_, count)| Reverse(count));
+            let mut rare = self.exact.split_off(COMMON_WAITS);
+            // A wait of over a hundred thousand years is past the histogram's range.
+            rare.retain(|&(wait, count)| self.rounded.as_mut().is_none_or(|to| to.record_n(wait.0, count).is_err()));
+            self.exact.append(&mut rare);
         }
-        self.compacted = self.entries.len();
+        self.compacted = self.exact.len();
     }
-}
-
-fn bucket(wait: Time) -> u64 {
-    let dropped = (u64::BITS - wait.0.leading_zeros()).saturating_sub(SIGNIFICANT_BITS);
-    wait.0 >> dropped << dropped
-}
-
-/// Keeps a bucket's commonest wait and its longest, and rounds the others up to them. A percentile is then never too
-/// low, and a wait that many pods share, such as a fixed creation time, stays exact.
-fn stand_ins(bucket: &[(Time, u64)]) -> impl Iterator<Item = (Time, u64)> {
-    let commonest = (0..bucket.len()).max_by_key(|&at| bucket[at].1).unwrap_or(0);
-    let (low, high) = bucket.split_at(commonest + 1);
-    [low, high].into_iter().filter_map(|part| Some((part.last()?.0, part.iter().map(|(_, count)| count).sum())))
 }
 
 #[cfg(test)]
@@ -104,21 +116,22 @@ mod tests {
 
     #[test]
     fn memory_is_bounded() {
-        assert!(of((0..300_000).map(|i| 1_000_000 + i * 7919 % 1_000_000)).entries.len() < 10_000);
+        assert!(of((0..300_000).map(|i| 1_000_000 + i * 7919 % 1_000_000)).exact.len() < 10_000);
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { cases: 12, rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
-        #[test]
-        fn a_percentile_is_a_real_wait_at_most_a_thousandth_too_high(
-            mut micros in prop::collection::vec(0..100_000_000u64, 1..30_000),
-        ) {
-            let got = of(micros.iter().copied()).percentiles(&of([]), [50, 90, 99, 100]);
-            micros.sort_unstable();
-            for (percent, got) in [50, 90, 99, 100].into_iter().zip(got) {
-                let (got, exact) = (got.unwrap().0, micros[(micros.len() * percent).div_ceil(100) - 1]);
-                prop_assert!(micros.binary_search(&got).is_ok() && exact <= got && got <= exact + exact / 1000);
-            }
-        }
-    }
+           #![proptest_config(ProptestConfig { cases: 12, rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+           #[test]
+           fn a_percentile_is_at_most_a_thousandth_too_high(
+               mut micros in prop::collection::vec(0..100_000_000u64, 1..30_000),
+           ) {
+               let got = of(micros.iter().copied()).percentiles(&of([]), [50, 90, 99, 100]);
+               micros.sort_unstable();
+               for (percent, got) in [50, 90, 99, 100].into_iter().zip(got) {
+                   let (got, exact) = (got.unwrap().0, micros[(micros.len() * percent).div_ceil(100) - 1]);
+                   prop_assert!(exact <= got && got <= exact + exact / 1000);
+    prop_assert!(got == exact || percent < 100 && micros.len() > EXACT_WAITS);
+               }
+           }
+       }
 }
