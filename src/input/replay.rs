@@ -1,26 +1,28 @@
 //! Writes the input out again as one JSON List, with only what the simulation reads.
 
-use std::io::{self, Write};
+use std::cell::RefCell;
+use std::io::{self, BufWriter, Write};
 use std::ptr;
 
 use rustc_hash::FxHashMap;
+use serde::ser::{Error as _, SerializeMap};
+use serde::{Serialize, Serializer};
+use serde_json::ser::Formatter;
 
 use super::assembly::{Assembly, Given};
 use super::document::{Kind, Value};
 use super::kube::{TemplateText, UNREAD_ANNOTATION};
 use super::manifest::{Manifest, NOTICE_KIND, VARIANT_KIND, is_list};
 use super::overrides::{Override, Target};
-use super::scenario::traces;
+use super::scenario::traces::{self, PodRow};
 use super::schema::field_type::{FieldType, Struct};
 use super::schema::kinds::{OUR_API_VERSION, Role};
 use super::schema::scenario::{POD_TRACE, RANDOM_DURATION};
 use super::schema::scheduler_config::{PLUGIN_CONFIG, type_of_args};
 use super::variants::{CSV_FIELDS, Part, is_trace, names_a_file};
 use super::words::error;
-use crate::model::{Error, Notice};
+use crate::model::{Error, Notice, Time};
 
-const FLUSH_AT: usize = 1 << 16;
-const LIST_OPENING: &str = r#"{"apiVersion":"v1","kind":"List","items":["#;
 /// Where a workload keeps the number that stands for its template's unread fields.
 const TO_ANNOTATIONS: [&str; 4] = ["spec", "template", "metadata", "annotations"];
 
@@ -34,29 +36,19 @@ pub fn write(given: &Given, overrides: &[Override], varied: &[Override], out: &m
             Some((change, Assembly::new(given, &[overrides, std::slice::from_ref(change)].concat()).ok()?))
         })
         .collect();
-    let mut writer = Writer { assembly, out, json: Json(Vec::new()), unread_parts: FxHashMap::default() };
-    writer.json.raw(LIST_OPENING);
-    for notice in &assembly.notices {
-        let (key, text) = match notice {
-            Notice::Warning(text) => ("warning", text),
-            Notice::Note(text) => ("note", text),
-        };
-        writer.json.open_object(OUR_API_VERSION, NOTICE_KIND);
-        writer.json.key(key).string(text);
-        writer.json.close(b'}');
-    }
-    writer.manifests(&assembly.manifests[..assembly.listed.start])?;
-    writer.manifest(&assembly.scenario)?;
-    writer.manifests(&assembly.manifests[assembly.listed.end..assembly.initial])?;
-    for (change, assembly) in &variants {
-        writer.assembly = assembly;
-        writer.variant(change)?;
-    }
-    writer.json.close(b']');
-    writer.json.close(b'}');
-    writer.json.0.pop();
-    writer.json.raw("\n");
-    writer.flush()
+    let source = Source { assembly, unread_parts: &RefCell::default() };
+    let (before, after) = (..assembly.listed.start, assembly.listed.end..assembly.initial);
+    let manifests = assembly.manifests[before].iter().chain([&assembly.scenario]).chain(&assembly.manifests[after]);
+    let items = (assembly.notices.iter().map(Item::Notice))
+        .chain(manifests.map(|manifest| Item::Manifest(source, manifest)))
+        .chain(variants.iter().filter_map(|(change, assembly)| {
+            let part = Part::at(&assembly.scenario, &change.target().ok()?.steps)?;
+            Some(Item::Variant(Source { assembly, ..source }, change, part))
+        }));
+    let mut out = BufWriter::with_capacity(1 << 16, out);
+    let written = list_of(items).serialize(&mut serde_json::Serializer::with_formatter(&mut out, ItemALine));
+    (written.map_err(io::Error::from).and_then(|()| writeln!(out)).and_then(|()| out.flush()))
+        .map_err(|cause| error(format!("cannot write the resolved input: {cause}")))
 }
 
 fn depends_on_a_file(change: &Override, scenario: &Manifest) -> bool {
@@ -66,237 +58,218 @@ fn depends_on_a_file(change: &Override, scenario: &Manifest) -> bool {
         .is_ok_and(|changed| Part::at(&changed, &steps).is_some_and(|part| names_a_file(part.value, part.field_type)))
 }
 
-/// Every value is followed by a comma, which closing its list or map takes back.
-struct Json(Vec<u8>);
+/// Compact, but each item of a list starts a line, so that a message's line number means something.
+struct ItemALine;
 
-impl Json {
-    fn raw(&mut self, text: &str) {
-        self.0.extend_from_slice(text.as_bytes());
+impl Formatter for ItemALine {
+    fn begin_array_value<W: ?Sized + Write>(&mut self, out: &mut W, is_first: bool) -> io::Result<()> {
+        out.write_all(if is_first { b"\n" } else { b",\n" })
     }
+}
 
-    fn bare(&mut self, text: &str) {
-        self.raw(text);
-        self.0.push(b',');
+/// A list whose items are made as they are written.
+struct Items<I>(I);
+
+impl<I: Iterator<Item: Serialize> + Clone> Serialize for Items<I> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.0.clone())
     }
+}
 
-    fn quoted(&mut self, text: &str, after: u8) {
-        if text.bytes().fold(true, |plain, byte| plain & (byte >= b' ') & (byte != b'"') & (byte != b'\\')) {
-            self.0.push(b'"');
-            self.raw(text);
-            self.0.push(b'"');
-        } else {
-            // Writing to memory cannot fail.
-            _ = serde_json::to_writer(&mut self.0, text);
-        }
-        self.0.push(after);
-    }
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct List<T> {
+    api_version: &'static str,
+    kind: &'static str,
+    items: T,
+}
 
-    fn string(&mut self, text: &str) {
-        self.quoted(text, b',');
-    }
+fn list_of<'a>(items: impl Iterator<Item = Item<'a>> + Clone) -> impl Serialize {
+    List { api_version: "v1", kind: "List", items: Items(items) }
+}
 
-    fn key(&mut self, key: &str) -> &mut Json {
-        self.quoted(key, b':');
-        self
-    }
+#[derive(Clone, Copy)]
+struct Source<'a> {
+    assembly: &'a Assembly<'a>,
+    /// Numbers the unread parts of templates as they first appear.
+    unread_parts: &'a RefCell<FxHashMap<String, usize>>,
+}
 
-    fn shown(&mut self, key: &str, value: Option<impl std::fmt::Display>, suffix: &str) {
-        if let Some(value) = value {
-            _ = write!(self.0, "\"{key}\":\"{value}{suffix}\",");
-        }
-    }
+enum Item<'a> {
+    Notice(&'a Notice),
+    Manifest(Source<'a>, &'a Manifest),
+    Variant(Source<'a>, &'a Override, Part<'a>),
+}
 
-    fn open_object(&mut self, api_version: &str, kind: &str) {
-        self.raw("\n{");
-        self.key("apiVersion").string(api_version);
-        self.key("kind").string(kind);
-    }
-
-    fn close(&mut self, bracket: u8) {
-        self.0.pop_if(|last| *last == b',');
-        self.0.extend_from_slice(&[bracket, b',']);
-    }
-
-    fn scalar(&mut self, value: Value, field_type: FieldType) {
-        match (value.kind(), field_type) {
-            (Kind::Null | Kind::List | Kind::Map, _) => self.bare("null"),
-            (Kind::String, _) | (_, FieldType::String | FieldType::Text | FieldType::Choice(_)) => {
-                self.string(value.raw())
+impl Serialize for Item<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut map = serializer.serialize_map(None)?;
+        let (api_version, kind) = match self {
+            Item::Notice(_) => (OUR_API_VERSION, NOTICE_KIND),
+            Item::Manifest(_, manifest) => (manifest.kind.api_version, manifest.kind.name),
+            Item::Variant(..) => (OUR_API_VERSION, VARIANT_KIND),
+        };
+        map.serialize_entry("apiVersion", api_version)?;
+        map.serialize_entry("kind", kind)?;
+        match self {
+            Item::Notice(Notice::Warning(text)) => map.serialize_entry("warning", text)?,
+            Item::Notice(Notice::Note(text)) => map.serialize_entry("note", text)?,
+            Item::Manifest(source, manifest) => source.manifest(manifest, &mut map)?,
+            Item::Variant(source, change, part) => {
+                map.serialize_entry("path", &change.path)?;
+                map.serialize_entry("value", &change.value)?;
+                map.serialize_entry("depth", &part.depth)?;
+                map.serialize_entry("standsFor", &source.pruned(part.value, part.field_type, None))?;
             }
-            (Kind::Bool, _) => self.bare(if value.is_true() { "true" } else { "false" }),
-            (Kind::Number, _) => match (value.plain().parse::<i128>(), value.plain().parse::<f64>()) {
-                _ if matches!(field_type, FieldType::Quantity) => self.string(&value.plain()),
-                (Ok(whole), _) => self.bare(itoa::Buffer::new().format(whole)),
-                (_, number) => self.bare(&format!("{:?}", number.unwrap_or_default())),
+        }
+        map.end()
+    }
+}
+
+/// An annotation to add, and the keys that still lead to it.
+type Annotation = Option<(&'static [&'static str], usize)>;
+
+/// A value, less its fields that are not read.
+struct Pruned<'a> {
+    source: Source<'a>,
+    value: Value<'a>,
+    field_type: FieldType,
+    annotation: Annotation,
+}
+
+impl Serialize for Pruned<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let Pruned { source, value, annotation, .. } = *self;
+        match (self.field_type.of(value), value.kind()) {
+            (FieldType::Struct(of), kind) if kind == Kind::Map || annotation.is_some() => {
+                let mut map = serializer.serialize_map(None)?;
+                source.fields(value, value.children(), of, annotation, &mut map)?;
+                map.end()
+            }
+            (FieldType::List(item), Kind::List) => {
+                serializer.collect_seq(value.children().map(|child| source.pruned(child, *item, None)))
+            }
+            (FieldType::Map(item), Kind::Map) => {
+                serializer.collect_map(value.children().map(|child| (child.key(), source.pruned(child, *item, None))))
+            }
+            (FieldType::Unmodelled(_), _) => value.filled().map(|_| true).serialize(serializer),
+            // An item of `manifests` or `apply` stays one item, so that paths to it still work.
+            (FieldType::Embedded, kind) if value.exists() => {
+                match &source.assembly.manifests[source.assembly.span(value)] {
+                    [only] if kind == Kind::Map && !is_list(value) => {
+                        Item::Manifest(source, only).serialize(serializer)
+                    }
+                    all => list_of(all.iter().map(|manifest| Item::Manifest(source, manifest))).serialize(serializer),
+                }
+            }
+            (_, Kind::Null | Kind::List | Kind::Map) => serializer.serialize_none(),
+            (_, Kind::String) | (FieldType::String | FieldType::Text | FieldType::Choice(_), _) => {
+                serializer.serialize_str(value.raw())
+            }
+            (_, Kind::Bool) => serializer.serialize_bool(value.is_true()),
+            (FieldType::Quantity, Kind::Number) => serializer.serialize_str(&value.plain()),
+            (_, Kind::Number) => match value.plain().parse() {
+                Ok(whole) => serializer.serialize_i128(whole),
+                Err(_) => serializer.serialize_f64(value.plain().parse().unwrap_or_default()),
             },
         }
     }
 }
 
-struct Writer<'a> {
-    assembly: &'a Assembly<'a>,
-    out: &'a mut dyn io::Write,
-    json: Json,
-    unread_parts: FxHashMap<String, usize>,
-}
-
-/// An annotation to add, and the keys that still lead to it.
-type Mark<'m> = Option<(&'m [&'static str], usize)>;
-
-impl Writer<'_> {
-    fn flush(&mut self) -> Result<(), Error> {
-        self.out.write_all(&self.json.0).map_err(|cause| error(format!("cannot write the resolved input: {cause}")))?;
-        self.json.0.clear();
-        Ok(())
+impl<'a> Source<'a> {
+    fn pruned(self, value: Value<'a>, field_type: FieldType, annotation: Annotation) -> Pruned<'a> {
+        Pruned { source: self, value, field_type, annotation }
     }
 
-    /// Only call it where a value follows, so that the last comma can go.
-    fn flush_if_full(&mut self) -> Result<(), Error> {
-        if self.json.0.len() >= FLUSH_AT { self.flush() } else { Ok(()) }
-    }
-
-    fn variant(&mut self, change: &Override) -> Result<(), Error> {
-        let Some(part) = Part::at(&self.assembly.scenario, &change.target()?.steps) else { return Ok(()) };
-        self.json.open_object(OUR_API_VERSION, VARIANT_KIND);
-        self.json.key("path").string(&change.path);
-        self.json.key("value").string(&change.value);
-        self.json.key("depth").bare(&part.depth.to_string());
-        self.json.key("standsFor");
-        self.value(part.value, part.field_type, None)?;
-        self.json.close(b'}');
-        Ok(())
-    }
-
-    fn manifests(&mut self, manifests: &[Manifest]) -> Result<(), Error> {
-        manifests.iter().try_for_each(|manifest| self.manifest(manifest))
-    }
-
-    fn manifest(&mut self, manifest: &Manifest) -> Result<(), Error> {
-        self.flush_if_full()?;
+    fn manifest<M: SerializeMap>(self, manifest: &'a Manifest, into: &mut M) -> Result<(), M::Error> {
         let is_workload = matches!(manifest.kind.role, Role::Workload(_));
         let unread = is_workload.then(|| TemplateText::of(manifest.value()).unread).filter(|unread| !unread.is_empty());
-        let next = self.unread_parts.len();
-        let mark = unread.map(|unread| (&TO_ANNOTATIONS[..], *self.unread_parts.entry(unread).or_insert(next)));
-        self.json.open_object(manifest.kind.api_version, manifest.kind.name);
+        let annotation = unread.map(|unread| {
+            let mut numbers = self.unread_parts.borrow_mut();
+            let next = numbers.len();
+            (&TO_ANNOTATIONS[..], *numbers.entry(unread).or_insert(next))
+        });
         let is_implied = self.assembly.has_default_cluster && manifest.kind.role == Role::Scenario;
         let fields = manifest.value().children().filter(|child| match child.key() {
             "apiVersion" | "kind" => false,
             "nodeGroups" => !is_implied,
             _ => true,
         });
-        self.fields(manifest.value(), fields, manifest.kind.fields, mark)
+        self.fields(manifest.value(), fields, manifest.kind.fields, annotation, into)
     }
 
-    fn value(&mut self, value: Value, field_type: FieldType, mark: Mark) -> Result<(), Error> {
-        match (field_type.of(value), value.kind()) {
-            (FieldType::Struct(fields), kind) if kind == Kind::Map || mark.is_some() => {
-                self.json.raw("{");
-                self.fields(value, value.children(), fields, mark)?;
-            }
-            (FieldType::List(item), Kind::List) => {
-                self.json.raw("[");
-                value.children().try_for_each(|child| self.value(child, *item, None))?;
-                self.json.close(b']');
-            }
-            (FieldType::Map(item), Kind::Map) => {
-                self.json.raw("{");
-                for child in value.children() {
-                    self.json.key(child.key());
-                    self.value(child, *item, None)?;
-                }
-                self.json.close(b'}');
-            }
-            (FieldType::Unmodelled(_), _) => self.json.bare(if value.filled().is_some() { "true" } else { "null" }),
-            (FieldType::Embedded, _) if value.exists() => self.entry(value)?,
-            (field_type, _) => self.json.scalar(value, field_type),
-        }
-        Ok(())
-    }
-
-    /// An item of `manifests` or `apply` stays one item, so that paths to it still work.
-    fn entry(&mut self, entry: Value) -> Result<(), Error> {
-        match &self.assembly.manifests[self.assembly.span(entry)] {
-            [only] if entry.kind() == Kind::Map && !is_list(entry) => self.manifest(only),
-            manifests => {
-                self.json.raw(LIST_OPENING);
-                self.manifests(manifests)?;
-                self.json.close(b']');
-                self.json.close(b'}');
-                Ok(())
-            }
-        }
-    }
-
-    /// Also closes the map. An unknown field keeps its name, for its warning, and loses its value.
-    fn fields<'v>(
-        &mut self,
-        map: Value,
-        children: impl Iterator<Item = Value<'v>>,
+    /// An unknown field keeps its name, for its warning, and loses its value.
+    fn fields<M: SerializeMap>(
+        self,
+        map: Value<'a>,
+        children: impl Iterator<Item = Value<'a>>,
         of: &'static Struct,
-        mark: Mark,
-    ) -> Result<(), Error> {
-        let is_trace = is_trace(of);
+        annotation: Annotation,
+        into: &mut M,
+    ) -> Result<(), M::Error> {
+        let (is_trace, files) = (is_trace(of), self.assembly.files);
         let next_step =
-            mark.and_then(|(steps, number)| steps.split_first().map(|(step, rest)| (*step, (rest, number))));
+            annotation.and_then(|(steps, number)| steps.split_first().map(|(step, rest)| (*step, (rest, number))));
         for child in children {
             let key = child.key();
             let field_type = match of.type_of(key) {
                 Some(_) if is_trace && (key == "rows" || CSV_FIELDS.contains(&key)) => continue,
                 Some(_) if key == "samples" && ptr::eq(of, &RANDOM_DURATION) && child.exists() => {
-                    self.json.key(key).raw("[");
-                    traces::samples(child, self.assembly.files)?
-                        .iter()
-                        .for_each(|time| self.json.string(&time.to_string()));
-                    self.json.close(b']');
+                    let samples = traces::samples(child, files).map_err(M::Error::custom)?;
+                    into.serialize_entry(key, &Items(samples.iter().map(Time::to_string)))?;
                     continue;
                 }
                 Some(FieldType::Embedded) if ptr::eq(of, &PLUGIN_CONFIG) => type_of_args(map),
                 None if of.ignores(key) => continue,
                 field_type => field_type,
             };
-            self.json.key(key);
-            match field_type {
-                Some(field_type) => {
-                    self.value(child, field_type, next_step.filter(|(step, _)| *step == key).map(|(_, mark)| mark))?
-                }
-                None => self.json.bare("null"),
-            }
+            let onward = next_step.filter(|(step, _)| *step == key).map(|(_, onward)| onward);
+            into.serialize_entry(key, &field_type.map(|field_type| self.pruned(child, field_type, onward)))?;
         }
-        match (mark, next_step) {
-            (Some((_, number)), None) => self.json.key(UNREAD_ANNOTATION).string(&number.to_string()),
-            (_, Some((step, mark))) if map.find(step).is_none() => {
-                self.json.key(step);
-                self.value(map.get(step), of.type_of(step).unwrap_or(FieldType::Text), Some(mark))?;
+        match (annotation, next_step) {
+            (Some((_, number)), None) => into.serialize_entry(UNREAD_ANNOTATION, &number.to_string()),
+            (_, Some((step, onward))) if map.find(step).is_none() => {
+                let field_type = of.type_of(step).unwrap_or(FieldType::Text);
+                into.serialize_entry(step, &self.pruned(map.get(step), field_type, Some(onward)))
             }
-            _ if is_trace => self.rows(map, of)?,
-            _ => {}
+            _ if ptr::eq(of, &POD_TRACE) => {
+                let rows = traces::pod_rows(map, files).map_err(M::Error::custom)?;
+                into.serialize_entry("rows", &Items(rows.iter().map(TracedPod::of)))
+            }
+            _ if is_trace => {
+                let counts = traces::replica_counts(map, files).map_err(M::Error::custom)?;
+                let row = |&(at, replicas): &(Time, u32)| ReplicaCount { time: at.to_string(), replicas };
+                into.serialize_entry("rows", &Items(counts.iter().map(row)))
+            }
+            _ => Ok(()),
         }
-        self.json.close(b'}');
-        Ok(())
     }
+}
 
-    fn rows(&mut self, trace: Value, of: &'static Struct) -> Result<(), Error> {
-        self.json.key("rows").raw("[");
-        if ptr::eq(of, &POD_TRACE) {
-            for row in traces::pod_rows(trace, self.assembly.files)? {
-                self.flush_if_full()?;
-                self.json.raw("\n{");
-                self.json.shown("arrival", Some(row.at), "");
-                self.json.shown("duration", row.lifetime, "");
-                self.json.shown("cpu", row.millicores, "m");
-                self.json.shown("memory", row.bytes, "");
-                self.json.close(b'}');
-            }
-        } else {
-            for (at, replicas) in traces::replica_counts(trace, self.assembly.files)? {
-                self.flush_if_full()?;
-                self.json.raw("\n{");
-                self.json.shown("time", Some(at), "");
-                self.json.key("replicas").bare(&replicas.to_string());
-                self.json.close(b'}');
-            }
+#[derive(Serialize)]
+struct TracedPod {
+    arrival: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    duration: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cpu: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    memory: Option<String>,
+}
+
+impl TracedPod {
+    fn of(row: &PodRow) -> TracedPod {
+        TracedPod {
+            arrival: row.at.to_string(),
+            duration: row.lifetime.map(|lifetime| lifetime.to_string()),
+            cpu: row.millicores.map(|millicores| format!("{millicores}m")),
+            memory: row.bytes.map(|bytes| bytes.to_string()),
         }
-        self.json.close(b']');
-        Ok(())
     }
+}
+
+#[derive(Serialize)]
+struct ReplicaCount {
+    time: String,
+    replicas: u32,
 }
