@@ -5,7 +5,8 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
+use walkdir::{DirEntry, WalkDir};
 
 use super::document::{self, Value, decode};
 use super::limits::{FILE_MIB, FOLDER_ENTRIES};
@@ -122,9 +123,7 @@ pub fn load(path: &Path) -> Result<Vec<Loaded>, Error> {
         let bundle = parse_objects(&path.display().to_string(), read_file(path)?)?;
         return Ok(vec![Loaded { path: real_path(path), found: false, bundle }]);
     }
-    let mut paths = Vec::new();
-    list(path, &mut paths, &mut FOLDER_ENTRIES.get(), &mut Default::default())?;
-    let loaded: Vec<Loaded> = paths.iter().map(|file| load_found(file, path)).collect::<Result<_, _>>()?;
+    let loaded: Vec<Loaded> = list(path)?.iter().map(|file| load_found(file, path)).collect::<Result<_, _>>()?;
     if loaded.iter().all(|file| file.bundle.manifests.is_empty()) {
         return Err(error(format!("{}: no .yaml, .yml or .json file here holds anything to simulate", path.display())));
     }
@@ -150,33 +149,36 @@ fn load_found(path: &Path, folder: &Path) -> Result<Loaded, Error> {
 }
 
 /// In the order of their names, leaving out what is hidden and the results of earlier runs.
-fn list(
-    folder: &Path,
-    files: &mut Vec<PathBuf>,
-    budget: &mut usize,
-    seen: &mut rustc_hash::FxHashSet<PathBuf>,
-) -> Result<(), Error> {
-    if !seen.insert(real_path(folder)) {
-        return Ok(());
+fn list(folder: &Path) -> Result<Vec<PathBuf>, Error> {
+    let (mut files, mut seen) = (Vec::new(), FxHashSet::default());
+    let is_left_out = |path: &Path| {
+        path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
+            || RESULTS.iter().any(|name| path.ends_with(name)) && path.with_file_name(RESULTS_MARK).exists()
+    };
+    // Links can lead to one folder by many ways.
+    let is_wanted = |entry: &DirEntry| {
+        (entry.depth() == 0 || !is_left_out(entry.path()))
+            && (!entry.file_type().is_dir() || seen.insert(real_path(entry.path())))
+    };
+    let entries = WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_wanted);
+    for (count, entry) in entries.enumerate() {
+        if count > FOLDER_ENTRIES.get() {
+            return Err(error(format!("{}: {}", folder.display(), FOLDER_ENTRIES.refusal())));
+        }
+        let path = match entry {
+            Ok(entry) => entry.into_path(),
+            Err(cause) => match cause.path().unwrap_or(folder).to_owned() {
+                path if cause.loop_ancestor().is_some() || is_left_out(&path) => continue,
+                path if path.is_dir() => {
+                    return Err(unreadable(&path)(cause.into_io_error().unwrap_or(io::ErrorKind::Other.into())));
+                }
+                // A link that leads nowhere matters only if it is to be read.
+                path => path,
+            },
+        };
+        let is_input =
+            path.extension().is_some_and(|end| EXTENSIONS.iter().any(|known| end.eq_ignore_ascii_case(known)));
+        files.extend((is_input && !path.is_dir()).then_some(path));
     }
-    let entries = fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
-    let mut entries: Vec<PathBuf> = entries.map_err(unreadable(folder))?;
-    let past_the_limit = || error(format!("{}: {}", folder.display(), FOLDER_ENTRIES.refusal()));
-    *budget = budget.checked_sub(entries.len()).ok_or_else(past_the_limit)?;
-    entries.sort();
-    let holds_results = folder.join(RESULTS_MARK).exists();
-    for path in entries {
-        if path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b".")) {
-            continue;
-        }
-        if holds_results && RESULTS.iter().any(|name| path.ends_with(name)) {
-            continue;
-        }
-        if path.is_dir() {
-            list(&path, files, budget, seen)?;
-        } else if path.extension().is_some_and(|end| EXTENSIONS.iter().any(|known| end.eq_ignore_ascii_case(known))) {
-            files.push(path);
-        }
-    }
-    Ok(())
+    Ok(files)
 }

@@ -1,9 +1,10 @@
 //! Shows a document as plain text.
 
+use textwrap::{Options, WordSplitter};
 use unicode_width::UnicodeWidthStr;
 
 use super::document::{Block, Document};
-use super::words::with_units_held;
+use super::words::{NO_BREAK_SPACE, with_units_held};
 use crate::model::text::printable;
 
 const LINE_WIDTH: usize = 100;
@@ -42,18 +43,11 @@ pub fn render(document: &Document) -> String {
 }
 
 fn wrap(out: &mut String, text: &str, first_indent: &str, indent: &str) {
-    let mut line = String::from(first_indent);
-    let text = with_units_held(&printable(text, false), '\0');
-    for (index, word) in text.split(' ').enumerate() {
-        if index > 0 && line.width() + 1 + word.width() > LINE_WIDTH {
-            out.push_str(&std::mem::replace(&mut line, indent.into()));
-            out.push('\n');
-        } else if index > 0 {
-            line.push(' ');
-        }
-        line.push_str(&word.replace('\0', " "));
-    }
-    out.push_str(&line);
+    let options = Options::new(LINE_WIDTH).initial_indent(first_indent).subsequent_indent(indent);
+    // A name or a path has to stay whole, to be copied.
+    let options = options.break_words(false).word_splitter(WordSplitter::NoHyphenation);
+    let text = textwrap::fill(&with_units_held(&printable(text, false)), options);
+    out.push_str(&text.replace(NO_BREAK_SPACE, " "));
     out.push('\n');
 }
 

@@ -62,21 +62,19 @@ pub fn list(items: &[String], most: usize) -> String {
     }
 }
 
-/// With `glue` between each number and its `s`, so that no line ends there.
-pub fn with_units_held(text: &str, glue: char) -> String {
+pub const NO_BREAK_SPACE: char = '\u{a0}';
+
+/// With that between each number and its `s`, so that no line ends there.
+pub fn with_units_held(text: &str) -> String {
     [' ', '.', ',', ')']
         .iter()
-        .fold(text.into(), |text, next| text.replace(&format!(" s{next}"), &format!("{glue}s{next}")))
+        .fold(text.into(), |text, next| text.replace(&format!(" s{next}"), &format!("{NO_BREAK_SPACE}s{next}")))
 }
 
 /// One word of a POSIX shell's command line.
 pub fn shell_word(word: &str) -> String {
-    let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_./=,:+@%".contains(c);
-    if !word.is_empty() && word.chars().all(is_plain) {
-        word.into()
-    } else {
-        format!("'{}'", word.replace('\'', r"'\''"))
-    }
+    // Only a NUL cannot be quoted, and no command line holds one.
+    shlex::try_quote(word).unwrap_or_default().into()
 }
 
 #[cfg(test)]
@@ -94,7 +92,7 @@ mod tests {
 
     #[test]
     fn a_word_stays_one_word_in_a_shell() {
-        assert_eq!(shell_word("it's $(x)"), r"'it'\''s $(x)'");
-        assert_eq!(shell_word("a.b=1,2"), "a.b=1,2");
+        assert_eq!(shell_word("it's $(x)"), r#""it's "'$(x)'"#);
+        assert_eq!(["--set", "a.b=1,2", ""].map(shell_word), ["--set", "'a.b=1,2'", "''"]);
     }
 }

@@ -51,7 +51,7 @@ fn render(out: &mut String, document: &Document) -> fmt::Result {
 fn block(out: &mut String, block: &Block) -> fmt::Result {
     match block {
         Block::Title(text) => writeln!(out, "<h1>{}</h1>", Escaped(text)),
-        Block::Answer(text) => writeln!(out, "<p class=\"answer\">{}</p>", Escaped(&with_units_held(text, '\u{a0}'))),
+        Block::Answer(text) => writeln!(out, "<p class=\"answer\">{}</p>", Escaped(&with_units_held(text))),
         Block::Heading(text) => writeln!(out, "<h2>{}</h2>", Escaped(text)),
         Block::Text(text) => writeln!(out, "<p>{}</p>", Escaped(text)),
         Block::Command(line) => writeln!(out, "<pre>{}</pre>", Escaped(line)),
