@@ -1,6 +1,4 @@
-//! Bytes to text, however an editor, a shell or a spreadsheet saved them.
-
-use encoding_rs::{Encoding, UTF_16BE, UTF_16LE, WINDOWS_1252};
+//! Bytes to text with one kind of line ending.
 
 const BYTE_ORDER_MARK: &str = "\u{feff}";
 const NOT_TEXT: [(&[u8], &str); 4] = [
@@ -10,40 +8,24 @@ const NOT_TEXT: [(&[u8], &str); 4] = [
     (b"{\\rtf", "this is rich text: save it as plain text"),
 ];
 
-pub fn decode(bytes: Vec<u8>) -> Result<String, &'static str> {
+/// UTF-8, or UTF-16 if a byte order mark says so. A byte that is neither spoils only its own letter.
+pub fn decode(bytes: &[u8]) -> Result<String, &'static str> {
     if let Some((_, cause)) = NOT_TEXT.iter().find(|(magic, _)| bytes.starts_with(magic)) {
         return Err(cause);
     }
-    let from = |encoding: &'static Encoding, bytes: &[u8]| encoding.decode_without_bom_handling(bytes).0.into_owned();
-    let mut text = match bytes[..] {
-        [0xff, 0xfe, 0, 0, ..] => utf32(&bytes, u32::from_le_bytes),
-        [0, 0, 0xfe, 0xff, ..] => utf32(&bytes, u32::from_be_bytes),
-        [0xff, 0xfe, ..] | [1..=255, 0, ..] => from(UTF_16LE, &bytes),
-        [0xfe, 0xff, ..] | [0, 1..=255, ..] => from(UTF_16BE, &bytes),
-        // The fields that are read are ASCII, so a wrong guess at a legacy code page only garbles comments.
-        _ => String::from_utf8(bytes).unwrap_or_else(|not_utf8| {
-            let bytes = not_utf8.as_bytes();
-            from(WINDOWS_1252, bytes.strip_prefix(BYTE_ORDER_MARK.as_bytes()).unwrap_or(bytes))
-        }),
-    };
-    text.truncate(text.trim_end_matches(['\0', '\x1a']).len());
+    let (text, ..) = encoding_rs::UTF_8.decode(bytes);
+    let text = text.trim_end_matches(['\0', '\x1a']);
     if memchr::memchr3(0, b'\r', BYTE_ORDER_MARK.as_bytes()[0], text.as_bytes()).is_none() {
-        return Ok(text);
+        return Ok(text.into());
     }
-    if memchr::memchr(0, text.as_bytes()).is_some() {
-        return Err("this is not text: it holds NUL bytes");
+    if text.contains('\0') {
+        return Err(
+            "it holds NUL bytes, as UTF-32 and UTF-16 with no byte order mark do: if it is text, save it as UTF-8",
+        );
     }
     // Files that were joined with `cat` have marks in the middle too.
-    if memchr::memmem::find(text.as_bytes(), BYTE_ORDER_MARK.as_bytes()).is_some() {
-        text = text.replace(BYTE_ORDER_MARK, "");
-    }
-    if memchr::memchr(b'\r', text.as_bytes()).is_some() {
-        text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace('\r', "\n");
-    }
-    Ok(text)
-}
-
-fn utf32(bytes: &[u8], number: fn([u8; 4]) -> u32) -> String {
-    let character = |unit: &[u8; 4]| char::from_u32(number(*unit)).unwrap_or(char::REPLACEMENT_CHARACTER);
-    bytes.as_chunks().0.iter().map(character).collect()
+    let ends = [(BYTE_ORDER_MARK, ""), ("\r\r\n", "\n"), ("\r\n", "\n"), ("\r", "\n")];
+    let replace =
+        |text: String, (old, new): (&str, &str)| if text.contains(old) { text.replace(old, new) } else { text };
+    Ok(ends.into_iter().fold(text.into(), replace))
 }

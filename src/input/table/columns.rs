@@ -104,8 +104,17 @@ impl Table {
     /// A number of the column's unit or of its own, or a duration such as `1h30m`, in nanoseconds.
     fn span_reader(&self, column: usize) -> impl Fn(&str) -> Result<u128, String> {
         let (mark, own_unit) = (self.mark(column), self.unit(column).unwrap_or("s"));
+        // A legacy code page's micro sign is lost, and what is left of it would read as seconds.
+        let heading = &self.headings[column];
+        let may_be_micros =
+            heading.unit.is_none() && heading.name.trim_end_matches([':', ' ', ')', ']']).ends_with("\u{fffd}s");
         move |cell| {
             let (number, rest) = numbers::read(cell, mark)?;
+            if may_be_micros && rest.is_empty() {
+                return Err(
+                    "may be seconds or microseconds, as the heading's unit is not UTF-8; save it as UTF-8".into()
+                );
+            }
             match if rest.is_empty() { Ok(own_unit) } else { unit("duration", rest) } {
                 Ok(unit) => Ok(number.times(nanoseconds_in(unit).unwrap_or(SECOND))),
                 Err(_) => duration(cell).map(|time| u128::from(time.0) * 1000),

@@ -57,18 +57,35 @@ fn every_form_of_a_document_gives_the_same_objects() {
 #[test]
 fn every_encoding_gives_the_same_objects() {
     let marked = format!("\u{feff}{}", PLAIN.replace('\n', "\r\n"));
-    let forms: [Vec<u8>; 6] = [
+    let utf16 = |text: &str, order: fn(u16) -> [u8; 2]| -> Vec<u8> { text.encode_utf16().flat_map(order).collect() };
+    let utf32 =
+        |text: &str, order: fn(u32) -> [u8; 4]| -> Vec<u8> { text.chars().map(u32::from).flat_map(order).collect() };
+    let resolved = |bytes: Vec<u8>| resolve_beside("manifests: [p.yaml]", &[("p.yaml", &bytes)]);
+    for bytes in [
         marked.clone().into(),
-        marked.encode_utf16().flat_map(u16::to_le_bytes).collect(),
-        marked.encode_utf16().flat_map(u16::to_be_bytes).collect(),
-        PLAIN.encode_utf16().flat_map(u16::to_le_bytes).collect(),
-        marked.chars().flat_map(|c| u32::from(c).to_le_bytes()).collect(),
+        utf16(&marked, u16::to_le_bytes),
+        utf16(&marked, u16::to_be_bytes),
+        utf16(&format!("\u{feff}---\r\n{marked}"), u16::to_le_bytes),
+        PLAIN.replace('\n', "\r\r\n").into(),
         [b"# caf\xe9\n", PLAIN.as_bytes(), b"\x1a"].concat(),
-    ];
-    for bytes in forms {
-        let resolved = resolve_beside("manifests: [p.yaml]", &[("p.yaml", &bytes)]).unwrap();
-        assert_eq!(resolved.scenario, resolve(PLAIN).scenario);
+    ] {
+        assert_eq!(resolved(bytes).unwrap().scenario, resolve(PLAIN).scenario);
     }
+    for bytes in [
+        utf16(PLAIN, u16::to_le_bytes),
+        utf16(PLAIN, u16::to_be_bytes),
+        utf32(&marked, u32::to_le_bytes),
+        utf32(&marked, u32::to_be_bytes),
+        utf32(PLAIN, u32::to_le_bytes),
+    ] {
+        assert_refused(resolved(bytes), "save it as UTF-8");
+    }
+}
+
+#[test]
+fn a_stray_byte_spoils_only_its_own_letter() {
+    let bytes = [b"caf\xe9 ", "Z\u{fc}rich".as_bytes()].concat();
+    assert_eq!(crate::input::document::decode(&bytes).unwrap(), "caf\u{fffd} Z\u{fc}rich");
 }
 
 #[test]

@@ -122,6 +122,10 @@ fn what_is_ambiguous_or_wrong_is_refused_with_its_line() {
         (replicas("time,replica\n0,1", ""), "did you mean `replica`?"),
         (traced("arrival,memory\n0,512", ""), "set `units.memory`"),
         (traced("arrival,duration\n0,1:30", ""), "write H:MM:SS"),
+        (
+            traced("arrival,duration (\u{fffd}s)\n0,250", "columns: {duration: duration (\u{fffd}s)}"),
+            "may be seconds or microseconds",
+        ),
         (samples("run,time\n1,20"), "t.csv:2: there are several columns"),
         (traced("arrival,mem_request\n0,1Gi", ""), "the column `mem_request` may be the memory"),
         (samples("about 18\n20"), "t.csv:1: under `seconds`, `about 18` is not a number"),
