@@ -46,6 +46,12 @@ pub fn main(args: &Args) -> Result<Verdict, Error> {
     if let Command::Sweep { shard, .. } = &mut provenance.command {
         *shard = Shard::WHOLE;
     }
+    if provenance.zonesim != VERSION {
+        console::note(&format!(
+            "these runs were made by zonesim {}, and {VERSION} only joins them",
+            provenance.zonesim
+        ));
+    }
     let (layout, header) = sweep::layout(&provenance)?;
     let journal = Journal::open(None, header.clone(), &layout, false)?;
     parts.iter().try_for_each(|part| copy_runs(part, &layout, &journal))?;
@@ -69,9 +75,6 @@ fn one_of_each(folders: &[PathBuf]) -> Result<Vec<Part<'_>>, Error> {
     for folder in folders {
         let name = folder.display();
         match Provenance::read(folder).map(|provenance| (provenance.command.clone(), provenance)) {
-            Ok((_, provenance)) if provenance.zonesim != VERSION => {
-                faults.push(format!("foreign: {name} is from zonesim {}, and this is {VERSION}", provenance.zonesim));
-            }
             Ok((Command::Sweep { study, shard, .. }, provenance)) => {
                 parts.push(Part { folder, provenance, study, shard })
             }
@@ -88,8 +91,11 @@ fn one_of_each(folders: &[PathBuf]) -> Result<Vec<Part<'_>>, Error> {
     let mut ours = sweeps.next().unwrap_or_default();
     if let Some(first) = ours.first() {
         for other in sweeps.flatten() {
-            let how =
-                if other.study == first.study { "splits the sweep otherwise" } else { "has other inputs or flags" };
+            let how = match other.study == first.study {
+                true => "splits the sweep otherwise",
+                false if other.provenance.zonesim != first.provenance.zonesim => "is from another version of zonesim",
+                false => "has other inputs or flags",
+            };
             let (name, shard, first) = (other.folder.display(), other.shard, first.folder.display());
             faults.push(format!("foreign: {name} (shard {shard}) {how} than {first}"));
         }

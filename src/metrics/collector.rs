@@ -80,7 +80,7 @@ pub fn split_notices(notices: &[Notice]) -> (Vec<String>, Vec<String>) {
     (warnings, notes)
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 struct Tracked {
     info: WorkloadInfo,
     zones: Vec<ZoneCount>,
@@ -89,7 +89,7 @@ struct Tracked {
     reasons: Vec<Reason>,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Collector {
     workloads: Vec<Tracked>,
     pods: PodTally,

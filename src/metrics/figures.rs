@@ -42,7 +42,7 @@ pub struct Figure {
 }
 
 impl Figure {
-    /// In the order in which they are written. Those that share a prefix stand together.
+    /// In the order of their columns, which stored runs rely on: a new one goes last.
     pub fn all(scope: Scope) -> impl Iterator<Item = &'static Figure> + Clone {
         FIGURES.iter().filter(move |figure| figure.scopes.contains(&scope))
     }

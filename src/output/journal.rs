@@ -20,6 +20,8 @@ use crate::study::sweep::{FinishedRuns, Layout, Shard};
 const JOURNAL: &str = ".zonesim-journal";
 /// No run starts there: the header does.
 const NOT_RUN: u64 = 0;
+/// The figures of a run in the first release. Those added since are null for runs that were stored without them.
+const FIRST_FIGURES: usize = 36;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Header {
@@ -36,8 +38,9 @@ impl Header {
 
     /// `None` for a line that is cut short or damaged.
     fn trial(&self, line: &[u8]) -> Option<Trial> {
-        let trial: Trial = serde_json::from_slice(line.strip_suffix(b"\n")?).ok()?;
-        let is_whole = trial.figures.len() == Figure::all(Scope::Run).count();
+        let mut trial: Trial = serde_json::from_slice(line.strip_suffix(b"\n")?).ok()?;
+        let is_whole = trial.figures.len() >= FIRST_FIGURES;
+        trial.figures.resize(Figure::all(Scope::Run).count(), None);
         (is_whole && trial.findings.len() == self.requirements).then_some(trial)
     }
 }

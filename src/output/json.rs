@@ -70,7 +70,14 @@ impl Layout {
             let (outer, inner) = figure.name.split_once('.').unwrap_or((figure.name, ""));
             (outer, inner, figure)
         };
-        Layout(Figure::all(scope).map(entry).collect())
+        Layout::grouped(Figure::all(scope).map(entry).collect())
+    }
+
+    /// New figures come last, for the sake of tables' columns, but here they have to join their object.
+    fn grouped(entries: Vec<Entry>) -> Layout {
+        let mut sorted = entries.clone();
+        sorted.sort_by_key(|entry| entries.iter().position(|first| first.0 == entry.0));
+        Layout(sorted)
     }
 
     fn write<M: SerializeMap>(&self, map: &mut M, figures: &Figures) -> Result<(), M::Error> {
@@ -87,5 +94,21 @@ impl Serialize for Group<'_> {
             [(_, "", figure)] => value(figure).serialize(serializer),
             group => serializer.collect_map(group.iter().map(|(_, key, figure)| (key, value(figure)))),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_figure_that_is_added_last_joins_its_object() {
+        let figure = Figure::named(Scope::Run, "pods.running").unwrap();
+        let layout = Layout::grouped(vec![("pods", "old", figure), ("other", "", figure), ("pods", "new", figure)]);
+        let mut serializer = serde_json::Serializer::new(Vec::new());
+        let mut map = serializer.serialize_map(None).unwrap();
+        layout.write(&mut map, &Figures::default()).unwrap();
+        map.end().unwrap();
+        assert_eq!(serializer.into_inner(), br#"{"pods":{"old":0,"new":0},"other":0}"#);
     }
 }

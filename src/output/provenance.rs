@@ -24,7 +24,7 @@ const TABLES: [&str; 5] = ["pods", "zones", "nodes", "events", "runs"];
 const OTHER_FILES: [&str; 8] =
     [PROVENANCE, RESOLVED_INPUT, REPORT, "summary.json", "compare.json", "sweep.json", "plan.json", TRIALS];
 
-/// No other file is ever replaced, whatever a provenance lists.
+/// No other file is ever replaced, whatever `zonesim.json` lists.
 pub fn is_result_name(name: &str) -> bool {
     let table = name.strip_suffix(".csv").or(name.strip_suffix(".parquet"));
     table.is_some_and(|table| TABLES.contains(&table)) || OTHER_FILES.contains(&name)
@@ -33,7 +33,7 @@ pub fn is_result_name(name: &str) -> bool {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Provenance {
     pub format: u32,
-    /// The version that wrote it.
+    /// The version that made its runs.
     pub zonesim: String,
     #[serde(flatten)]
     pub command: Command,
@@ -100,7 +100,7 @@ impl Provenance {
         }
     }
 
-    /// The results that a folder's provenance lists, in any format version. `None` without a provenance.
+    /// The results that a folder's `zonesim.json` lists, in any format version. `None` without that file.
     pub fn files_in(folder: &Path) -> Option<Vec<String>> {
         let listing: Listing = serde_json::from_slice(&fs::read(folder.join(PROVENANCE)).ok()?).ok()?;
         Some(listing.files.into_iter().filter(|name| is_result_name(name) && name != PROVENANCE).collect())

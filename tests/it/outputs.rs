@@ -283,6 +283,25 @@ fn stored_results_open_and_keep_their_columns() {
 }
 
 #[test]
+fn stored_shards_merge_but_not_with_new_ones() {
+    let stored = |name: &str| format!("{}/tests/stored/format-1/{name}", env!("CARGO_MANIFEST_DIR"));
+    let sandbox = Sandbox::new();
+    let done = sandbox.zonesim(&["merge", &stored("shard-0"), &stored("shard-1"), "--out", "whole"]).exits(0);
+    assert_has(&done.stderr, &["made by zonesim 0.1.0"]);
+    let rows = sandbox.table("whole/runs.csv");
+    assert_eq!(
+        Vec::from_iter(rows.iter().map(|row| [&row["elastic.stock"], &row["pods.running"]])),
+        [["1", "2"], ["2", "4"]]
+    );
+
+    let input = stored("shard-1/resolved-input.json");
+    sandbox
+        .zonesim(&["sweep", &input, "--vary", "elastic.stock=1,2", "--seeds", "1", "--shard", "1/2", "--out", "new"])
+        .exits(0);
+    assert_has(&sandbox.zonesim(&["merge", &stored("shard-0"), "new"]).exits(2).stderr, &["another version"]);
+}
+
+#[test]
 fn every_command_replays_without_its_manifests() {
     let sandbox = Sandbox::with_scenario(&slow_zone());
     // Its warning is in the report, though the resolved input no longer holds the cause.
