@@ -23,7 +23,7 @@ pub trait Actor: DynClone + Send {
         Ok(false)
     }
 
-    /// A scripted event, once the store has done its own part of it.
+    /// A scripted event, once the engine has done the part of it that is over at once.
     fn perform(&mut self, _action: &Action, _api: &mut Api<'_>) -> Result<(), Error> {
         Ok(())
     }

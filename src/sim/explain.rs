@@ -63,18 +63,18 @@ pub fn explain(scenario: &Scenario, subject: &Subject, at: Option<Time>) -> Resu
             store
         }
     };
-    let (mut writer, mut remarks) = (store.writer(observer), Vec::new());
+    let mut writer = store.writer(observer);
+    let (mut api, mut remarks) = (writer.client(), Vec::new());
     let (title, pod, probe) = match subject {
         Subject::Pod { namespace, name } => {
-            let id = writer.find_pod(namespace, name).ok_or_else(|| no_such_pod(namespace, name, at, &writer))?;
-            remarks.extend(remark_on_place(id, &mut writer.api(0)));
-            (format!("Pod {namespace}/{name}"), Some(id), writer.pod(id).probe(id))
+            let id = api.find_pod(namespace, name).ok_or_else(|| no_such_pod(namespace, name, at, &api))?;
+            remarks.extend(remark_on_place(id, &mut api));
+            (format!("Pod {namespace}/{name}"), Some(id), api.pod(id).probe(id))
         }
         Subject::Workload(workload) => {
-            (format!("The next pod of {workload}"), None, next_pod(workload, &mut remarks, &mut writer.api(0))?)
+            (format!("The next pod of {workload}"), None, next_pod(workload, &mut remarks, &mut api)?)
         }
     };
-    let mut api = writer.api(0);
     remarks.extend(remark_on_route(probe, &mut api));
     let (verdict, preemption) = api.what_if(|what_if| {
         pod.into_iter().for_each(|pod| what_if.lift(pod));

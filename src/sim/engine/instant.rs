@@ -17,7 +17,7 @@ impl Player<'_> {
     pub fn play(&mut self, now: Time) -> Result<(), Error> {
         self.writer.advance_to(now);
         while let Some(action) = self.script.take_due(now) {
-            perform(action, &mut self.writer)?;
+            perform(action, &mut self.writer.client())?;
             for (index, actor) in self.actors.iter_mut().enumerate() {
                 actor.perform(action, &mut self.writer.api(index))?;
             }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::model::{Action, Error, Event, Node, NodePick, Scenario, Time, WorkloadRef};
 use crate::scheduler::ids::NodeId;
 use crate::sim::records::Cause;
-use crate::sim::store::{WorkloadId, Writer};
+use crate::sim::store::{Api, WorkloadId};
 
 #[derive(Clone)]
 pub struct Script {
@@ -41,21 +41,21 @@ impl Script {
     }
 }
 
-/// Does the store's part of an event. The actors see it afterwards.
-pub fn perform(action: &Action, writer: &mut Writer<'_>) -> Result<(), Error> {
-    writer.count_work()?;
-    writer.log("scripted", None, || Some(action.to_string()));
-    let mut targets = Targets { action, writer };
+/// Does the part of an event that is over at once. The actors see it afterwards, and take on any that lasts.
+pub fn perform(action: &Action, api: &mut Api<'_>) -> Result<(), Error> {
+    api.count_work()?;
+    api.log("scripted", |_| action.to_string());
+    let mut targets = Targets { action, api };
     match action {
-        Action::Apply(objects) => writer.apply(objects)?,
+        Action::Apply(objects) => api.apply(objects)?,
         Action::ScaleWorkload { workload, replicas } => {
-            targets.workload(workload).into_iter().for_each(|id| writer.scale(id, *replicas));
+            targets.workload(workload).into_iter().for_each(|id| api.scale(id, *replicas));
         }
-        Action::Restart(workload) => targets.workload(workload).into_iter().for_each(|id| writer.restart(id)),
+        Action::Restart(workload) => targets.workload(workload).into_iter().for_each(|id| api.restart(id)),
         Action::DeleteWorkload(workload) => {
-            targets.workload(workload).into_iter().for_each(|id| writer.delete_workload(id));
+            targets.workload(workload).into_iter().for_each(|id| api.delete_workload(id));
         }
-        Action::ScaleGroup { group, nodes } => writer.resize_group(*group, nodes)?,
+        Action::ScaleGroup { group, nodes } => api.resize_group(*group, nodes)?,
         Action::Label { nodes, set, remove } => targets.change_nodes(nodes, |node| {
             remove.iter().for_each(|key| node.labels.remove(key));
             set.iter().for_each(|(key, value)| node.labels.set(key.clone(), value.clone()));
@@ -68,16 +68,16 @@ pub fn perform(action: &Action, writer: &mut Writer<'_>) -> Result<(), Error> {
         }),
         Action::Cordon(nodes) | Action::Drain(nodes) => targets.change_nodes(nodes, |node| node.unschedulable = true),
         Action::Uncordon(nodes) => targets.change_nodes(nodes, |node| node.unschedulable = false),
-        Action::DeleteNodes(pick) => targets.nodes(pick).into_iter().for_each(|node| writer.remove_node(node)),
-        Action::DeletePod { namespace, name } => match targets.writer.find_pod(namespace, name) {
-            Some(pod) => writer.delete_pod(pod, Cause::Event),
+        Action::DeleteNodes(pick) => targets.nodes(pick).into_iter().for_each(|node| api.remove_node(node)),
+        Action::DeletePod { namespace, name } => match targets.api.find_pod(namespace, name) {
+            Some(pod) => api.delete_pod(pod, Cause::Event),
             None => targets.warn_of_none(),
         },
         Action::Outage { nodes: pick, duration, eviction_interval } => {
-            let nodes = targets.nodes(pick);
-            writer.begin_outage(pick, &nodes, *duration, *eviction_interval);
+            targets.nodes(pick);
+            api.begin_outage(pick, *duration, *eviction_interval);
         }
-        Action::Elastic { zone, change } => writer.change_elastic(zone.as_ref(), change),
+        Action::Elastic { zone, change } => api.change_elastic(zone.as_ref(), change),
     }
     Ok(())
 }
@@ -85,17 +85,17 @@ pub fn perform(action: &Action, writer: &mut Writer<'_>) -> Result<(), Error> {
 /// Finds what an event names, and warns if that is not there.
 struct Targets<'a, 'w> {
     action: &'a Action,
-    writer: &'a mut Writer<'w>,
+    api: &'a mut Api<'w>,
 }
 
 impl Targets<'_, '_> {
     fn warn_of_none(&mut self) {
-        let (action, now) = (self.action, self.writer.now());
-        self.writer.warn(format!("the event `{action}` at {now} did nothing: no such thing existed at that time"));
+        let (action, now) = (self.action, self.api.now());
+        self.api.warn(format!("the event `{action}` at {now} did nothing: no such thing existed at that time"));
     }
 
     fn workload(&mut self, workload: &WorkloadRef) -> Option<WorkloadId> {
-        let found = self.writer.find_workload(workload);
+        let found = self.api.find_workload(workload);
         if found.is_none() {
             self.warn_of_none();
         }
@@ -103,7 +103,7 @@ impl Targets<'_, '_> {
     }
 
     fn nodes(&mut self, pick: &NodePick) -> Vec<NodeId> {
-        let found = self.writer.pick_nodes(pick);
+        let found = self.api.pick_nodes(pick);
         if found.is_empty() {
             self.warn_of_none();
         }
@@ -111,6 +111,6 @@ impl Targets<'_, '_> {
     }
 
     fn change_nodes(&mut self, pick: &NodePick, change: impl Fn(&mut Node)) {
-        self.nodes(pick).into_iter().for_each(|node| self.writer.change_node(node, &change));
+        self.nodes(pick).into_iter().for_each(|node| self.api.change_node(node, &change));
     }
 }

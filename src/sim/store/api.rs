@@ -1,18 +1,18 @@
-//! All that an actor can do. It reads the store through the same handle, but can reach no `&mut Store`.
+//! All that an actor, or a scripted event, can do. It reads the store through the same handle, but can reach no `&mut Store`.
 
 use std::ops::Deref;
 
 use super::budgets::Veto;
 use super::routing::Route;
 use super::{Alarm, NewPod, RevisionId, Store, WhatIf, WorkloadChange, WorkloadId, Writer};
-use crate::model::{Error, Node, Time, Workload};
+use crate::model::{Error, Name, Node, NodePick, Object, Time, Workload, ZoneChange};
 use crate::scheduler::Probe;
 use crate::scheduler::ids::{ClassId, NodeId, PodId};
 use crate::sim::records::Cause;
 
 pub struct Api<'a> {
     writer: Writer<'a>,
-    actor: u8,
+    actor: Option<u8>,
 }
 
 impl Writer<'_> {
@@ -20,7 +20,12 @@ impl Writer<'_> {
     #[inline]
     pub fn api(&mut self, actor: usize) -> Api<'_> {
         debug_assert!(u8::try_from(actor).is_ok());
-        Api { writer: self.reborrow(), actor: actor as u8 }
+        Api { writer: self.reborrow(), actor: Some(actor as u8) }
+    }
+
+    /// For one who is no actor, and so sets no timer.
+    pub fn client(&mut self) -> Api<'_> {
+        Api { writer: self.reborrow(), actor: None }
     }
 }
 
@@ -32,8 +37,18 @@ impl Deref for Api<'_> {
     }
 }
 
-/// Pods.
+/// Objects and pods.
 impl Api<'_> {
+    /// `kubectl apply`, of nodes and workloads too. An object takes the place of one of the same name.
+    pub fn apply(&mut self, objects: &[Object]) -> Result<(), Error> {
+        self.writer.apply(objects)
+    }
+
+    /// An active one.
+    pub fn find_pod(&mut self, namespace: &Name, name: &Name) -> Option<PodId> {
+        self.writer.find_pod(namespace, name)
+    }
+
     #[inline]
     pub fn create_pod(&mut self, pod: NewPod<'_>) -> Result<(), Error> {
         self.writer.create_pod(pod)
@@ -52,6 +67,20 @@ impl Api<'_> {
 
 /// Workloads.
 impl Api<'_> {
+    pub fn scale(&mut self, workload: WorkloadId, replicas: u32) {
+        self.writer.scale(workload, replicas);
+    }
+
+    /// Starts a rollout of the same template.
+    pub fn restart(&mut self, workload: WorkloadId) {
+        self.writer.restart(workload);
+    }
+
+    /// With its pods.
+    pub fn delete_workload(&mut self, workload: WorkloadId) {
+        self.writer.delete_workload(workload);
+    }
+
     /// The revision of the workload's present template, made if need be.
     pub fn current_revision(&mut self, workload: WorkloadId, spec: &Workload) -> RevisionId {
         self.writer.current_revision(workload, spec)
@@ -78,8 +107,18 @@ impl Api<'_> {
     }
 }
 
-/// Nodes.
+/// Nodes, and the cloud.
 impl Api<'_> {
+    /// Anything but its name.
+    pub fn change_node(&mut self, node: NodeId, change: impl FnOnce(&mut Node)) {
+        self.writer.change_node(node, change);
+    }
+
+    /// `sizes` is by zone, and `None` leaves one as it is.
+    pub fn resize_group(&mut self, group: usize, sizes: &[Option<u32>]) -> Result<(), Error> {
+        self.writer.resize_group(group, sizes)
+    }
+
     pub fn grow_pool(&mut self, pool: usize) -> Result<(), Error> {
         self.writer.grow_pool(pool)
     }
@@ -93,14 +132,24 @@ impl Api<'_> {
     pub fn remove_node(&mut self, node: NodeId) {
         self.writer.remove_node(node);
     }
+
+    /// With no `duration`, the nodes never return.
+    pub fn begin_outage(&mut self, nodes: &NodePick, duration: Option<Time>, eviction_interval: Option<Time>) {
+        self.writer.begin_outage(nodes, duration, eviction_interval);
+    }
+
+    /// With no `zone`, all of them.
+    pub fn change_elastic(&mut self, zone: Option<&Name>, change: &ZoneChange) {
+        self.writer.change_elastic(zone, change);
+    }
 }
 
 /// Time, and what has changed. Each queue has one reader: other actors compare `Store::version`.
 impl Api<'_> {
     /// Has `Actor::wake` called with `key`.
     pub fn wake_at(&mut self, at: Time, key: u64) {
-        debug_assert!(at >= self.now, "a timer was set in the past");
-        self.writer.timers.set(at, Alarm::Actor { actor: self.actor, key });
+        debug_assert!(at >= self.now && self.actor.is_some(), "a timer was set in the past, or by no actor");
+        self.actor.into_iter().for_each(|actor| self.writer.timers.set(at, Alarm::Actor { actor, key }));
     }
 
     /// A workload whose object or pods have changed since it was last given.
@@ -172,6 +221,11 @@ impl Api<'_> {
 
 /// What the user is told.
 impl Api<'_> {
+    /// Of something that may make the answer wrong.
+    pub fn warn(&mut self, message: String) {
+        self.writer.warn(message);
+    }
+
     pub fn note(&mut self, message: String) {
         self.writer.note(message);
     }

@@ -1,4 +1,4 @@
-//! Two shortcuts that rest on knowing every object of a run beforehand, and how they are mended when a fork adds one.
+//! Two shortcuts that rest on knowing every object of a run beforehand, and how they are mended for one that comes later.
 
 use super::Store;
 use super::pod::Pod;
@@ -54,7 +54,7 @@ impl Foresight {
 }
 
 impl Store {
-    /// For objects that an added event will apply.
+    /// For objects that are not the scenario's, as early as they are known.
     pub fn foresee(&mut self, objects: &[Object]) {
         let before = self.foresight;
         objects.iter().for_each(|object| self.foresight.learn(object));

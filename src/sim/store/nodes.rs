@@ -172,7 +172,7 @@ impl Writer<'_> {
         Ok(id)
     }
 
-    pub fn change_node(&mut self, id: NodeId, change: impl FnOnce(&mut Node)) {
+    pub(super) fn change_node(&mut self, id: NodeId, change: impl FnOnce(&mut Node)) {
         let mut node = Node::clone(self.node_spec(id));
         change(&mut node);
         self.replace_node(id, Arc::new(node));
@@ -213,8 +213,7 @@ impl Writer<'_> {
         self.change_node(id, |node| node.unschedulable = true);
     }
 
-    /// Its pods go with it, at once.
-    pub fn remove_node(&mut self, id: NodeId) {
+    pub(super) fn remove_node(&mut self, id: NodeId) {
         for pod in self.pods_on(id) {
             match self.pods[pod].state {
                 PodState::Terminating => self.remove_pod(pod),

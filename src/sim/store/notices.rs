@@ -12,7 +12,7 @@ const MOST_WARNINGS: usize = 20;
 pub type Notices = IndexSet<Notice, FxBuildHasher>;
 
 impl Store {
-    pub fn warn(&mut self, message: String) {
+    pub(super) fn warn(&mut self, message: String) {
         self.notices.insert(Notice::Warning(message));
     }
 

@@ -24,7 +24,7 @@ impl Store {
     }
 
     /// An active pod, whether an object or made by a controller.
-    pub fn find_pod(&mut self, namespace: &Name, name: &Name) -> Option<PodId> {
+    pub(super) fn find_pod(&mut self, namespace: &Name, name: &Name) -> Option<PodId> {
         self.index_pod_names().get(&(namespace.clone(), name.clone())).copied().or_else(|| {
             let revisions = self.revisions.iter().filter(|revision| name.starts_with(&*revision.prefix));
             let mut buffer = String::new();
@@ -65,8 +65,8 @@ impl Writer<'_> {
         self.apply_workloads_and_pods(&scenario.objects)
     }
 
-    /// An object takes the place of one of the same name.
-    pub fn apply(&mut self, objects: &[Object]) -> Result<(), Error> {
+    pub(super) fn apply(&mut self, objects: &[Object]) -> Result<(), Error> {
+        self.foresee(objects);
         if objects.iter().any(|object| object.as_pod().is_some()) {
             self.index_pod_names();
         }

@@ -50,14 +50,9 @@ impl Store {
 }
 
 impl Writer<'_> {
-    pub fn begin_outage(
-        &mut self,
-        pick: &NodePick,
-        nodes: &[NodeId],
-        duration: Option<Time>,
-        eviction_interval: Option<Time>,
-    ) {
-        let index = self.add_outage(if let NodePick::Zone(zone) = pick { Some(zone.clone()) } else { None }, nodes);
+    pub(super) fn begin_outage(&mut self, pick: &NodePick, duration: Option<Time>, eviction_interval: Option<Time>) {
+        let zone = if let NodePick::Zone(zone) = pick { Some(zone.clone()) } else { None };
+        let index = self.add_outage(zone, &self.pick_nodes(pick));
         self.outages[index].eviction_interval = eviction_interval;
         // In this order, so that a node that is back just in time is never tainted.
         self.set_timer(duration.unwrap_or(Time::NEVER), Timer::Recovery(index as u32));

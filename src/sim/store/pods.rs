@@ -197,7 +197,7 @@ impl Writer<'_> {
     }
 
     /// The pod holds its resources until it has shut down. On a node that is down, it cannot.
-    pub fn delete_pod(&mut self, id: PodId, cause: Cause) {
+    pub(super) fn delete_pod(&mut self, id: PodId, cause: Cause) {
         let pod @ &Pod { resident, .. } = &self.pods[id];
         if !pod.is_active() {
             return;

@@ -71,8 +71,7 @@ impl Writer<'_> {
         Ok(())
     }
 
-    /// `sizes` is by zone, and `None` leaves one as it is.
-    pub fn resize_group(&mut self, group: usize, sizes: &[Option<u32>]) -> Result<(), Error> {
+    pub(super) fn resize_group(&mut self, group: usize, sizes: &[Option<u32>]) -> Result<(), Error> {
         let first = self.pools.partition_point(|pool| pool.group < group);
         (first..).zip(sizes).try_for_each(|(pool, size)| size.map_or(Ok(()), |size| self.resize_pool(pool, size)))
     }

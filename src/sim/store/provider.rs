@@ -157,8 +157,7 @@ impl Provider {
 }
 
 impl Store {
-    /// With no `zone`, all of them.
-    pub fn change_elastic(&mut self, zone: Option<&Name>, change: &ZoneChange) {
+    pub(super) fn change_elastic(&mut self, zone: Option<&Name>, change: &ZoneChange) {
         let zones = self.provider.zones.iter_mut().filter(|each| zone.is_none_or(|zone| *zone == each.name));
         zones.for_each(|zone| zone.settings.change(change));
     }

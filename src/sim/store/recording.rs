@@ -160,7 +160,7 @@ impl Writer<'_> {
         }
     }
 
-    pub fn log(&mut self, event: &'static str, node: Option<NodeId>, detail: impl FnOnce() -> Option<String>) {
+    pub(super) fn log(&mut self, event: &'static str, node: Option<NodeId>, detail: impl FnOnce() -> Option<String>) {
         if self.wants_events {
             let node = node.map(|node| &*self.store.scheduler.cluster.nodes.states[node].spec.name);
             let detail = detail();

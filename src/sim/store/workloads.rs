@@ -137,12 +137,12 @@ impl Store {
         self.workload_of(pod).is_some_and(|entry| entry.spec.is_some() && entry.kind != Some(WorkloadKind::Job))
     }
 
-    pub fn scale(&mut self, id: WorkloadId, replicas: u32) {
+    pub(super) fn scale(&mut self, id: WorkloadId, replicas: u32) {
         self.workloads[id].replicas = replicas;
         self.spec_changed(id, WorkloadChange::Updated);
     }
 
-    pub fn restart(&mut self, id: WorkloadId) {
+    pub(super) fn restart(&mut self, id: WorkloadId) {
         self.workloads[id].restarts += 1;
         self.spec_changed(id, WorkloadChange::Updated);
     }
@@ -237,7 +237,7 @@ impl Writer<'_> {
     }
 
     /// With its pods, as the garbage collector does.
-    pub fn delete_workload(&mut self, id: WorkloadId) {
+    pub(super) fn delete_workload(&mut self, id: WorkloadId) {
         let entry = &mut self.workloads[id];
         let (spec, revisions) = (entry.spec.take(), entry.revisions.clone());
         (entry.replicas, entry.containers) = (0, None);
