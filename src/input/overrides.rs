@@ -175,11 +175,10 @@ pub fn workload(text: &str) -> Result<WorkloadRef, String> {
     };
     // kubectl prints `deployment.apps/web`.
     let word = kind.split('.').next().unwrap_or_default().to_lowercase();
-    let long_names = WorkloadKind::ALL.map(|kind| kind.as_str().to_lowercase());
-    let short_names = ["deploy", "rs", "rc", "sts", "ds", "job"];
-    let is_it = |at: &usize| word == short_names[*at] || word.strip_suffix('s').unwrap_or(&word) == long_names[*at];
-    let at = (0..long_names.len())
-        .find(is_it)
-        .ok_or_else(|| format!("names no kind of workload{}", suggestion(&word, &long_names)))?;
-    Ok(WorkloadRef { namespace: namespace.into(), kind: WorkloadKind::ALL[at], name: name.into() })
+    let long_name = |kind: WorkloadKind| kind.as_str().to_lowercase();
+    let is_it =
+        |&kind: &WorkloadKind| word == kind.short_name() || word.strip_suffix('s').unwrap_or(&word) == long_name(kind);
+    let unknown = || format!("names no kind of workload{}", suggestion(&word, WorkloadKind::ALL.map(long_name)));
+    let kind = WorkloadKind::ALL.into_iter().find(is_it).ok_or_else(unknown)?;
+    Ok(WorkloadRef { namespace: namespace.into(), kind, name: name.into() })
 }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{Delay, Name, Owner, PodTemplate, Selector, Time};
+use super::{Delay, Name, Owner, PodTemplate, REVISION_HASH_LABEL, Selector, TEMPLATE_HASH_LABEL, Time};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum WorkloadKind {
@@ -36,6 +36,35 @@ impl WorkloadKind {
             Self::StatefulSet => "StatefulSet",
             Self::DaemonSet => "DaemonSet",
             Self::Job => "Job",
+        }
+    }
+
+    /// As kubectl takes it.
+    pub fn short_name(self) -> &'static str {
+        match self {
+            Self::Deployment => "deploy",
+            Self::ReplicaSet => "rs",
+            Self::ReplicationController => "rc",
+            Self::StatefulSet => "sts",
+            Self::DaemonSet => "ds",
+            Self::Job => "job",
+        }
+    }
+
+    /// Whether it has a count of replicas. Disruption budgets and default spread know only the kinds that do.
+    pub fn has_scale(self) -> bool {
+        match self {
+            Self::Deployment | Self::ReplicaSet | Self::ReplicationController | Self::StatefulSet => true,
+            Self::DaemonSet | Self::Job => false,
+        }
+    }
+
+    /// The label that tells the pods of its templates apart, if it rolls out.
+    pub fn revision_label(self) -> Option<&'static str> {
+        match self {
+            Self::Deployment => Some(TEMPLATE_HASH_LABEL),
+            Self::StatefulSet | Self::DaemonSet => Some(REVISION_HASH_LABEL),
+            Self::ReplicaSet | Self::ReplicationController | Self::Job => None,
         }
     }
 }

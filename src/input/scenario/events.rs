@@ -116,9 +116,9 @@ fn applied_objects(
 
 fn restartable(value: Value, known: &KnownNames) -> Result<WorkloadRef, Error> {
     let workload = known.workload(value)?;
-    match workload.kind {
-        WorkloadKind::Deployment | WorkloadKind::StatefulSet | WorkloadKind::DaemonSet => Ok(workload),
-        _ => Err(value.error("only a Deployment, a StatefulSet or a DaemonSet can be restarted")),
+    match workload.kind.revision_label() {
+        Some(_) => Ok(workload),
+        None => Err(value.error("only a Deployment, a StatefulSet or a DaemonSet can be restarted")),
     }
 }
 

@@ -153,15 +153,11 @@ impl Store {
         let id = self.add_plain_revision(workload, template);
         let revision = &mut self.revisions[id];
         let mut selector = spec.selector.clone();
-        match spec.id.kind {
-            WorkloadKind::Deployment => {
-                Arc::make_mut(&mut revision.rules).labels.set(TEMPLATE_HASH_LABEL, hash.clone());
-                selector.0.extend(Selector::from_labels(&Labels::from_iter([(TEMPLATE_HASH_LABEL, hash.clone())])).0);
-            }
-            WorkloadKind::StatefulSet | WorkloadKind::DaemonSet => {
-                Arc::make_mut(&mut revision.rules).labels.set(REVISION_HASH_LABEL, hash.clone());
-            }
-            _ => {}
+        if let Some(label) = spec.id.kind.revision_label() {
+            Arc::make_mut(&mut revision.rules).labels.set(label, hash.clone());
+        }
+        if spec.id.kind == WorkloadKind::Deployment {
+            selector.0.extend(Selector::from_labels(&Labels::from_iter([(TEMPLATE_HASH_LABEL, hash.clone())])).0);
         }
         if spec.id.kind == WorkloadKind::DaemonSet {
             adapt_for_daemon(Arc::make_mut(&mut revision.rules));
@@ -169,8 +165,7 @@ impl Store {
         if spec.id.kind != WorkloadKind::StatefulSet {
             revision.prefix = format!("{}-{hash}-", spec.id.name).into();
         }
-        revision.owner_selector =
-            (![WorkloadKind::DaemonSet, WorkloadKind::Job].contains(&spec.id.kind)).then_some(selector);
+        revision.owner_selector = spec.id.kind.has_scale().then_some(selector);
         id
     }
 
@@ -219,8 +214,7 @@ impl Store {
         let Some(spec) = self.workloads[workload].spec.clone() else {
             return self.add_plain_revision(workload, template);
         };
-        let has_revisions =
-            matches!(spec.id.kind, WorkloadKind::Deployment | WorkloadKind::StatefulSet | WorkloadKind::DaemonSet);
+        let has_revisions = spec.id.kind.revision_label().is_some();
         let has_hash = |id: &RevisionId| {
             let labels = &self.revisions[*id].rules.labels;
             labels.get(TEMPLATE_HASH_LABEL).or(labels.get(REVISION_HASH_LABEL)) == hash

@@ -63,7 +63,7 @@ impl WorkloadEntry {
 
     /// What it adds to the pods that a disruption budget expects. `None` for a kind that cannot be scaled.
     pub fn scale(&self) -> Option<u32> {
-        (!matches!(self.kind, Some(WorkloadKind::DaemonSet | WorkloadKind::Job))).then_some(self.replicas)
+        self.kind.is_none_or(WorkloadKind::has_scale).then_some(self.replicas)
     }
 }
 
