@@ -44,9 +44,10 @@ pub fn main(args: Args) -> Result<Verdict, Error> {
     }
     let resolved = Inputs::read(&args.input.sources()?)?.resolve(&args.input.overrides())?;
     resolved.notices.iter().for_each(console::notice);
-    let subject = args.workload.map(Subject::Workload).unwrap_or_else(|| {
+    let default = &resolved.scenario.namespace;
+    let subject = args.workload.map(|workload| Subject::Workload(workload.or_in(default))).unwrap_or_else(|| {
         let pod = args.pod.unwrap_or_default();
-        let (namespace, name) = pod.split_once('/').unwrap_or(("default", &pod));
+        let (namespace, name) = pod.split_once('/').unwrap_or((default, &pod));
         Subject::Pod { namespace: namespace.into(), name: name.into() }
     });
     let found = explain(&resolved.scenario, &subject, args.at)?;

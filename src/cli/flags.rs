@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use clap::builder::PossibleValuesParser;
 use clap::{Args, ValueEnum};
+use serde_json::json;
 
 use super::example;
 use crate::input::{Override, Source, parse_duration};
@@ -15,11 +16,17 @@ use crate::study::Requirement;
 const MOST_THREADS: usize = 1024;
 
 /// What to simulate.
-#[derive(Args, Clone)]
+#[derive(Args, Clone, Default)]
 pub struct InputFlags {
     /// YAML or JSON files, folders of them, or - for standard input. With none, the built-in demo
     #[arg(value_name = "INPUT")]
     pub inputs: Vec<PathBuf>,
+    /// The namespace of objects and names that give none, in place of the scenario's
+    #[arg(short, long, value_name = "NAME")]
+    pub namespace: Option<String>,
+    /// Leave out the warnings that end in [CODE], in place of the scenario's allowWarnings
+    #[arg(long, value_name = "CODE", value_delimiter = ',')]
+    pub allow_warning: Vec<String>,
     /// The seed of all chance, in place of the scenario's
     #[arg(long, value_name = "N")]
     pub seed: Option<u64>,
@@ -36,7 +43,7 @@ pub struct InputFlags {
 
 impl InputFlags {
     pub fn of_file(path: PathBuf) -> InputFlags {
-        InputFlags { inputs: vec![path], seed: None, spread: None, until: None, set: Vec::new() }
+        InputFlags { inputs: vec![path], ..InputFlags::default() }
     }
 
     pub fn sources(&self) -> Result<Vec<Source>, Error> {
@@ -50,7 +57,15 @@ impl InputFlags {
     /// The named flags come last, and so win over `--set`.
     pub fn overrides(&self) -> Vec<Override> {
         let seed = self.seed.map(|seed| seed.to_string());
-        let named = [("seed", &seed), ("scheduler.spread", &self.spread), ("until", &self.until)];
+        let namespace = self.namespace.as_ref().map(|name| json!(name).to_string());
+        let allowed = (!self.allow_warning.is_empty()).then(|| json!(self.allow_warning).to_string());
+        let named = [
+            ("namespace", &namespace),
+            ("allowWarnings", &allowed),
+            ("seed", &seed),
+            ("scheduler.spread", &self.spread),
+            ("until", &self.until),
+        ];
         let named = named.into_iter().filter_map(|(path, value)| Some(Override::new(path, value.as_ref()?)));
         self.set.iter().cloned().chain(named).collect()
     }
@@ -64,8 +79,15 @@ impl InputFlags {
         let mut words: Vec<String> = self.inputs.iter().map(path).collect();
         let sets = self.set.iter().map(|set| ("--set", Some(format!("{}={}", set.path, set.value))));
         let seed = self.seed.map(|seed| seed.to_string());
-        let named = [("--seed", seed), ("--spread", self.spread.clone()), ("--until", self.until.clone())];
-        words.extend(sets.chain(named).filter_map(|(flag, value)| Some([flag.into(), value?])).flatten());
+        let allowed = self.allow_warning.iter().map(|code| ("--allow-warning", Some(code.clone())));
+        let named = [
+            ("--namespace", self.namespace.clone()),
+            ("--seed", seed),
+            ("--spread", self.spread.clone()),
+            ("--until", self.until.clone()),
+        ];
+        words
+            .extend(sets.chain(allowed).chain(named).filter_map(|(flag, value)| Some([flag.into(), value?])).flatten());
         words.iter().fold("zonesim run".into(), |line, word| format!("{line} {}", shell_word(word)))
     }
 }

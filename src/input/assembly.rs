@@ -8,15 +8,16 @@ use rustc_hash::FxHashMap;
 
 use super::document::{self, Value};
 use super::files::{Files, Loaded, load, parse_objects, read_text, real_path};
-use super::findings::Findings;
-use super::manifest::{Bundle, Manifest, VariedValue, at_most_one};
+use super::manifest::{Bundle, EDITED_ANNOTATION, Manifest, VariedValue, at_most_one};
 use super::overrides::Override;
 use super::schema::checker::Checker;
 use super::schema::field_type::FieldType;
 use super::schema::kinds::{Role, SCENARIO};
+use super::units::duration;
 use super::variants;
 use super::words::{error, suggestion};
-use crate::model::{Error, Notice, WorkloadRef};
+use crate::model::Findings;
+use crate::model::{DEFAULT_NAMESPACE, Error, Name, Notice, WorkloadRef};
 
 const BUILT_IN_GROUPS: &str =
     "[{name: default, zones: [a, b, c], nodesPerZone: 10, allocatable: {cpu: 16, memory: 64Gi}}]";
@@ -115,6 +116,8 @@ fn named_paths(scenario: Value, files: &Files) -> Vec<PathBuf> {
 pub struct Assembly<'a> {
     /// Its fields have been checked.
     pub scenario: Manifest,
+    /// Of the objects and names that give none.
+    pub namespace: Name,
     /// Those of time 0 in order, then those of each event as written.
     pub manifests: Vec<Manifest>,
     /// How many are of time 0.
@@ -169,6 +172,17 @@ impl<'a> Assembly<'a> {
         let initial = bundle.manifests.len();
         expand(&mut entries(scenario.value()).1, &mut bundle)?;
 
+        let times = scenario.value().get("events").items().flat_map(|event| {
+            // A time that cannot be read is refused with its event.
+            event.get("apply").items().map(move |_| duration(&event.get("at").plain()).ok())
+        });
+        for (span, at) in spans.iter().skip(entries(scenario.value()).0.count()).zip(times) {
+            bundle.manifests[span.clone()].iter_mut().for_each(|manifest| manifest.applied_at = at);
+        }
+        let own_namespace = scenario.value().get("namespace").filled().map(|name| Name::from(name.raw()));
+        bundle.manifests.iter_mut().for_each(|manifest| manifest.default_namespace.clone_from(&own_namespace));
+        let namespace = own_namespace.unwrap_or(DEFAULT_NAMESPACE.into());
+
         let is_built_in = lacks_capacity(scenario.value(), &bundle.manifests);
         let has_default_cluster = is_built_in && on_built_in.is_empty();
         if is_built_in {
@@ -181,7 +195,7 @@ impl<'a> Assembly<'a> {
             scenario = change.apply(&scenario, &steps)?;
         }
         for (change, workload, steps) in on_workloads {
-            change_workload(&mut bundle.manifests, change, &workload, &steps)?;
+            change_workload(&mut bundle.manifests, change, &workload.or_in(&namespace), &steps)?;
         }
         let (listed_entries, applied_entries) = entries(scenario.value());
         let spans = listed_entries.chain(applied_entries).map(Value::index).zip(spans).collect();
@@ -191,9 +205,10 @@ impl<'a> Assembly<'a> {
             kept_in.add(&Notice::Note(BUILT_IN_NOTE.into()));
         }
         findings.merge(check_fields(&scenario)?);
-        let notices = bundle.findings.notices();
+        let notices = bundle.findings.notices(&[]);
         Ok(Assembly {
             scenario,
+            namespace,
             manifests: bundle.manifests,
             initial,
             listed,
@@ -270,8 +285,14 @@ fn change_workload(
         let id = id.to_string();
         return Err(error(format!("on the command line: there is no workload `{id}`{}", suggestion(&id, known))));
     }
+    let edits_dump = matches!(steps, ["spec"] | ["spec", "template" | "jobTemplate", ..])
+        && manifests.iter().any(|manifest| manifest.kind.role == Role::Pod);
     for manifest in manifests.iter_mut().filter(|manifest| is_it(manifest)) {
         *manifest = change.apply(manifest, steps)?;
+        if edits_dump {
+            *manifest = Override::new(EDITED_ANNOTATION, "'true'")
+                .apply(manifest, &["metadata", "annotations", EDITED_ANNOTATION])?;
+        }
     }
     Ok(())
 }

@@ -10,7 +10,8 @@ use walkdir::{DirEntry, WalkDir};
 
 use super::document::{self, Value, decode};
 use super::limits::{FILE_MIB, FOLDER_ENTRIES};
-use super::manifest::{Bundle, is_list};
+use super::manifest::{Bundle, holds_objects};
+use super::schema::kinds;
 use super::words::error;
 use crate::model::Error;
 
@@ -19,6 +20,9 @@ const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
 const RESULTS_MARK: &str = "zonesim.json";
 const RESULTS: [&str; 6] =
     [RESULTS_MARK, "resolved-input.json", "summary.json", "compare.json", "sweep.json", "plan.json"];
+
+/// What a support bundle puts in place of a secret. It can spoil a file's syntax.
+const REDACTION: &str = "***HIDDEN***";
 
 /// A file's objects.
 pub struct Loaded {
@@ -130,22 +134,30 @@ pub fn load(path: &Path) -> Result<Vec<Loaded>, Error> {
     Ok(loaded)
 }
 
-/// A folder may also hold empty files, and YAML that is meant for other tools.
+/// A folder may also hold empty files, and files that are meant for other tools, as a support bundle does.
 fn load_found(path: &Path, folder: &Path) -> Result<Loaded, Error> {
-    let tree = Arc::new(document::parse(path.display().to_string(), read_file(path)?)?);
-    let is_object = |value: Value| value.get("kind").exists() || value.get("metadata").exists() || is_list(value);
-    let mut bundle = Bundle::default();
-    if tree
-        .root()
-        .items()
-        .any(|document| is_object(document) || document.items().any(|item| item.get("apiVersion").exists()))
-    {
-        bundle.add(&tree, tree.root())?;
-    } else if tree.root().items().next().is_some() {
-        let name = path.strip_prefix(folder).unwrap_or(path).display().to_string();
-        bundle.findings.warn("files that hold no Kubernetes object are skipped", name);
+    let (text, mut bundle) = (read_file(path)?, Bundle::default());
+    let must_parse = names_a_read_kind(&text) && !text.contains(REDACTION);
+    match document::parse(path.display().to_string(), text).map(Arc::new) {
+        Err(error) if must_parse => return Err(error),
+        Ok(tree) if tree.root().items().next().is_none() => {}
+        Ok(tree) if holds_objects(tree.root()) => bundle.add(&tree, tree.root())?,
+        _ => {
+            let name = path.strip_prefix(folder).unwrap_or(path).display().to_string();
+            bundle.findings.warn("skipped-file", "files that hold no readable Kubernetes object are skipped", name);
+        }
     }
     Ok(Loaded { path: real_path(path), found: true, bundle })
+}
+
+/// For text that may not parse.
+fn names_a_read_kind(text: &str) -> bool {
+    text.match_indices("kind").any(|(at, key)| {
+        let after = text[at + key.len()..].trim_start_matches(['"', '\'', ' ', '\t']).strip_prefix(':');
+        let value = after.unwrap_or_default().trim_start_matches(['"', '\'', ' ', '\t', '\u{a0}']);
+        let kind = value.split(|c: char| !c.is_ascii_alphabetic()).next().unwrap_or_default();
+        kinds::named(kind.trim_end_matches("List")).is_some()
+    })
 }
 
 /// In the order of their names, leaving out what is hidden and the results of earlier runs.

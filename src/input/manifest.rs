@@ -4,15 +4,18 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::document::{Kind, Tree, Value};
-use super::findings::Findings;
 use super::schema::kinds::{self, OUR_API_VERSION, ObjectKind, Role, Treatment};
 use super::words::shortened;
-use crate::model::{Error, Notice};
+use crate::model::Findings;
+use crate::model::{DEFAULT_NAMESPACE, Error, Name, Notice, Time};
 
 /// The kind under which a resolved input keeps what was said about the objects that it leaves out.
 pub const NOTICE_KIND: &str = "Notice";
 /// The kind under which it keeps a `VariedValue`.
 pub const VARIANT_KIND: &str = "Variant";
+
+/// On a workload whose template `--set` has changed, so that its dumped pods were not made from that template.
+pub const EDITED_ANNOTATION: &str = "zonesim/edited";
 
 /// An object of a kind that is read.
 #[derive(Clone)]
@@ -20,12 +23,27 @@ pub struct Manifest {
     pub tree: Arc<Tree>,
     index: u32,
     pub kind: &'static ObjectKind,
+    /// The scenario's `namespace`, if it has one.
+    pub default_namespace: Option<Name>,
+    /// The time of the event that applies it.
+    pub applied_at: Option<Time>,
 }
 
 impl Manifest {
     /// The tree's first document.
     pub fn new(tree: Tree, kind: &'static ObjectKind) -> Manifest {
-        Manifest { index: tree.first_document().index(), tree: Arc::new(tree), kind }
+        Manifest {
+            index: tree.first_document().index(),
+            tree: Arc::new(tree),
+            kind,
+            default_namespace: None,
+            applied_at: None,
+        }
+    }
+
+    /// The same, with another tree's first document for its contents.
+    pub fn with_contents(&self, tree: Tree) -> Manifest {
+        Manifest { index: tree.first_document().index(), tree: Arc::new(tree), ..self.clone() }
     }
 
     pub fn value(&self) -> Value<'_> {
@@ -41,7 +59,11 @@ impl Manifest {
         if !self.kind.role.is_namespaced() {
             return "";
         }
-        self.value().get("metadata").get("namespace").filled().map_or("default", Value::raw)
+        self.value()
+            .get("metadata")
+            .get("namespace")
+            .filled()
+            .map_or(self.default_namespace.as_deref().unwrap_or(DEFAULT_NAMESPACE), Value::raw)
     }
 }
 
@@ -49,7 +71,8 @@ impl Manifest {
 impl PartialEq for Manifest {
     fn eq(&self, other: &Manifest) -> bool {
         let is_itself = Arc::ptr_eq(&self.tree, &other.tree) && self.index == other.index;
-        is_itself || self.kind.role == other.kind.role && self.value().has_contents_of(other.value())
+        (&self.default_namespace, self.applied_at) == (&other.default_namespace, other.applied_at)
+            && (is_itself || self.kind.role == other.kind.role && self.value().has_contents_of(other.value()))
     }
 }
 
@@ -150,17 +173,45 @@ impl Bundle {
             return Ok(());
         }
         match kinds::treatment(api_version, kind, value).map_err(|(field, cause)| value.get(field).error(cause))? {
-            Treatment::Read(kind) => self.manifests.push(Manifest { tree: tree.clone(), index: value.index(), kind }),
+            Treatment::Read(kind) => self.manifests.push(Manifest {
+                tree: tree.clone(),
+                index: value.index(),
+                kind,
+                default_namespace: None,
+                applied_at: None,
+            }),
             Treatment::Skip => {}
-            Treatment::Unmodelled(warning) => {
+            Treatment::Unmodelled(code, warning) => {
                 let metadata = value.get("metadata");
-                self.findings.warn(warning, title(metadata.get("namespace").raw(), kind, metadata.get("name").raw()));
+                self.findings.warn(
+                    code,
+                    warning,
+                    title(metadata.get("namespace").raw(), kind, metadata.get("name").raw()),
+                );
             }
-            Treatment::Custom(warning) => {
-                self.findings.warn_of_all(warning, format!("{} ({})", shortened(kind), shortened(api_version)))
-            }
+            Treatment::Custom(warning) => self.findings.warn_of_all(
+                "custom-resource",
+                warning,
+                format!("{} ({})", shortened(kind), shortened(api_version)),
+            ),
         }
         Ok(())
+    }
+}
+
+/// Whether anything in it is meant as a Kubernetes object, even a faulty one.
+pub fn holds_objects(value: Value) -> bool {
+    let has = |key| value.get(key).filled().is_some();
+    match value.kind() {
+        Kind::List => value.items().any(holds_objects),
+        _ if is_list(value) => {
+            has("kind") || value.get("items").items().next().is_none() || holds_objects(value.get("items"))
+        }
+        _ => {
+            has("apiVersion") && (has("kind") || has("metadata"))
+                || kinds::named(value.get("kind").raw()).is_some() && !has("verbs")
+                || has("metadata") && kinds::guess(value).is_some()
+        }
     }
 }
 

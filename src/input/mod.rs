@@ -7,7 +7,7 @@
 mod assembly;
 mod document;
 mod files;
-mod findings;
+
 #[cfg(any(test, fuzzing))]
 pub mod fuzzing;
 mod kube;

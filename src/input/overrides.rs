@@ -88,7 +88,7 @@ impl Override {
     ) -> Result<Manifest, Error> {
         let mut builder = Builder::beside(&manifest.tree);
         patch(&mut builder, Some(manifest.value()), steps, value, is_typed).map_err(|cause| self.error(cause))?;
-        Ok(Manifest::new(builder.finish(), manifest.kind))
+        Ok(manifest.with_contents(builder.finish()))
     }
 }
 
@@ -162,6 +162,7 @@ pub(super) fn item<'a>(list: Value<'a>, step: &str) -> Result<Option<Value<'a>>,
     }
 }
 
+/// Its namespace is empty if the text gives none: see `WorkloadRef::or_in`.
 pub fn parse_workload(text: &str) -> Result<WorkloadRef, Error> {
     workload(text).map_err(|cause| error(format!("{} {cause}", quoted(text))))
 }
@@ -169,7 +170,7 @@ pub fn parse_workload(text: &str) -> Result<WorkloadRef, Error> {
 /// The error is the rest of a sentence that starts with the text.
 pub fn workload(text: &str) -> Result<WorkloadRef, String> {
     let (namespace, kind, name) = match text.trim().split('/').collect::<Vec<_>>()[..] {
-        [kind, name] if !name.is_empty() => ("default", kind, name),
+        [kind, name] if !name.is_empty() => ("", kind, name),
         [namespace, kind, name] if !namespace.is_empty() && !name.is_empty() => (namespace, kind, name),
         _ => return Err("is not [NAMESPACE/]KIND/NAME, such as deployment/web".into()),
     };

@@ -39,7 +39,8 @@ pub fn write(given: &Given, overrides: &[Override], varied: &[Override], out: &m
     let source = Source { assembly, unread_parts: &RefCell::default() };
     let (before, after) = (..assembly.listed.start, assembly.listed.end..assembly.initial);
     let manifests = assembly.manifests[before].iter().chain([&assembly.scenario]).chain(&assembly.manifests[after]);
-    let items = (assembly.notices.iter().map(Item::Notice))
+    let of_traces = traces::unread_columns(assembly.scenario.value(), assembly.files).notices(&[]);
+    let items = (assembly.notices.iter().chain(&of_traces).map(Item::Notice))
         .chain(manifests.map(|manifest| Item::Manifest(source, manifest)))
         .chain(variants.iter().filter_map(|(change, assembly)| {
             let part = Part::at(&assembly.scenario, &change.target().ok()?.steps)?;
@@ -152,7 +153,7 @@ impl Serialize for Pruned<'_> {
             (FieldType::Map(item), Kind::Map) => {
                 serializer.collect_map(value.children().map(|child| (child.key(), source.pruned(child, *item, None))))
             }
-            (FieldType::Unmodelled(_), _) => value.filled().map(|_| true).serialize(serializer),
+            (FieldType::Unmodelled(..), _) => value.filled().map(|_| true).serialize(serializer),
             // An item of `manifests` or `apply` stays one item, so that paths to it still work.
             (FieldType::Embedded, kind) if value.exists() => {
                 match &source.assembly.manifests[source.assembly.span(value)] {

@@ -21,6 +21,8 @@ const OTHER_REASONS: &str = "other reasons: see the pods table";
 #[derive(Debug, Clone)]
 pub struct Summary {
     pub seed: u64,
+    /// Of a workload that is named with none.
+    pub namespace: Name,
     pub spread: SpreadMode,
     pub outcome: Outcome,
     pub figures: Figures,
@@ -153,6 +155,7 @@ impl Collector {
         let capacity = self.capacity.figures(end, scenario.elastic.as_ref().and_then(|elastic| elastic.prices));
         Summary {
             seed: scenario.seed,
+            namespace: scenario.namespace.clone(),
             spread: scenario.spread,
             figures: Figures { capacity, ..figures_of(&self.pods, worst) },
             outcome,

@@ -1,6 +1,6 @@
 //! ECI-style capacity: a virtual node a zone, on which creating a pod takes time and can fail.
 
-use super::{Delay, Effect, Name, Node, Resources, Size, Taint, Time};
+use super::{Delay, Effect, Labels, Name, Node, Resources, Size, Taint, Time, VolumeLabels};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Elastic {
@@ -14,6 +14,7 @@ pub struct Elastic {
     /// The offered sizes in millicores, rising. Never empty.
     pub sizes_millicores: Vec<i64>,
     pub prices: Option<ElasticPrices>,
+    pub volume_labels: VolumeLabels,
 }
 
 impl Elastic {
@@ -22,8 +23,8 @@ impl Elastic {
     }
 
     pub fn virtual_node(&self, zone: &Name) -> Node {
-        let mut node = Node::in_zone(format!("virtual-kubelet-{zone}").into(), zone);
-        node.labels.set("type", "virtual-kubelet");
+        let own = Labels::from_iter([("type", "virtual-kubelet")]);
+        let node = Node::in_zone(format!("virtual-kubelet-{zone}").into(), zone, &own, &self.volume_labels);
         Node {
             taints: self.mixed.then(Self::virtual_node_taint).into_iter().collect(),
             allocatable: Resources { size: Size { millicores: 1 << 50, bytes: 1 << 62 }, others: Vec::new() },

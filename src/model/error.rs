@@ -22,8 +22,25 @@ impl std::error::Error for Error {}
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Notice {
-    /// Something that may make the answer wrong. `--deny-warnings` refuses these.
+    /// Something that may make the answer wrong, ending in its `[CODE]`. `--deny-warnings` refuses these.
     Warning(String),
     /// Something worth knowing about a right answer.
     Note(String),
+}
+
+impl Notice {
+    pub fn warning(code: &str, text: &str) -> Notice {
+        Notice::Warning(format!("{text} [{code}]"))
+    }
+
+    /// The text, and a warning's code. One that was stored before warnings had codes gets `stored`.
+    pub fn parts(&self) -> (&str, Option<&str>) {
+        match self {
+            Notice::Note(text) => (text, None),
+            Notice::Warning(text) => {
+                let coded = text.strip_suffix(']').and_then(|text| text.rsplit_once(" ["));
+                coded.map_or((text, Some("stored")), |(text, code)| (text, Some(code)))
+            }
+        }
+    }
 }

@@ -13,6 +13,16 @@ pub const TEMPLATE_HASH_LABEL: &str = "pod-template-hash";
 pub const REVISION_HASH_LABEL: &str = "controller-revision-hash";
 pub const POD_NAME_LABEL: &str = "statefulset.kubernetes.io/pod-name";
 pub const POD_INDEX_LABEL: &str = "apps.kubernetes.io/pod-index";
+pub const COMPLETION_INDEX_LABEL: &str = "batch.kubernetes.io/job-completion-index";
+/// Labels that controllers add to the pods of a template.
+pub const ADDED_LABELS: [&str; 6] = [
+    TEMPLATE_HASH_LABEL,
+    REVISION_HASH_LABEL,
+    "pod-template-generation",
+    POD_NAME_LABEL,
+    POD_INDEX_LABEL,
+    COMPLETION_INDEX_LABEL,
+];
 /// On a pod or its namespace, `"true"` sends the pod to elastic capacity.
 pub const ECI_LABEL: &str = "alibabacloud.com/eci";
 

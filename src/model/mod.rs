@@ -2,26 +2,32 @@
 
 mod elastic;
 mod error;
+mod findings;
 mod labels;
 mod node;
 mod object;
 mod pod;
 mod profile;
+mod quota;
 mod resources;
 mod scenario;
+mod storage;
 pub mod text;
 mod time;
 mod workload;
 
 pub use elastic::*;
 pub use error::*;
+pub use findings::*;
 pub use labels::*;
 pub use node::*;
 pub use object::*;
 pub use pod::*;
 pub use profile::*;
+pub use quota::*;
 pub use resources::*;
 pub use scenario::*;
+pub use storage::*;
 pub use time::*;
 pub use workload::*;
 

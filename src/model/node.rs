@@ -1,9 +1,13 @@
 //! Nodes, their taints, and groups of like nodes.
 
-use super::{Delay, HOSTNAME_LABEL, Labels, Name, OLD_ZONE_LABEL, Resources, Time, ZONE_LABEL};
+use std::cmp::Ordering;
+use std::sync::Arc;
+
+use super::{Delay, HOSTNAME_LABEL, Labels, Name, OLD_ZONE_LABEL, Resources, Time, Volume, VolumeLabels, ZONE_LABEL};
 
 pub const UNSCHEDULABLE_TAINT: &str = "node.kubernetes.io/unschedulable";
 pub const UNREACHABLE_TAINT: &str = "node.kubernetes.io/unreachable";
+pub const OUT_OF_SERVICE_TAINT: &str = "node.kubernetes.io/out-of-service";
 pub const NOT_READY_TAINT: &str = "node.kubernetes.io/not-ready";
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -18,19 +22,32 @@ pub struct Node {
     pub pod_slots: i64,
     /// Every name of every image on the node, with the image's size in bytes.
     pub images: Vec<(Name, i64)>,
+    /// By CSI driver. A run fills this in from the CSINodes, and the next from the volumes.
+    pub attach_limits: Vec<(Name, u32)>,
+    /// Those within its reach that wait for a pod, smallest first.
+    pub free_volumes: Vec<Arc<Volume>>,
     pub hourly_cost: Option<f64>,
 }
 
 impl Node {
-    /// A node with the labels that every kubelet gives itself, and no capacity yet.
-    pub fn in_zone(name: Name, zone: &Name) -> Node {
-        let labels = [
-            (HOSTNAME_LABEL, name.clone()),
-            (ZONE_LABEL, zone.clone()),
-            ("kubernetes.io/os", "linux".into()),
-            ("kubernetes.io/arch", "amd64".into()),
-        ];
-        Node { name, labels: labels.into_iter().collect(), ..Node::default() }
+    /// A node with the labels that its kubelet and CSI drivers would add to its `own`, and no capacity yet.
+    pub fn in_zone(name: Name, zone: &Name, own: &Labels, of_volumes: &VolumeLabels) -> Node {
+        let mut labels = of_volumes.shared.clone();
+        of_volumes.zone_keys.iter().for_each(|key| labels.set(key.clone(), zone.clone()));
+        labels.set(HOSTNAME_LABEL, name.clone());
+        labels.set(ZONE_LABEL, zone.clone());
+        for (key, beta_key, usual) in [
+            ("kubernetes.io/os", "beta.kubernetes.io/os", "linux"),
+            ("kubernetes.io/arch", "beta.kubernetes.io/arch", "amd64"),
+        ] {
+            let value = own.get(key).or(own.get(beta_key)).cloned().unwrap_or_else(|| usual.into());
+            [key, beta_key].into_iter().for_each(|key| labels.set(key, value.clone()));
+        }
+        if let Some(instance_type) = own.get("node.kubernetes.io/instance-type") {
+            labels.set("beta.kubernetes.io/instance-type", instance_type.clone());
+        }
+        own.iter().for_each(|(key, value)| labels.set(key.clone(), value.clone()));
+        Node { name, labels, ..Node::default() }
     }
 
     /// The zone for outages and figures. Scheduling rules read only the label that they name.
@@ -82,6 +99,8 @@ pub struct Toleration {
     pub key: Option<Name>,
     /// `None`: the operator is `Exists`.
     pub value: Option<Name>,
+    /// How the taint's value has to compare with this one. With `Gt` and `Lt`, both are whole numbers.
+    pub comparison: Ordering,
     /// `None`: every effect.
     pub effect: Option<Effect>,
     /// How long a `NoExecute` taint is borne. `None`: for ever.
@@ -89,10 +108,18 @@ pub struct Toleration {
 }
 
 impl Toleration {
+    /// With the operator `Exists`, and no end.
+    pub fn of_key(key: impl Into<Name>, effect: Option<Effect>) -> Toleration {
+        Toleration { key: Some(key.into()), value: None, comparison: Ordering::Equal, effect, duration: None }
+    }
+
     pub fn tolerates(&self, taint: &Taint) -> bool {
         self.effect.is_none_or(|effect| effect == taint.effect)
             && self.key.as_ref().is_none_or(|key| *key == taint.key)
-            && self.value.as_ref().is_none_or(|value| *value == taint.value)
+            && self.value.as_ref().is_none_or(|value| match self.comparison {
+                Ordering::Equal => *value == taint.value,
+                wanted => matches!((taint.value.parse::<i64>(), value.parse()), (Ok(found), Ok(bound)) if found.cmp(&bound) == wanted),
+            })
     }
 }
 
@@ -107,12 +134,13 @@ pub struct NodeGroup {
     pub taints: Vec<Taint>,
     pub hourly_cost: Option<f64>,
     pub autoscaling: Option<Autoscaling>,
+    pub volume_labels: VolumeLabels,
 }
 
 impl NodeGroup {
     pub fn node(&self, zone: &Name, index: u32) -> Node {
-        let mut node = Node::in_zone(format!("{}-{zone}-{index}", self.name).into(), zone);
-        self.labels.iter().for_each(|(key, value)| node.labels.set(key.clone(), value.clone()));
+        let node =
+            Node::in_zone(format!("{}-{zone}-{index}", self.name).into(), zone, &self.labels, &self.volume_labels);
         Node {
             taints: self.taints.clone(),
             allocatable: self.allocatable.clone(),

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Amount, Labels, Name, Node, NodeTerm, Pod, Selector, Workload};
+use super::{Amount, Claim, CsiNode, Labels, Name, Node, Pod, Quota, Selector, StorageClass, Volume, Workload};
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Object {
@@ -16,7 +16,11 @@ pub enum Object {
     Workload(Arc<Workload>),
     Service(Arc<Service>),
     Budget(Arc<Budget>),
+    Quota(Arc<Quota>),
     Claim(Arc<Claim>),
+    Volume(Arc<Volume>),
+    StorageClass(Arc<StorageClass>),
+    CsiNode(Arc<CsiNode>),
     ResourcePolicy(Arc<ResourcePolicy>),
 }
 
@@ -49,31 +53,14 @@ pub struct Budget {
     pub always_evict_unhealthy: bool,
     /// `status.disruptionsAllowed`, which a snapshot takes at its word.
     pub reported_allowed: Option<u32>,
+    /// Its status says that the controller could not count the pods that it expects.
+    pub reports_failure: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum BudgetLimit {
     MinAvailable(Amount),
     MaxUnavailable(Amount),
-}
-
-/// A PersistentVolumeClaim that is bound to a PersistentVolume of the input.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Claim {
-    pub namespace: Name,
-    pub name: Name,
-    pub volume: Volume,
-    /// Its access modes let only one node, or one pod, use it.
-    pub is_exclusive: bool,
-}
-
-/// Where a volume can be attached. With neither rule, anywhere.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
-pub struct Volume {
-    /// Any one term has to match.
-    pub node_affinity: Option<Vec<NodeTerm>>,
-    /// The volume's own zone and region labels, each with its values (`a__b` is two).
-    pub zone_labels: Vec<(Name, Vec<Name>)>,
 }
 
 /// Alibaba Cloud's order of preference between ordinary nodes and elastic capacity.

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use super::{
-    Effect, Labels, NOT_READY_TAINT, Name, Node, Operator, Requests, Selector, Time, Toleration, UNREACHABLE_TAINT,
+    ClaimSpec, Disk, Effect, Labels, NOT_READY_TAINT, Name, Node, Operator, Requests, Selector, Time, Toleration,
+    UNREACHABLE_TAINT, WorkloadKind,
 };
 
 pub const DEFAULT_SCHEDULER: &str = "default-scheduler";
@@ -13,9 +14,26 @@ pub const DEFAULT_SCHEDULER: &str = "default-scheduler";
 pub struct PodTemplate {
     pub rules: Arc<PodRules>,
     pub requests: Requests,
+    /// By rising time, the first from 0. `None` if admission always takes its pods, with these `requests`.
+    pub admission: Option<Arc<[Admission]>>,
 }
 
-/// As the user wrote them: the simulation adds the labels and tolerations that controllers and admission would.
+/// What admission makes of a template's pods, from some time on.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Admission {
+    pub from: Time,
+    pub requests: Requests,
+    pub refusal: Option<Name>,
+}
+
+impl Admission {
+    pub fn at(stages: &Option<Arc<[Admission]>>, now: Time) -> Option<&Admission> {
+        stages.as_ref()?.iter().rfind(|stage| stage.from <= now)
+    }
+}
+
+/// As the user wrote them, with what a dump shows that webhooks add. The simulation adds controllers' own labels, and
+/// the default tolerations.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct PodRules {
     pub namespace: Name,
@@ -36,6 +54,9 @@ pub struct PodRules {
     /// From the PriorityClass, or the global default.
     pub priority: i32,
     pub may_preempt: bool,
+    pub priority_class: Option<Name>,
+    /// It has `activeDeadlineSeconds`, which puts it in a quota's scope `Terminating`.
+    pub has_deadline: bool,
     pub scheduling_gates: Vec<Name>,
     pub termination_grace: Time,
     /// `controller.kubernetes.io/pod-deletion-cost`.
@@ -44,6 +65,9 @@ pub struct PodRules {
     pub safe_to_evict: Option<bool>,
     /// The PersistentVolumeClaims that it mounts.
     pub claims: Vec<Name>,
+    /// Its generic ephemeral volumes: claims of its own, which go with it.
+    pub ephemeral_claims: Vec<ClaimSpec>,
+    pub disks: Vec<Disk>,
     pub eci: EciAnnotations,
 }
 
@@ -63,12 +87,7 @@ impl PodRules {
             };
             if !self.tolerations.iter().any(covers) {
                 let duration = Some(Time::from_seconds(300));
-                tolerations.push(Toleration {
-                    key: Some(key.into()),
-                    value: None,
-                    effect: Some(Effect::NoExecute),
-                    duration,
-                });
+                tolerations.push(Toleration { duration, ..Toleration::of_key(key, Some(Effect::NoExecute)) });
             }
         }
         tolerations
@@ -93,11 +112,15 @@ impl Default for PodRules {
             images: Vec::new(),
             priority: 0,
             may_preempt: true,
+            priority_class: None,
+            has_deadline: false,
             scheduling_gates: Vec::new(),
             termination_grace: Time::from_seconds(30),
             deletion_cost: 0,
             safe_to_evict: None,
             claims: Vec::new(),
+            ephemeral_claims: Vec::new(),
+            disks: Vec::new(),
             eci: EciAnnotations::default(),
         }
     }
@@ -195,8 +218,22 @@ pub struct Pod {
     /// Its `rules.node_name` is `None`, so that pods on different nodes share their rules.
     pub template: PodTemplate,
     pub node_name: Option<Name>,
+    /// A cluster has taken it already, so nothing refuses it.
+    pub is_admitted: bool,
     /// `None` for a pod that was written by hand and has no controller: most have none of this.
     pub history: Option<Box<PodHistory>>,
+}
+
+impl Pod {
+    /// The custom resource that is taken to make it again. Not of a pod that runs to an end, or that belongs to its node.
+    pub fn operator(&self) -> Option<&Owner> {
+        let history = self.history.as_ref()?;
+        let is_kept = !history.runs_to_completion && matches!(history.phase, Phase::Pending | Phase::Running);
+        history
+            .owner
+            .as_ref()
+            .filter(|owner| is_kept && owner.built_in.is_none() && !matches!(&*owner.kind, "Node" | "DaemonSet"))
+    }
 }
 
 /// What a live cluster adds to a pod.
@@ -206,11 +243,14 @@ pub struct PodHistory {
     pub phase: Phase,
     /// It is Running, but its `Ready` condition is false.
     pub unready: bool,
-    /// The cluster's own scheduler had found no node for it.
-    pub unschedulable: bool,
+    /// The message of the cluster's own scheduler, if that had found no node for it.
+    pub unschedulable: Option<Name>,
+    pub fault: Option<Fault>,
+    /// Its `restartPolicy` is not `Always`.
+    pub runs_to_completion: bool,
     pub terminating: bool,
     pub nominated_node: Option<Name>,
-    /// How long before time 0 it was created. Time 0 is the latest creation or start of any pod in the input.
+    /// How long before time 0 it was created. Time 0 is the latest moment that the input tells of.
     pub age: Time,
     /// The same for `status.startTime`.
     pub started_ago: Option<Time>,
@@ -221,6 +261,17 @@ pub struct PodHistory {
 pub struct Owner {
     pub kind: Name,
     pub name: Name,
+    /// `None` for a custom resource, even one that is called StatefulSet.
+    pub built_in: Option<WorkloadKind>,
+}
+
+/// What keeps a dumped pod from ever being ready.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Fault {
+    /// The kubelet's word: `ImagePullBackOff`, `CrashLoopBackOff`.
+    pub reason: Name,
+    /// It gets as far as Running.
+    pub starts: bool,
 }
 
 /// Where a pod's life stands.

@@ -11,6 +11,8 @@ pub enum Plugin {
     NodeAffinity,
     NodePorts,
     NodeResourcesFit,
+    VolumeRestrictions,
+    NodeVolumeLimits,
     VolumeBinding,
     VolumeZone,
     PodTopologySpread,
@@ -21,13 +23,15 @@ pub enum Plugin {
 
 impl Plugin {
     /// In the default order.
-    pub const FILTERS: [Plugin; 10] = [
+    pub const FILTERS: [Plugin; 12] = [
         Self::NodeUnschedulable,
         Self::NodeName,
         Self::TaintToleration,
         Self::NodeAffinity,
         Self::NodePorts,
         Self::NodeResourcesFit,
+        Self::VolumeRestrictions,
+        Self::NodeVolumeLimits,
         Self::VolumeBinding,
         Self::VolumeZone,
         Self::PodTopologySpread,

@@ -6,6 +6,9 @@ pub const CPU: &str = "cpu";
 pub const MEMORY: &str = "memory";
 pub const EPHEMERAL_STORAGE: &str = "ephemeral-storage";
 
+/// The resources whose limits a ResourceQuota can cap.
+pub const LIMITED: [&str; 3] = [CPU, MEMORY, EPHEMERAL_STORAGE];
+
 /// Cpu and memory. No amount is negative.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub struct Size {
@@ -40,6 +43,16 @@ pub struct Resources {
     pub others: Vec<(Name, i64)>,
 }
 
+impl Resources {
+    pub fn get(&self, name: &str) -> i64 {
+        match name {
+            CPU => self.size.millicores,
+            MEMORY => self.size.bytes,
+            _ => self.others.iter().find(|(other, _)| &**other == name).map_or(0, |(_, amount)| *amount),
+        }
+    }
+}
+
 /// What a pod asks for, with init containers, sidecars, overhead and pod-level resources worked in.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub struct Requests {
@@ -50,4 +63,31 @@ pub struct Requests {
     pub scored_resident: Size,
     /// The elastic instance that it needs, before rounding: summed limits, else requests, else 2 vCPU and 4 GiB.
     pub instance: Size,
+    pub declared: Declared,
+}
+
+/// What a ResourceQuota reads of a pod beside its requests.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub struct Declared {
+    /// Of each of `LIMITED`.
+    pub limits: [i64; 3],
+    /// For cpu and memory: whether every container has one, or the pod as a whole.
+    pub has_requests: [bool; 2],
+    pub has_limits: [bool; 2],
+    /// No container has a request or a limit of cpu or memory above 0.
+    pub is_best_effort: bool,
+}
+
+/// As Kubernetes would write an amount: `1400m`, `2`, `512Mi`.
+pub fn written_amount(resource: &str, amount: i64) -> String {
+    let units: &[(i64, &str)] = match resource.rsplit(['.', '/']).next().unwrap_or(resource) {
+        CPU if amount % 1000 != 0 => &[(1, "m")],
+        CPU => &[(1000, "")],
+        MEMORY | EPHEMERAL_STORAGE | "storage" if amount != 0 => {
+            &[(1 << 40, "Ti"), (1 << 30, "Gi"), (1 << 20, "Mi"), (1 << 10, "Ki")]
+        }
+        _ => &[],
+    };
+    let (size, suffix) = units.iter().find(|(size, _)| amount % size == 0).unwrap_or(&(1, ""));
+    format!("{}{suffix}", amount / size)
 }

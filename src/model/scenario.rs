@@ -7,6 +7,7 @@ use super::{
     WorkloadRef, ZoneChange,
 };
 
+pub const DEFAULT_NAMESPACE: &str = "default";
 /// The kind of workload under which a stream's pods are reported.
 pub const STREAM_KIND: &str = "ArrivalStream";
 /// How long a run with endless sources goes on after its last scripted event.
@@ -17,6 +18,10 @@ const GRACE: Time = Time::from_seconds(3_600);
 pub struct Scenario {
     pub name: String,
     pub seed: u64,
+    /// Of the objects and names that give none.
+    pub namespace: Name,
+    /// The codes of warnings that are not given.
+    pub allowed_warnings: Vec<Name>,
     pub spread: SpreadMode,
     pub until: Option<Time>,
     /// Above zero.
@@ -65,6 +70,8 @@ impl Default for Scenario {
         Scenario {
             name: String::new(),
             seed: 0,
+            namespace: DEFAULT_NAMESPACE.into(),
+            allowed_warnings: Vec::new(),
             spread: SpreadMode::Lenient,
             until: None,
             sample_interval: Time::from_seconds(1),

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{Delay, Name, Owner, PodTemplate, REVISION_HASH_LABEL, Selector, TEMPLATE_HASH_LABEL, Time};
+use super::{ClaimSpec, Delay, Name, Owner, PodTemplate, REVISION_HASH_LABEL, Selector, TEMPLATE_HASH_LABEL, Time};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum WorkloadKind {
@@ -59,6 +59,10 @@ impl WorkloadKind {
         }
     }
 
+    pub fn runs_to_completion(self) -> bool {
+        matches!(self, Self::Job)
+    }
+
     /// The label that tells the pods of its templates apart, if it rolls out.
     pub fn revision_label(self) -> Option<&'static str> {
         match self {
@@ -76,6 +80,13 @@ pub struct WorkloadRef {
     pub name: Name,
 }
 
+impl WorkloadRef {
+    /// For one that was written with no namespace.
+    pub fn or_in(self, namespace: &Name) -> WorkloadRef {
+        if self.namespace.is_empty() { WorkloadRef { namespace: namespace.clone(), ..self } } else { self }
+    }
+}
+
 /// As the command line takes it: `shop/deployment/web`, with the default namespace left out.
 impl fmt::Display for WorkloadRef {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -89,8 +100,11 @@ impl fmt::Display for WorkloadRef {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Workload {
     pub id: WorkloadRef,
-    /// Set on a dump's ReplicaSet that a Deployment controls.
     pub owner: Option<Owner>,
+    /// It has a `deletionTimestamp`, so its controller leaves its pods alone.
+    pub is_being_deleted: bool,
+    /// The message of a dump's `ReplicaFailure` condition.
+    pub reported_refusal: Option<Name>,
     /// `None` keeps the present count, or starts with 1. A Job's is its parallelism.
     pub replicas: Option<u32>,
     pub selector: Selector,
@@ -101,6 +115,14 @@ pub struct Workload {
     pub template_id: u32,
     pub min_ready: Time,
     pub controller: Controller,
+}
+
+impl Workload {
+    /// Whether its pods are those of its owner, as a Deployment's ReplicaSet's are.
+    pub fn is_revision(&self) -> bool {
+        let owner = self.owner.as_ref().and_then(|owner| owner.built_in);
+        matches!((self.id.kind, owner), (WorkloadKind::ReplicaSet, Some(WorkloadKind::Deployment)))
+    }
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -132,11 +154,14 @@ pub struct StatefulSet {
     pub first_ordinal: u32,
     /// `None` for the OnDelete strategy.
     pub partition: Option<u32>,
-    /// The names of its `volumeClaimTemplates`.
-    pub claim_templates: Vec<Name>,
+    /// `volumeClaimTemplates`, by name.
+    pub claim_templates: Vec<(Name, ClaimSpec)>,
     /// From `persistentVolumeClaimRetentionPolicy`.
     pub delete_claims_when_scaled: bool,
     pub delete_claims_when_deleted: bool,
+    /// From a dump's status: the hashes of the revision below the partition, and of the present template.
+    pub current_revision: Option<Name>,
+    pub update_revision: Option<Name>,
 }
 
 #[derive(Debug, Clone, PartialEq)]

@@ -35,7 +35,7 @@ impl Probe {
 pub struct Sieve {
     /// Those that depend on the node alone.
     pub rules: bool,
-    /// Those that depend on other pods: spread, affinity, ports and a unit's `max`.
+    /// Those that depend on other pods: spread, affinity, ports, volumes in use and a unit's `max`.
     pub conditions: bool,
     pub gate: bool,
     /// One unit of the ResourcePolicy. `None`: any.
@@ -68,6 +68,8 @@ pub struct Supposition {
     pub load: Load,
     /// The change to the count of each of the plan's conditions.
     deltas: SmallVec<[i64; 8]>,
+    /// Those of the pods that attach volumes.
+    attaching: Vec<(ClassId, i64)>,
 }
 
 impl<'a> Attempt<'a> {
@@ -120,6 +122,12 @@ impl<'a> Attempt<'a> {
                     counts.keep_within(bounds, first_word, mask);
                 }
             }
+            Filter::Attachments(_) if !sieve.conditions => {}
+            Filter::Attachments(ref limit) => {
+                for (word, kept) in (first_word..).zip(mask) {
+                    *kept = bits::keep_where(*kept, |lane| limit.allows(self.cluster, word * WORD + lane, &[]));
+                }
+            }
             Filter::Units => {
                 let is_open = |unit: &&Unit| {
                     unit.condition.filter(|_| sieve.conditions).is_none_or(|index| {
@@ -161,12 +169,15 @@ impl<'a> Attempt<'a> {
     /// The node as it is.
     pub fn suppose(&self, position: usize) -> Supposition {
         let load = self.cluster.nodes.at(position).load.clone();
-        Supposition { position, load, deltas: smallvec![0; self.plan.conditions.len()] }
+        Supposition { position, load, deltas: smallvec![0; self.plan.conditions.len()], attaching: Vec::new() }
     }
 
     /// `sign` is 1 to add a pod and -1 to take one off.
     pub fn suppose_pod(&self, supposition: &mut Supposition, class: ClassId, shape: ShapeId, sign: i64) {
         supposition.load.add(self.cluster.shape(shape), sign);
+        if !self.plan.conditions.is_empty() && !self.cluster.classes.key(class).mounts.attachments.is_empty() {
+            supposition.attaching.push((class, sign));
+        }
         for (delta, condition) in supposition.deltas.iter_mut().zip(&self.plan.conditions) {
             if self.cluster.classes[class].sets.contains(&self.cluster.counters[condition.counter].set) {
                 *delta += sign;
@@ -210,6 +221,9 @@ impl<'a> Attempt<'a> {
                 self.resources().fit.fits(nodes.at(position), &supposition.load, self.shape(), &nodes.resource_names)
             }
             Filter::Condition(index) => holds(index),
+            Filter::Attachments(ref limit) => {
+                !sieve.conditions || limit.allows(self.cluster, position, &supposition.attaching)
+            }
             Filter::Units => (self.units(sieve).iter()).any(|unit| {
                 self.cluster.rules[unit.outside].tally.at(position) == 0 && unit.condition.is_none_or(holds)
             }),

@@ -91,6 +91,7 @@ impl Attempt<'_> {
             Filter::Resources => None,
             Filter::Condition(index) => Some(self.plan.conditions[*index].refusal.clone()),
             Filter::Units => Some(Refusal::Policy),
+            Filter::Attachments(_) => Some(Refusal::TooManyVolumes),
         }
     }
 

@@ -27,6 +27,7 @@ use self::cluster::{Changes, Cluster};
 use self::ids::{ClassId, NodeId, grown};
 use self::plan::{Filter, Limit, Plan};
 pub use self::plugins::node_affinity::unselected;
+pub use self::plugins::volume_binding::out_of_reach;
 pub use self::preemption::Preemption;
 use self::preemption::{Allowance, DryRuns};
 use self::ranking::Ranking;
@@ -206,7 +207,7 @@ impl Scheduler {
             && plan.filters.iter().all(|filter| match filter {
                 Filter::Rule(rule, _) => passes(*rule),
                 Filter::Units => plan.units.iter().any(|unit| passes(unit.outside)),
-                Filter::Resources | Filter::Condition(_) => true,
+                Filter::Resources | Filter::Condition(_) | Filter::Attachments(_) => true,
             })
     }
 

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::cluster::Cluster;
 use super::cluster::classes::ClassSpec;
+use super::cluster::mounts::Mounts;
 use super::cluster::sets::Stage;
 use super::ids::NodeId;
 use super::{Probe, Refusal};
@@ -12,6 +13,7 @@ use crate::model::*;
 #[derive(Clone, Copy)]
 struct Placed<'a> {
     pod: &'a PodRules,
+    mounts: &'a Mounts,
     requests: &'a Requests,
     node: &'a Node,
     stage: Stage,
@@ -51,16 +53,12 @@ impl<'a> Naive<'a> {
         let class = cluster.classes.key(probe.class);
         let mut tolerations = class.rules.admitted_tolerations();
         if cluster.policy_of(probe.class).is_some_and(|policy| policy.units.iter().any(|unit| unit.elastic)) {
-            tolerations.push(Toleration {
-                key: Some(Elastic::virtual_node_taint().key),
-                value: None,
-                effect: None,
-                duration: None,
-            });
+            tolerations.push(Toleration::of_key(Elastic::virtual_node_taint().key, None));
         }
         let placed = cluster.nodes.existing().flat_map(|(_, node)| {
             node.residents.iter().map(|&id| &cluster.residents[id]).map(|resident| Placed {
                 pod: &cluster.classes.key(resident.class).rules,
+                mounts: &cluster.classes.key(resident.class).mounts,
                 requests: cluster.shape(resident.shape).requests,
                 node: &node.spec,
                 stage: resident.stage,
@@ -201,6 +199,43 @@ impl<'a> Naive<'a> {
         }
     }
 
+    fn volume_refusals(&self, node: &Node, here: &[&Placed<'_>], placed: &[Placed<'_>]) -> Vec<Refusal> {
+        let own = &self.class.mounts;
+        let clashes = |a: &Disk| {
+            here.iter().flat_map(|other| &other.pod.disks).any(|b| a.id == b.id && !(a.is_shareable && b.is_shareable))
+        };
+        let holds_claim = |other: &Placed<'_>| {
+            other.pod.namespace == self.pod.namespace
+                && other.mounts.exclusive.iter().any(|claim| own.exclusive.contains(claim))
+        };
+        let is_exceeded = |(driver, limit): &(Name, u32)| {
+            let count = |pods: &mut dyn Iterator<Item = (&PodRules, &Mounts)>| {
+                let all =
+                    pods.flat_map(|(pod, mounts)| mounts.attachments.iter().map(|volume| (&pod.namespace, volume)));
+                let of_driver = all.filter(|(_, volume)| volume.driver == *driver).enumerate();
+                of_driver
+                    .map(|(at, (namespace, volume))| (namespace, volume.claim.clone().ok_or(at)))
+                    .collect::<BTreeSet<_>>()
+                    .len()
+            };
+            let others = || here.iter().map(|other| (other.pod, other.mounts));
+            let (before, after) = (count(&mut others()), count(&mut others().chain([(self.pod, own)])));
+            after > before && after > *limit as usize
+        };
+        let early = [
+            (self.pod.disks.iter().any(clashes), Refusal::DiskInUse),
+            (placed.iter().any(holds_claim), Refusal::ClaimInUse),
+            (node.attach_limits.iter().any(is_exceeded), Refusal::TooManyVolumes),
+        ];
+        if let Some((_, refusal)) = early.into_iter().find(|(fails, _)| *fails) {
+            return vec![refusal];
+        }
+        let mut affinities = own.bound.iter().filter_map(|reach| reach.node_affinity.as_ref());
+        let is_out_of_reach = affinities.any(|terms| !terms.iter().any(|term| term.matches(node)));
+        let unbindable = (!node.can_bind(&own.waiting)).then_some(Refusal::VolumeBinding);
+        is_out_of_reach.then_some(Refusal::VolumeAffinity).into_iter().chain(unbindable).collect()
+    }
+
     fn open_unit(&self, id: NodeId, placed: &[Placed<'_>], only: Option<usize>) -> bool {
         let Some(policy) = self.cluster.policy_of(self.probe.class) else { return true };
         let holds = |unit: &PolicyUnit, node: &Node| {
@@ -241,8 +276,11 @@ impl<'a> Naive<'a> {
         if !shortages.is_empty() {
             return shortages;
         }
+        let of_volumes = self.volume_refusals(node, &here, placed);
+        if !of_volumes.is_empty() {
+            return of_volumes;
+        }
         let hard = self.constraints(true);
-        let mut volumes = self.class.volumes.iter().filter_map(|volume| volume.node_affinity.as_ref());
         let spread = |rule: &SpreadConstraint| match node.labels.get(&rule.topology_key) {
             None => Some(Refusal::SpreadLabel),
             Some(_) => self.breaks_skew(rule, node, placed, false).then_some(Refusal::Spread),
@@ -252,12 +290,12 @@ impl<'a> Naive<'a> {
                 && &*rule.topology_key == ZONE_LABEL
                 && self.breaks_skew(rule, node, placed, true)
         };
-        let refusal =
-            (volumes.any(|terms| !terms.iter().any(|term| term.matches(node))).then_some(Refusal::VolumeAffinity))
-                .or_else(|| hard.iter().find_map(spread))
-                .or_else(|| self.affinity_refusal(node, placed))
-                .or_else(|| (!self.open_unit(id, placed, unit)).then_some(Refusal::Policy))
-                .or_else(|| hard.iter().any(is_gated).then_some(Refusal::Gate));
+        let refusal = hard
+            .iter()
+            .find_map(spread)
+            .or_else(|| self.affinity_refusal(node, placed))
+            .or_else(|| (!self.open_unit(id, placed, unit)).then_some(Refusal::Policy))
+            .or_else(|| hard.iter().any(is_gated).then_some(Refusal::Gate));
         Vec::from_iter(refusal)
     }
 
@@ -275,6 +313,7 @@ impl<'a> Naive<'a> {
                 (&*self.cluster.classes.key(nominee.class).rules, self.cluster.shape(nominee.shape).requests);
             placed.extend((pod.priority >= self.pod.priority).then_some(Placed {
                 pod,
+                mounts: &self.cluster.classes.key(nominee.class).mounts,
                 requests,
                 node: &state.spec,
                 stage: Stage::NotTerminating,
@@ -284,7 +323,7 @@ impl<'a> Naive<'a> {
     }
 
     fn is_feasible(&self, id: NodeId, unit: Option<usize>) -> bool {
-        self.refusals_in(id, unit, false).concat().is_empty()
+        self.class.mounts.fault.is_none() && self.refusals_in(id, unit, false).concat().is_empty()
     }
 
     pub fn fits_somewhere(&self) -> bool {
@@ -293,16 +332,20 @@ impl<'a> Naive<'a> {
 
     pub fn is_gated(&self) -> bool {
         let only_gate = |id| self.refusals_in(id, None, false).concat().iter().all(|refusal| *refusal == Refusal::Gate);
-        !self.fits_somewhere() && self.nodes.iter().any(|&(id, _)| only_gate(id))
+        self.class.mounts.fault.is_none() && !self.fits_somewhere() && self.nodes.iter().any(|&(id, _)| only_gate(id))
     }
 
     /// Whether it would fit on a node that is short of cpu, with every lesser pod taken off.
     pub fn could_preempt_for_cpu(&self) -> bool {
         let is_short = |id| self.refusals_in(id, None, false)[1].contains(&Refusal::Insufficient(CPU.into()));
-        self.nodes.iter().any(|&(id, _)| is_short(id) && self.refusals_in(id, None, true).concat().is_empty())
+        self.class.mounts.fault.is_none()
+            && self.nodes.iter().any(|&(id, _)| is_short(id) && self.refusals_in(id, None, true).concat().is_empty())
     }
 
     pub fn message(&self) -> String {
+        if let Some(fault) = self.class.mounts.fault.clone() {
+            return super::refusal::Blocked::Claim(fault).message(self.nodes.len());
+        }
         let first = |[crowded, alone]: [Vec<Refusal>; 2]| if crowded.is_empty() { alone } else { crowded };
         let refusals = self.nodes.iter().flat_map(|&(id, _)| first(self.refusals_in(id, None, false)));
         super::refusal::no_fit_message(self.nodes.len(), refusals.map(|refusal| (refusal, 1)))

@@ -11,6 +11,7 @@ use super::cluster::rules::NodeRule;
 use super::cluster::sets::PodSet;
 use super::cluster::topology::TopologyKey;
 use super::ids::{ClassId, CounterId, RuleId};
+use super::plugins::node_volume_limits::AttachLimit;
 use super::refusal::{Blocked, Refusal};
 use crate::model::{Plugin, PodRules, Profile, SpreadConstraint, SpreadMode, Toleration};
 
@@ -22,6 +23,7 @@ pub enum Filter {
     Condition(usize),
     /// The node is in a unit of the ResourcePolicy that is below its `max`.
     Units,
+    Attachments(Box<AttachLimit>),
 }
 
 /// A bound on the count of some pods in the node's domain. A node without the key passes.
@@ -135,7 +137,7 @@ impl Plan {
             let is_busy = |&index: &usize| match self.filters[index] {
                 Filter::Rule(rule, _) => !cluster.rules[rule].tally.is_zero(),
                 Filter::Resources => false,
-                Filter::Condition(_) | Filter::Units => true,
+                Filter::Condition(_) | Filter::Units | Filter::Attachments(_) => true,
             };
             self.busy_filters.clear();
             self.busy_filters.extend((0..self.filters.len()).filter(is_busy));

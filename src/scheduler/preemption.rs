@@ -136,7 +136,7 @@ impl Attempt<'_> {
     /// Whether the filter is one that other pods can cause to fail.
     fn is_resolvable(&self, filter: &Filter) -> bool {
         match *filter {
-            Filter::Resources | Filter::Units => true,
+            Filter::Resources | Filter::Units | Filter::Attachments(_) => true,
             Filter::Condition(index) => {
                 !matches!(self.plan.conditions[index].refusal, Refusal::PodAffinity | Refusal::Gate)
             }

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::cluster::mounts::ClaimFault;
 use crate::model::Name;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -15,7 +16,12 @@ pub enum Refusal {
     Ports,
     TooManyPods,
     Insufficient(Name),
+    DiskInUse,
+    ClaimInUse,
+    TooManyVolumes,
     VolumeAffinity,
+    VolumeBinding,
+    VolumeAffinityAndBinding,
     VolumeZone,
     SpreadLabel,
     Spread,
@@ -38,6 +44,15 @@ impl fmt::Display for Refusal {
             Refusal::TooManyPods => "Too many pods",
             Refusal::Insufficient(resource) => return write!(f, "Insufficient {resource}"),
             Refusal::VolumeAffinity => "node(s) didn't match PersistentVolume's node affinity",
+            Refusal::VolumeBinding => "node(s) didn't find available persistent volumes to bind",
+            Refusal::VolumeAffinityAndBinding => {
+                return write!(f, "{}, and {}", Refusal::VolumeAffinity, Refusal::VolumeBinding);
+            }
+            Refusal::DiskInUse => "node(s) had no available disk",
+            Refusal::ClaimInUse => {
+                "node(s) unavailable due to PersistentVolumeClaim with ReadWriteOncePod access mode already in-use by another pod"
+            }
+            Refusal::TooManyVolumes => "node(s) exceed max volume count",
             Refusal::VolumeZone => "node(s) had no available volume zone",
             Refusal::SpreadLabel => "node(s) didn't match pod topology spread constraints (missing required label)",
             Refusal::Spread => "node(s) didn't match pod topology spread constraints",
@@ -57,6 +72,7 @@ pub enum Blocked {
     SchedulingGates(Vec<Name>),
     /// Its node affinity asks for a node with two names.
     ConflictingNames,
+    Claim(ClaimFault),
 }
 
 impl Blocked {
@@ -69,6 +85,17 @@ impl Blocked {
                 format!("Scheduling is blocked due to non-empty scheduling gates: {}", gates.join(", "))
             }
             Blocked::ConflictingNames => format!("0/{nodes} nodes are available: pod affinity terms conflict."),
+            Blocked::Claim(fault) => {
+                let cause = match fault {
+                    ClaimFault::NotFound(claim) => format!("persistentvolumeclaim \"{claim}\" not found"),
+                    ClaimFault::Lost { claim, volume } => {
+                        format!("persistentvolumeclaim \"{claim}\" bound to non-existent persistentvolume \"{volume}\"")
+                    }
+                    ClaimFault::BeingDeleted(claim) => format!("persistentvolumeclaim \"{claim}\" is being deleted"),
+                    ClaimFault::UnboundImmediate => "pod has unbound immediate PersistentVolumeClaims".to_string(),
+                };
+                format!("0/{nodes} nodes are available: {cause}.")
+            }
         }
     }
 }
@@ -79,7 +106,11 @@ pub fn no_fit_message(nodes: usize, refusals: impl Iterator<Item = (Refusal, usi
         return "no nodes available to schedule pods".to_string();
     }
     let mut totals: Vec<(Refusal, usize)> = Vec::new();
-    for (refusal, count) in refusals {
+    let one_by_one = |(refusal, count)| match refusal {
+        Refusal::VolumeAffinityAndBinding => vec![(Refusal::VolumeAffinity, count), (Refusal::VolumeBinding, count)],
+        refusal => vec![(refusal, count)],
+    };
+    for (refusal, count) in refusals.flat_map(one_by_one) {
         match totals.iter_mut().find(|(known, _)| *known == refusal) {
             Some((_, total)) => *total += count,
             None => totals.push((refusal, count)),

@@ -86,23 +86,14 @@ pub fn explain(scenario: &Scenario, subject: &Subject, at: Option<Time>) -> Resu
     if at.is_none() && !verdict.feasible.is_empty() && was_refused(scenario, subject) {
         remarks.push(
             "The cluster's own scheduler had found no node for this pod. Either things have changed since, or \
-             something holds it that is not modelled or not in the input, such as an unbound claim. \
+             something holds it that is not modelled or not in the input. \
              `kubectl describe pod` has its message."
                 .to_string(),
         );
     }
     let requests = store.cluster().shape(probe.shape).size();
     let pod_names = verdict.pods().map(|pod| (pod, describe_pod(pod, &store))).collect();
-    Ok(Explanation {
-        subject: title,
-        at,
-        requests,
-        verdict,
-        pod_names,
-        preemption,
-        remarks,
-        notices: store.take_notices(),
-    })
+    Ok(Explanation { subject: title, at, requests, verdict, pod_names, preemption, remarks, notices: store.notices() })
 }
 
 /// Whether a dump says that the real scheduler found no node for the pod.
@@ -110,7 +101,7 @@ fn was_refused(scenario: &Scenario, subject: &Subject) -> bool {
     let Subject::Pod { namespace, name } = subject else { return false };
     let mut pods = scenario.objects.iter().filter_map(Object::as_pod);
     let pod = pods.find(|pod| pod.name == *name && pod.template.rules.namespace == *namespace);
-    pod.and_then(|pod| pod.history.as_ref()).is_some_and(|history| history.unschedulable)
+    pod.and_then(|pod| pod.history.as_ref()).is_some_and(|history| history.unschedulable.is_some())
 }
 
 fn remark_on_place(id: PodId, api: &mut Api<'_>) -> Option<String> {

@@ -16,7 +16,7 @@ pub struct Requirement {
     /// All that stands before the sign.
     pub subject: String,
     pub figure: &'static Figure,
-    /// Namespace, kind in lower case, and name.
+    /// Namespace (empty for the scenario's), kind in lower case, and name.
     workload: Option<[String; 3]>,
     sign: &'static str,
     pub bound: f64,
@@ -60,13 +60,20 @@ impl Requirement {
 
     fn figures<'a>(&self, summary: &'a Summary) -> Option<&'a Figures> {
         let Some(wanted) = &self.workload else { return Some(&summary.figures) };
-        let found =
-            summary.workloads.iter().find(|w| is_named(wanted, [&w.info.namespace, &w.info.kind, &w.info.name]));
+        let found = summary
+            .workloads
+            .iter()
+            .find(|w| is_named(wanted, &summary.namespace, [&w.info.namespace, &w.info.kind, &w.info.name]));
         found.map(|workload| &workload.figures)
     }
 }
 
-fn is_named([namespace, kind, name]: &[String; 3], other: [&str; 3]) -> bool {
+fn in_full<'a>([namespace, kind, name]: &'a [String; 3], default_namespace: &'a str) -> [&'a str; 3] {
+    [if namespace.is_empty() { default_namespace } else { namespace }, kind, name]
+}
+
+fn is_named(wanted: &[String; 3], default_namespace: &str, other: [&str; 3]) -> bool {
+    let [namespace, kind, name] = in_full(wanted, default_namespace);
     name == other[2] && namespace == other[0] && kind.eq_ignore_ascii_case(other[1])
 }
 
@@ -89,13 +96,11 @@ pub fn unknown_workloads(requirements: &[Requirement], scenario: &Scenario) -> R
     let known: Vec<[&str; 3]> = objects.chain(streams).collect();
     for requirement in requirements {
         let Some(wanted) = requirement.workload.as_ref() else { continue };
-        if !known.iter().any(|&other| is_named(wanted, other)) {
+        if !known.iter().any(|&other| is_named(wanted, &scenario.namespace, other)) {
             let ids = known.iter().map(|[namespace, kind, name]| format!("{namespace}/{}/{name}", kind.to_lowercase()));
-            let hint = nearest_hint(&wanted.join("/"), ids);
-            return Err(Error::new(format!(
-                "--require {requirement}: there is no workload {}{hint}",
-                wanted.join("/")
-            )));
+            let wanted = in_full(wanted, &scenario.namespace).join("/");
+            let hint = nearest_hint(&wanted, ids);
+            return Err(Error::new(format!("--require {requirement}: there is no workload {wanted}{hint}")));
         }
     }
     Ok(())
@@ -132,7 +137,7 @@ fn parse_subject(subject: &str) -> Result<(Option<[String; 3]>, &'static Figure)
     let split = |(at, _)| Some((&rest[..at], Figure::named(Scope::Workload, &rest[at + 1..])?));
     let (name, figure) = (rest.match_indices('.').find_map(split))
         .ok_or_else(|| unknown_figure(Scope::Workload, rest.split_once('.').map_or("", |(_, figure)| figure)))?;
-    let (namespace, kind) = prefix.split_once('/').unwrap_or(("default", prefix));
+    let (namespace, kind) = prefix.split_once('/').unwrap_or(("", prefix));
     let known = crate::input::parse_workload(&format!("{kind}/name")).ok();
     let kind = known.map_or(kind, |workload| workload.kind.as_str()).to_lowercase();
     Ok((Some([namespace.into(), kind, name.into()]), figure))

@@ -14,7 +14,7 @@ const LAYERS: [(&str, &str); 4] = [
     ("sim", "random records store actor actors engine explain"),
     (
         "input",
-        "words limits units findings document table schema manifest files overrides variants assembly kube lint \
+        "words limits units document table schema manifest files overrides variants assembly kube lint \
          scenario replay",
     ),
     // With none listed, no child may import another.

@@ -4,6 +4,7 @@ mod encoding;
 mod json;
 mod lookalikes;
 mod place;
+mod respelling;
 mod tree;
 mod value;
 mod yaml;
@@ -25,7 +26,7 @@ struct SyntaxError {
 }
 
 pub fn parse(name: String, text: String) -> Result<Tree, Error> {
-    let file = Arc::new(File { name, text });
+    let file = Arc::new(File { name, text: without_logs(text) });
     if let Some(cause) = lookalikes::kubectl_output(&file.text) {
         return Err(error(format!("{}: {cause}", file.name)));
     }
@@ -44,4 +45,19 @@ pub fn parse(name: String, text: String) -> Result<Tree, Error> {
         let hint = lookalikes::cause_of_syntax_error(&file.text, line).map(|hint| format!("; {hint}"));
         error(format!("{}:{line}:{column}: {cause}{}", file.name, hint.unwrap_or_default()))
     })
+}
+
+/// `kubectl cluster-info dump` prints containers' logs among its lists. Blank lines take their place.
+fn without_logs(text: String) -> String {
+    const START: &str = "\n==== START logs for container ";
+    const END: &str = "==== END logs for container ";
+    let (mut kept, mut rest) = (String::new(), text.as_str());
+    while let Some(start) = memchr::memmem::find(rest.as_bytes(), START.as_bytes()) {
+        let (objects, log) = rest.split_at(start);
+        let end = log.find(END).and_then(|end| Some(end + log[end..].find('\n')?)).unwrap_or(log.len());
+        kept.push_str(objects);
+        kept.extend(log[..end].matches('\n'));
+        rest = &log[end..];
+    }
+    if kept.is_empty() { text } else { kept + rest }
 }

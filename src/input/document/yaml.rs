@@ -6,13 +6,32 @@ use std::sync::Arc;
 use granit_parser::{Event, Marker, Parser, ScalarStyle, Span, Tag};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::respelling::Respelling;
 use super::tree::Entry;
 use super::{Builder, File, Kind, SyntaxError, Tree, Value};
 use crate::input::limits::{ALIASED_MIB, ALIASED_VALUES, DEPTH};
 
 const MERGE_KEY: &str = "<<";
 
+/// Each respelling has the file parsed again, so a file gets only as many as this much text allows.
+const MOST_BYTES_PARSED_AGAIN: usize = 256 << 20;
+
 pub(super) fn parse(file: &Arc<File>) -> Result<Tree, SyntaxError> {
+    let (mut file, mut parsed_again) = (file.clone(), 0);
+    loop {
+        match parse_as_written(&file) {
+            Err((_, Some(respelling))) if parsed_again < MOST_BYTES_PARSED_AGAIN => {
+                let mut text = file.text.clone();
+                respelling.apply(&mut text);
+                parsed_again += text.len().max(64 << 10);
+                file = Arc::new(File { name: file.name.clone(), text });
+            }
+            parsed => return parsed.map_err(|(error, _)| error),
+        }
+    }
+}
+
+fn parse_as_written(file: &Arc<File>) -> Result<Tree, (SyntaxError, Option<Respelling>)> {
     let mut filler = Filler {
         text: &file.text,
         builder: Builder::new(file),
@@ -29,10 +48,13 @@ pub(super) fn parse(file: &Arc<File>) -> Result<Tree, SyntaxError> {
     let at = |mark: &Marker, cause| SyntaxError { line: mark.line(), column: mark.col() + 1, cause };
     for next in Parser::new_from_str_with_options(&file.text, options) {
         let (event, span) = next.map_err(|error| match error.kind() {
-            granit_parser::ErrorKind::RecursionLimitExceeded => at(error.marker(), DEPTH.refusal()),
-            _ => at(error.marker(), format!("bad YAML: {}", error.info())),
+            granit_parser::ErrorKind::RecursionLimitExceeded => (at(error.marker(), DEPTH.refusal()), None),
+            kind => (
+                at(error.marker(), format!("bad YAML: {}", error.info())),
+                error.marker().byte_offset().and_then(|offset| Respelling::of(kind, &file.text, offset)),
+            ),
         })?;
-        filler.take(event, &span).map_err(|cause| at(&span.start, cause))?;
+        filler.take(event, &span).map_err(|cause| (at(&span.start, cause), None))?;
     }
     Ok(filler.builder.finish())
 }

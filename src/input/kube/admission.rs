@@ -1,17 +1,20 @@
-//! The objects that admission reads to complete a pod: PriorityClasses, RuntimeClasses and LimitRanges.
+//! The objects that admission reads to complete a pod or refuse it: PriorityClasses, RuntimeClasses, LimitRanges and
+//! Namespaces. Quotas depend on the other pods, and so are the simulation's to enforce.
 //!
-//! Follows Kubernetes' `plugin/pkg/admission/priority/admission.go`, `plugin/pkg/admission/runtimeclass/admission.go`
-//! and `plugin/pkg/admission/limitranger/admission.go`.
+//! Follows Kubernetes' `plugin/pkg/admission/priority/admission.go` and `plugin/pkg/admission/runtimeclass/admission.go`.
 
-use rustc_hash::FxHashMap;
+use std::collections::BTreeMap;
+
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::labels::labels;
+use super::limit_ranges::{LimitRanges, over_time};
 use super::placement::toleration;
-use super::requests::{Amounts, Containers, Needs};
+use super::requests::Amounts;
 use crate::input::document::Value;
 use crate::input::manifest::Manifest;
 use crate::input::schema::kinds::Role;
-use crate::model::{Error, Labels, Toleration};
+use crate::model::{Error, Labels, Time, Toleration};
 
 pub const PREEMPTION_POLICIES: [(&str, bool); 2] = [("PreemptLowerPriority", true), ("Never", false)];
 const SYSTEM_CLASSES: [(&str, i32); 2] =
@@ -31,29 +34,22 @@ pub struct RuntimeClass<'a> {
     pub tolerations: Vec<Toleration>,
 }
 
-/// One item, of type `Container` or `Pod`.
-pub struct LimitRange<'a> {
-    name: &'a str,
-    is_for_pods: bool,
-    defaults: Needs<'a>,
-    min: Amounts<'a>,
-    max: Amounts<'a>,
-}
-
 #[derive(Default)]
-pub struct Admission<'a> {
+pub struct Admitters<'a> {
     pub priority_classes: FxHashMap<&'a str, PriorityClass>,
-    pub default_priority: Option<PriorityClass>,
+    pub default_priority: Option<(PriorityClass, &'a str)>,
     pub runtime_classes: FxHashMap<&'a str, RuntimeClass<'a>>,
-    /// By namespace.
-    pub limit_ranges: FxHashMap<&'a str, Vec<LimitRange<'a>>>,
+    /// By namespace, then by rising time.
+    pub limit_ranges: FxHashMap<&'a str, Vec<(Time, LimitRanges<'a>)>>,
+    pub terminating_namespaces: FxHashSet<&'a str>,
 }
 
-impl<'a> Admission<'a> {
-    pub fn read(manifests: &'a [Manifest]) -> Result<Admission<'a>, Error> {
+impl<'a> Admitters<'a> {
+    pub fn read(manifests: &'a [Manifest]) -> Result<Admitters<'a>, Error> {
         let system =
             SYSTEM_CLASSES.map(|(name, value)| (name, PriorityClass { value, may_preempt: true, is_default: false }));
-        let mut admission = Admission { priority_classes: system.into_iter().collect(), ..Admission::default() };
+        let mut admission = Admitters { priority_classes: system.into_iter().collect(), ..Admitters::default() };
+        let mut limit_ranges: BTreeMap<&str, Vec<&Manifest>> = BTreeMap::new();
         for manifest in manifests {
             match manifest.kind.role {
                 Role::PriorityClass => {
@@ -62,22 +58,21 @@ impl<'a> Admission<'a> {
                 Role::RuntimeClass => {
                     _ = admission.runtime_classes.insert(manifest.name(), runtime_class(manifest.value())?)
                 }
-                Role::LimitRange => {
-                    let ranges = admission.limit_ranges.entry(manifest.namespace()).or_default();
-                    ranges.retain(|range| range.name != manifest.name());
-                    for item in manifest.value().get("spec").get("limits").items() {
-                        if matches!(item.get("type").text()?, "Container" | "Pod") {
-                            ranges.push(LimitRange::read(item, manifest.name())?);
-                        }
-                    }
-                    // A pod is measured once its containers have their defaults.
-                    ranges.sort_by_key(|range| range.is_for_pods);
+                Role::LimitRange => limit_ranges.entry(manifest.namespace()).or_default().push(manifest),
+                Role::Namespace
+                    if manifest.applied_at.is_none()
+                        && manifest.value().get("metadata").get("deletionTimestamp").exists() =>
+                {
+                    admission.terminating_namespaces.insert(manifest.name());
                 }
                 _ => {}
             }
         }
-        admission.default_priority =
-            admission.priority_classes.values().filter(|class| class.is_default).min().copied();
+        for (namespace, manifests) in limit_ranges {
+            admission.limit_ranges.insert(namespace, over_time(manifests)?);
+        }
+        let defaults = admission.priority_classes.iter().filter(|(_, class)| class.is_default);
+        admission.default_priority = defaults.map(|(name, class)| (*class, *name)).min();
         Ok(admission)
     }
 }
@@ -104,36 +99,4 @@ fn runtime_class(object: Value) -> Result<RuntimeClass, Error> {
         node_selector: labels(object.get("scheduling").get("nodeSelector"))?,
         tolerations: object.get("scheduling").get("tolerations").each(toleration)?,
     })
-}
-
-impl<'a> LimitRange<'a> {
-    fn read(item: Value<'a>, name: &'a str) -> Result<LimitRange<'a>, Error> {
-        let amounts = |key| Amounts::read(item.get(key));
-        let (min, max) = (amounts("min")?, amounts("max")?);
-        let mut defaults = Needs { requests: amounts("defaultRequest")?, limits: amounts("default")? };
-        defaults.limits.fill_from(&max);
-        defaults.requests.fill_from(&defaults.limits);
-        defaults.requests.fill_from(&min);
-        Ok(LimitRange { name, is_for_pods: item.get("type").raw() == "Pod", defaults, min, max })
-    }
-
-    /// Fills in the defaults, and tells whether the pod is then within the range.
-    pub fn admits(&self, containers: &mut Containers<'a>) -> bool {
-        if self.is_for_pods {
-            return self.holds(&containers.total());
-        }
-        let mut admitted = true;
-        for needs in containers.needs() {
-            needs.limits.fill_from(&self.defaults.limits);
-            needs.requests.fill_from(&self.defaults.requests);
-            admitted &= self.holds(needs);
-        }
-        admitted
-    }
-
-    fn holds(&self, needs: &Needs) -> bool {
-        self.min.iter().all(|(name, min)| needs.requests.get(name) >= Some(min))
-            && self.max.iter().all(|(name, max)| needs.limits.get(name).is_some_and(|limit| limit <= max))
-            && (self.is_for_pods || needs.limits.iter().all(|(name, limit)| needs.requests.get(name) <= Some(limit)))
-    }
 }

@@ -30,7 +30,9 @@ impl TemplateText {
 
     /// `field_type` is `None` within a field that is not read.
     fn add(&mut self, label: &str, value: Value, field_type: Option<FieldType>) {
-        let field_type = field_type.filter(|field_type| !matches!(field_type, FieldType::Unmodelled(_)));
+        let field_type = field_type
+            .map(|field_type| field_type.of(value))
+            .filter(|field_type| !matches!(field_type, FieldType::Unmodelled(..)));
         if !value.is_container() {
             let (plain, mut digits) = (value.plain(), itoa::Buffer::new());
             let is_amount =

@@ -18,9 +18,9 @@ pub const SUBDOMAIN: Syntax = Syntax {
     accepts: is_subdomain,
     rule: "is not a valid name: use at most 253 of a-z, 0-9, `-` and `.`, with a letter or digit at each end",
 };
-pub const SERVICE_NAME: Syntax = Syntax {
-    accepts: |text| (DNS_LABEL.accepts)(text) && text.starts_with(|c: char| c.is_ascii_lowercase()),
-    rule: "is not a valid name: use at most 63 of a-z, 0-9 and `-`, starting with a letter and not ending with `-`",
+pub const PATH_SEGMENT: Syntax = Syntax {
+    accepts: |text| !matches!(text, "" | "." | "..") && text.len() <= 253 && !text.contains(['/', '%']),
+    rule: "is not a valid name: use at most 253 characters, with no `/` or `%`",
 };
 pub const KEY: Syntax = Syntax {
     accepts: |text| match text.split_once('/') {

@@ -1,17 +1,21 @@
 //! Kubernetes objects to the model, with the API server's defaults and checks.
 
+mod additions;
 mod admission;
 mod identity;
 pub mod labels;
+mod limit_ranges;
 pub mod node;
 mod objects;
 mod placement;
 pub mod plugin_args;
 pub mod pod;
 mod policies;
+mod precedents;
 pub mod requests;
 pub mod scheduler_config;
 mod status;
+mod storage;
 mod workload;
 
 pub use identity::{TemplateText, UNREAD_ANNOTATION};

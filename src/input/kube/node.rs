@@ -40,7 +40,7 @@ impl Reader<'_> {
         let (spec, status) = (object.get("spec"), object.get("status"));
         let (allocatable, slots) = allocatable(status.get("allocatable").filled().unwrap_or(status.get("capacity")))?;
         if slots.is_none() {
-            self.findings.warn("a Node with no status.allocatable.pods has room for no pod", &*name);
+            self.findings.warn("no-pod-slots", "a Node with no status.allocatable.pods has room for no pod", &*name);
         }
         let is_silent = condition_status(status, "Ready") == "Unknown";
         if is_silent {
@@ -63,6 +63,7 @@ impl Reader<'_> {
             allocatable,
             pod_slots: slots.unwrap_or(0),
             images,
+            ..Node::default()
         })
     }
 }

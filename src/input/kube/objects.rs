@@ -5,20 +5,22 @@ use std::sync::{Arc, Mutex, PoisonError};
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::admission::Admission;
+use super::admission::Admitters;
 use super::identity::TemplateText;
-use super::labels::{DNS_LABEL, SERVICE_NAME, SUBDOMAIN, labels};
-use super::policies::{Volumes, budget, resource_policy};
+use super::labels::{DNS_LABEL, PATH_SEGMENT, SUBDOMAIN, labels};
+use super::policies::{budget, quota, resource_policy};
+use super::precedents::Precedents;
 use super::status::timestamp;
+use super::storage;
 use super::workload::JobSettings;
 use crate::input::document::Value;
-use crate::input::findings::Findings;
 use crate::input::manifest::Manifest;
 use crate::input::schema::checker::Checker;
 use crate::input::schema::field_type::FieldType;
 use crate::input::schema::kinds::Role;
+use crate::model::Findings;
 use crate::model::{
-    Claim, Error, Name, Object, PodRules, PodTemplate, Requests, Selector, Service, WorkloadKind, WorkloadRef,
+    Admission, Error, Name, Object, PodRules, PodTemplate, Selector, Service, WorkloadKind, WorkloadRef,
 };
 
 /// Manifests to a task. A smaller input is read without waking any thread.
@@ -40,6 +42,7 @@ pub type TemplateIds = FxHashMap<TemplateText, u32>;
 pub struct Shared {
     /// The latest creation or start of any pod, in microseconds since 1970.
     pub(super) dumped_at: i64,
+    pub(super) precedents: Precedents,
     rules: Mutex<FxHashSet<Arc<PodRules>>>,
 }
 
@@ -48,11 +51,12 @@ fn moments(pod: Value) -> [Value; 2] {
 }
 
 impl Shared {
-    pub fn of(manifests: &[Manifest]) -> Result<Shared, Error> {
+    /// The first `initial` manifests are those of time 0.
+    pub fn of(manifests: &[Manifest], initial: usize) -> Result<Shared, Error> {
         let pods = manifests.iter().filter(|manifest| manifest.kind.role == Role::Pod);
         let latest = |latest: i64, moment: Value| Ok::<_, Error>(latest.max(moment.or(i64::MIN, timestamp)?));
         let dumped_at = pods.flat_map(|pod| moments(pod.value())).try_fold(i64::MIN, latest)?;
-        Ok(Shared { dumped_at, rules: Mutex::default() })
+        Ok(Shared { dumped_at, precedents: Precedents::of(&manifests[..initial])?, rules: Mutex::default() })
     }
 }
 
@@ -60,9 +64,10 @@ impl Shared {
 pub fn informs_others(manifest: &Manifest) -> bool {
     match manifest.kind.role {
         Role::Pod => moments(manifest.value()).into_iter().any(Value::exists),
-        Role::PriorityClass | Role::RuntimeClass | Role::LimitRange | Role::Volume => true,
+        Role::PriorityClass | Role::RuntimeClass | Role::LimitRange => true,
+        Role::Volume | Role::StorageClass | Role::CsiNode => false,
         Role::Node | Role::Namespace | Role::Workload(_) | Role::Service | Role::Budget => false,
-        Role::Claim | Role::ResourcePolicy | Role::SchedulerConfig | Role::Scenario => false,
+        Role::Claim | Role::Quota | Role::ResourcePolicy | Role::SchedulerConfig | Role::Scenario => false,
     }
 }
 
@@ -70,13 +75,12 @@ pub fn informs_others(manifest: &Manifest) -> bool {
 pub struct Context<'a> {
     pub(super) settings: &'a Settings,
     pub(super) shared: &'a Shared,
-    pub(super) admission: Admission<'a>,
-    volumes: Volumes<'a>,
+    pub(super) admitters: Admitters<'a>,
 }
 
 impl<'a> Context<'a> {
     pub fn new(manifests: &'a [Manifest], settings: &'a Settings, shared: &'a Shared) -> Result<Context<'a>, Error> {
-        Ok(Context { settings, shared, admission: Admission::read(manifests)?, volumes: Volumes::read(manifests)? })
+        Ok(Context { settings, shared, admitters: Admitters::read(manifests)? })
     }
 
     pub fn reader(&'a self) -> Reader<'a> {
@@ -94,7 +98,7 @@ pub struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     /// Equal rules share one allocation. Neighbours are often equal, which spares the lock.
-    pub(super) fn shared(&mut self, rules: PodRules, requests: Requests) -> PodTemplate {
+    pub(super) fn shared(&mut self, rules: PodRules, mut stages: Vec<Admission>) -> PodTemplate {
         let rules = self.last_rules.take().filter(|last| **last == rules).unwrap_or_else(|| {
             let mut known = self.context.shared.rules.lock().unwrap_or_else(PoisonError::into_inner);
             known.get(&rules).cloned().unwrap_or_else(|| {
@@ -104,7 +108,10 @@ impl<'a> Reader<'a> {
             })
         });
         self.last_rules = Some(rules.clone());
-        PodTemplate { rules, requests }
+        let admission =
+            (stages.len() > 1 || stages.iter().any(|stage| stage.refusal.is_some())).then(|| stages[..].into());
+        stages.truncate(1);
+        PodTemplate { rules, requests: stages.pop().map(|first| first.requests).unwrap_or_default(), admission }
     }
 
     /// `None` for a manifest that only informs the reading of others.
@@ -136,21 +143,12 @@ impl<'a> Reader<'a> {
                 Object::Service(Arc::new(Service { namespace: namespace.into(), name, selector }))
             }
             Role::Budget => Object::Budget(Arc::new(budget(value, namespace.into(), name)?)),
+            Role::Quota => Object::Quota(Arc::new(quota(value, namespace.into(), name, &mut self.findings)?)),
             Role::ResourcePolicy => Object::ResourcePolicy(Arc::new(resource_policy(value, namespace.into(), name)?)),
-            Role::Claim => match self.context.volumes.bound_to(manifest) {
-                Some(volume) => {
-                    let modes = || value.get("spec").get("accessModes").items();
-                    let is_exclusive =
-                        modes().next().is_some() && modes().all(|mode| mode.raw().starts_with("ReadWriteOnce"));
-                    Object::Claim(Arc::new(Claim {
-                        namespace: namespace.into(),
-                        name,
-                        volume: volume.clone(),
-                        is_exclusive,
-                    }))
-                }
-                None => return Ok(None),
-            },
+            Role::Claim => Object::Claim(Arc::new(storage::claim(value, (namespace.into(), name))?)),
+            Role::Volume => Object::Volume(Arc::new(storage::volume(value, name)?)),
+            Role::StorageClass => Object::StorageClass(Arc::new(storage::storage_class(value, name)?)),
+            Role::CsiNode => Object::CsiNode(Arc::new(storage::csi_node(value, name)?)),
             _ => return Ok(None),
         }))
     }
@@ -159,8 +157,8 @@ impl<'a> Reader<'a> {
 /// A generated name ends in the manifest's position.
 fn name(manifest: &Manifest, position: usize) -> Result<Name, Error> {
     let syntax = match manifest.kind.role {
-        Role::Namespace | Role::Workload(WorkloadKind::StatefulSet) => DNS_LABEL,
-        Role::Service => SERVICE_NAME,
+        Role::Namespace | Role::Service | Role::Workload(WorkloadKind::StatefulSet) => DNS_LABEL,
+        Role::Budget => PATH_SEGMENT,
         _ => SUBDOMAIN,
     };
     let metadata = manifest.value().get("metadata");

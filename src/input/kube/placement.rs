@@ -1,5 +1,7 @@
 //! A pod's rules about where it goes: affinity, spread and tolerations.
 
+use std::cmp::Ordering;
+
 use super::labels::{DNS_LABEL, KEY, OPERATORS, SUBDOMAIN, VALUE, requirement, selector, unique};
 use super::node::EFFECTS;
 use crate::input::document::Value;
@@ -108,7 +110,17 @@ pub fn doubled_label_key(rules: &PodRules) -> Option<&Name> {
 
 pub fn toleration(value: Value) -> Result<Toleration, Error> {
     let key = KEY.read_if_filled(value.get("key"))?;
-    let any_value = value.get("operator").choice_or_first(&[("Equal", false), ("Exists", true)])?;
+    let operators = [
+        ("Equal", Some(Ordering::Equal)),
+        ("Exists", None),
+        ("Gt", Some(Ordering::Greater)),
+        ("Lt", Some(Ordering::Less)),
+    ];
+    let comparison = value.get("operator").choice_or_first(&operators)?;
+    if comparison.is_some_and(Ordering::is_ne) {
+        value.get("value").integer(i64::MIN..=i64::MAX)?;
+    }
+    let any_value = comparison.is_none();
     let wanted = VALUE.read_if_filled(value.get("value"))?;
     let effect = value.get("effect").filled().map(|effect| effect.choice(&EFFECTS)).transpose()?;
     let seconds = value.get("tolerationSeconds").optional(|seconds| seconds.integer(i64::MIN..=i64::MAX))?;
@@ -124,6 +136,7 @@ pub fn toleration(value: Value) -> Result<Toleration, Error> {
     Ok(Toleration {
         key,
         value: (!any_value).then(|| wanted.unwrap_or_default()),
+        comparison: comparison.unwrap_or(Ordering::Equal),
         effect,
         duration: seconds.map(|seconds| Time::from_seconds(seconds.max(0).unsigned_abs())),
     })

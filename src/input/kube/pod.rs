@@ -1,18 +1,30 @@
 //! Pods and pod templates.
 
+use super::additions;
 use super::admission::PREEMPTION_POLICIES;
 use super::labels::{DNS_LABEL, KEY, SUBDOMAIN, labels, unique};
+use super::limit_ranges::LimitRanges;
 use super::objects::Reader;
 use super::placement::{doubled_label_key, node_affinity, pod_affinity, spread, toleration};
-use super::requests::{Amounts, Containers, is_sidecar};
-use super::status::history;
+use super::precedents::Precedent;
+use super::requests::{Amounts, Container, Containers};
+use super::status::{history, phase};
+use super::storage::pod_volumes;
 use crate::input::document::Value;
 use crate::input::schema::kinds::DESCHEDULER;
 use crate::input::words::quoted;
-use crate::model::{EciAnnotations, Error, HostPort, Name, Pod, PodHistory, PodRules, PodTemplate, Requests, Time};
+use crate::model::{Admission, EciAnnotations, Error, HostPort, Name, Pod, PodHistory, PodRules, PodTemplate, Time};
 
 /// What warnings call the object.
 pub type Subject<'s> = &'s dyn Fn() -> String;
+
+/// How far admission has come with a pod.
+#[derive(Clone, Copy)]
+pub enum Standing<'a> {
+    /// It has its defaults already.
+    Admitted,
+    New(Option<&'a Precedent>),
+}
 
 impl<'a> Reader<'a> {
     pub(super) fn pod(
@@ -23,27 +35,72 @@ impl<'a> Reader<'a> {
         subject: Subject,
     ) -> Result<Pod, Error> {
         let history = history(object, self.context.shared.dumped_at)?;
-        let admitted =
-            object.get("metadata").get("creationTimestamp").exists() || object.get("status").get("phase").exists();
-        let (mut rules, requests) = self.pod_parts(object, namespace, admitted, subject)?;
+        if let Some(fault) = &history.fault {
+            let cause = format!(
+                "pods in {} stay so, and so do their replacements if all the pods of their revision are",
+                fault.reason
+            );
+            self.findings.note(&cause, subject());
+        }
+        let is_admitted = object.get("metadata").get("creationTimestamp").exists() || phase(object).is_some();
+        let standing = if is_admitted { Standing::Admitted } else { Standing::New(None) };
+        let (mut rules, admission) = self.pod_parts(object, namespace, standing, subject)?;
         let node_name = rules.node_name.take();
         let history = (history != PodHistory::default()).then(|| Box::new(history));
-        Ok(Pod { name, template: self.shared(rules, requests), node_name, history })
+        Ok(Pod { name, template: self.shared(rules, admission), node_name, is_admitted, history })
     }
 
     pub fn template(&mut self, template: Value<'a>, namespace: &str, subject: Subject) -> Result<PodTemplate, Error> {
-        let (rules, requests) = self.pod_parts(template, namespace, false, subject)?;
-        Ok(self.shared(rules, requests))
+        let (rules, admission) = self.pod_parts(template, namespace, Standing::New(None), subject)?;
+        Ok(self.shared(rules, admission))
     }
 
-    /// A pod that a cluster has `admitted` has its defaults already.
+    /// The second part is never empty.
     pub(super) fn pod_parts(
         &mut self,
         pod: Value<'a>,
         namespace: &str,
-        admitted: bool,
+        standing: Standing<'a>,
         subject: Subject,
-    ) -> Result<(PodRules, Requests), Error> {
+    ) -> Result<(PodRules, Vec<Admission>), Error> {
+        let (spec, mut rules) = (pod.get("spec"), self.written_rules(pod, namespace, subject)?);
+        if let (Some(key), Standing::New(_)) = (doubled_label_key(&rules), standing) {
+            let cause = format!(
+                "`{key}` is in both matchLabelKeys and labelSelector; the API server would refuse these pods, but they are simulated"
+            );
+            self.findings.warn("doubled-label-key", &cause, subject());
+        }
+        check_containers(spec)?;
+        let (containers, dumped) = match standing {
+            Standing::New(Some(precedent)) => {
+                // Whatever is wrong with these is said where they are read for themselves.
+                let mut quiet = self.context.reader();
+                let mut read = |object| quiet.written_rules(object, namespace, subject);
+                let (dumped, source) =
+                    (precedent.pods().next().unwrap_or(pod), precedent.template().map(&mut read).transpose()?);
+                additions::add_rules(&mut rules, &read(dumped)?, source.as_ref(), precedent);
+                (additions::containers(spec, precedent)?, Some(dumped.get("spec")))
+            }
+            _ => (Container::all_in(spec).collect(), None),
+        };
+        self.images_and_ports(&containers, &mut rules, subject)?;
+        self.priority(spec, dumped, &mut rules, subject)?;
+        let containers = Containers::read(&containers, pod.get("status"))?;
+        let admission = match standing {
+            Standing::Admitted => {
+                let requests = containers.requests(spec, &Amounts::read(spec.get("overhead"))?)?;
+                vec![Admission { from: Time::ZERO, requests, refusal: None }]
+            }
+            Standing::New(_) => {
+                let overhead = self.overhead(spec, dumped, &mut rules, subject)?;
+                self.admit(spec, containers, &overhead, namespace)?
+            }
+        };
+        Ok((rules, admission))
+    }
+
+    /// All but what depends on its containers, or on other objects.
+    fn written_rules(&mut self, pod: Value<'a>, namespace: &str, subject: Subject) -> Result<PodRules, Error> {
         let (metadata, spec) = (pod.get("metadata"), pod.get("spec").required()?);
         let mut rules = PodRules { labels: labels(metadata.get("labels"))?, ..self.plain_rules.clone() };
         if namespace != &*rules.namespace {
@@ -57,6 +114,7 @@ impl<'a> Reader<'a> {
                 "nodeSelector" => rules.node_selector = labels(value)?,
                 "tolerations" => rules.tolerations = value.each(toleration)?,
                 "topologySpreadConstraints" => rules.spread = spread(value)?,
+                "activeDeadlineSeconds" => rules.has_deadline = value.exists(),
                 "hostNetwork" => rules.host_network = value.is_true(),
                 "affinity" => {
                     rules.node_affinity = node_affinity(value.get("nodeAffinity"))?;
@@ -72,114 +130,133 @@ impl<'a> Reader<'a> {
                     let seconds = value.integer(i64::MIN..=i64::MAX)?;
                     rules.termination_grace = Time::from_seconds(u64::try_from(seconds).unwrap_or(1));
                 }
-                "volumes" => volumes(value, metadata.get("annotations"), &mut rules)?,
+                "volumes" => pod_volumes(value, metadata.get("annotations"), &mut rules)?,
                 _ => {}
             }
         }
         if rules.node_name.is_some() && !rules.scheduling_gates.is_empty() {
             return Err(spec.get("nodeName").error("cannot be set while there are schedulingGates"));
         }
-        if let Some(key) = doubled_label_key(&rules).filter(|_| !admitted) {
-            let cause = format!(
-                "`{key}` is in both matchLabelKeys and labelSelector; the API server would refuse these pods, \
-                    but they are simulated"
-            );
-            self.findings.warn(&cause, subject());
-        }
-        self.containers(spec, &mut rules, subject)?;
-        self.priority(spec, &mut rules, subject)?;
         if let Some(annotations) = metadata.get("annotations").filled() {
             self.annotations(annotations, &mut rules, subject)?;
         }
-        let requests = self.requests(pod, &mut rules, admitted, subject)?;
-        Ok((rules, requests))
+        Ok(rules)
     }
 
-    fn containers(&mut self, spec: Value, rules: &mut PodRules, subject: Subject) -> Result<(), Error> {
-        let (init, main) = (spec.get("initContainers"), spec.get("containers").non_empty()?);
-        for container in init.children().chain(main.children()) {
-            DNS_LABEL.check(container.get("name").text()?, container.get("name"))?;
-            let image = container.get("image").non_empty()?.raw();
+    fn images_and_ports(
+        &mut self,
+        containers: &[Container],
+        rules: &mut PodRules,
+        subject: Subject,
+    ) -> Result<(), Error> {
+        for container in containers {
+            let image = container.written.get("image").non_empty()?.raw();
             let (_, base_name) = image.rsplit_once('/').unwrap_or(("", image));
             if base_name.starts_with("descheduler") {
-                self.findings.warn(DESCHEDULER, subject());
+                self.findings.warn("descheduler", DESCHEDULER, subject());
             }
             rules.images.push(if base_name.contains(':') { image.into() } else { format!("{image}:latest").into() });
-        }
-        unique(init.items().chain(main.items()), "name", |container| container.get("name").raw())?;
-        let published = main.items().flat_map(|container| container.get("ports").items());
-        let published = published.filter(|port| !matches!(port.get("hostPort").raw(), "" | "0"));
-        unique(published, "hostPort", |port| {
-            (port.get("hostPort").raw(), port.get("hostIP").raw(), port.get("protocol").raw().trim_start_matches("TCP"))
-        })?;
-        for container in init.items().filter(|container| is_sidecar(*container)).chain(main.items()) {
-            for port in container.get("ports").items() {
+            for port in container.written.get("ports").items().filter(|_| container.keeps_running()) {
                 rules.host_ports.extend(host_port(port, rules.host_network)?);
             }
         }
         Ok(())
     }
 
-    fn priority(&mut self, spec: Value, rules: &mut PodRules, subject: Subject) -> Result<(), Error> {
-        let admission = &self.context.admission;
-        let stated = spec.get("priority").optional(|priority| priority.integer(i32::MIN..=i32::MAX))?;
-        let name = SUBDOMAIN.read_if_filled(spec.get("priorityClassName"))?;
-        let class = match &name {
-            Some(name) => admission.priority_classes.get(&**name).copied(),
-            None => admission.default_priority.filter(|_| stated.is_none()),
+    /// `dumped` is the spec of a pod of the same workload, which knows of classes that the input leaves out.
+    fn priority(
+        &mut self,
+        spec: Value,
+        dumped: Option<Value>,
+        rules: &mut PodRules,
+        subject: Subject,
+    ) -> Result<(), Error> {
+        let admitters = &self.context.admitters;
+        let mut name = SUBDOMAIN.read_if_filled(spec.get("priorityClassName"))?;
+        let class = match (&name, admitters.default_priority) {
+            (Some(name), _) => admitters.priority_classes.get(&**name).copied(),
+            (None, Some((class, default))) if !spec.get("priority").exists() => {
+                name = Some(default.into());
+                Some(class)
+            }
+            (None, _) => None,
         };
-        if let (Some(name), None, None) = (name, class, stated) {
+        let knows_better = |dumped: &Value| {
+            class.is_none()
+                && !spec.get("priority").exists()
+                && name.as_deref().is_none_or(|name| name == dumped.get("priorityClassName").raw())
+        };
+        let spec = dumped.filter(knows_better).filter(|dumped| dumped.get("priority").exists()).unwrap_or(spec);
+        let stated = spec.get("priority").optional(|priority| priority.integer(i32::MIN..=i32::MAX))?;
+        if let (Some(name), None, None) = (&name, class, stated) {
             let cause = format!(
-                "the PriorityClass `{name}` is not in the input, so priority 0 is used (a cluster without it \
-                    would refuse the pods)"
+                "the PriorityClass `{name}` is not in the input, so priority 0 is used (a cluster without it would refuse the pods)"
             );
-            self.findings.warn(&cause, subject());
+            self.findings.warn("priority-class", &cause, subject());
         }
         rules.priority = stated.or(class.map(|class| class.value)).unwrap_or(0);
+        rules.priority_class = name.or_else(|| spec.get("priorityClassName").filled().map(|name| name.raw().into()));
         let by_class = class.is_none_or(|class| class.may_preempt);
         rules.may_preempt = spec.get("preemptionPolicy").or(by_class, |policy| policy.choice(&PREEMPTION_POLICIES))?;
         Ok(())
     }
 
-    fn requests(
+    /// Adds the rules of the pod's RuntimeClass too.
+    fn overhead(
         &mut self,
-        pod: Value<'a>,
+        spec: Value<'a>,
+        dumped: Option<Value<'a>>,
         rules: &mut PodRules,
-        admitted: bool,
         subject: Subject,
-    ) -> Result<Requests, Error> {
-        let (admission, spec) = (&self.context.admission, pod.get("spec"));
-        let mut containers = Containers::read(spec, pod.get("status"))?;
+    ) -> Result<Amounts<'a>, Error> {
         let mut overhead = Amounts::read(spec.get("overhead"))?;
-        if admitted {
-            return containers.requests(spec, &overhead);
-        }
-        for range in admission.limit_ranges.get(&*rules.namespace).into_iter().flatten() {
-            if !range.admits(&mut containers) {
-                self.findings.warn("a LimitRange would refuse these pods, but they are simulated", subject());
-            }
-        }
-        if let Some(name) = SUBDOMAIN.read_if_filled(spec.get("runtimeClassName"))? {
-            if let Some(class) = admission.runtime_classes.get(&*name) {
+        let name = SUBDOMAIN.read_if_filled(spec.get("runtimeClassName"))?;
+        let class = name.as_ref().and_then(|name| self.context.admitters.runtime_classes.get(&**name));
+        let dumped =
+            dumped.filter(|dumped| name.as_deref().is_none_or(|name| name == dumped.get("runtimeClassName").raw()));
+        match (name, class, dumped) {
+            (Some(name), Some(class), _) => {
                 overhead.fill_from(&class.overhead);
                 rules.tolerations.extend(class.tolerations.iter().cloned());
                 for (key, value) in class.node_selector.iter() {
-                    if rules.node_selector.get(key).is_some_and(|own| own != value) {
+                    if spec.get("nodeSelector").find(key).is_some_and(|own| own.raw() != &**value) {
                         return Err(spec
                             .get("nodeSelector")
                             .error(format!("`{key}` conflicts with the RuntimeClass `{name}`")));
                     }
                     rules.node_selector.set(key.clone(), value.clone());
                 }
-            } else {
-                let cause = format!(
-                    "the RuntimeClass `{name}` is not in the input, so any overhead or node selector of its own \
-                        is left out"
-                );
-                self.findings.warn(&cause, subject());
             }
+            (.., Some(dumped)) => overhead.fill_from(&Amounts::read(dumped.get("overhead"))?),
+            (Some(name), None, None) => {
+                let cause = format!(
+                    "the RuntimeClass `{name}` is not in the input, so any overhead or node selector of its own is left out"
+                );
+                self.findings.warn("runtime-class", &cause, subject());
+            }
+            (None, ..) => {}
         }
-        containers.requests(spec, &overhead)
+        Ok(overhead)
+    }
+
+    fn admit(
+        &self,
+        spec: Value<'a>,
+        containers: Containers<'a>,
+        overhead: &Amounts<'a>,
+        namespace: &str,
+    ) -> Result<Vec<Admission>, Error> {
+        let (admitters, none) = (&self.context.admitters, [(Time::ZERO, LimitRanges::default())]);
+        let closed = admitters
+            .terminating_namespaces
+            .contains(namespace)
+            .then(|| format!("namespace {namespace} is being deleted"));
+        let stage = |(from, ranges): &(Time, LimitRanges<'a>)| {
+            let mut containers = containers.clone();
+            let refusal = closed.clone().or(ranges.admit(&mut containers)).map(Name::from);
+            Ok(Admission { from: *from, requests: containers.requests(spec, overhead)?, refusal })
+        };
+        admitters.limit_ranges.get(namespace).map_or(&none[..], Vec::as_slice).iter().map(stage).collect()
     }
 
     fn annotations(&mut self, annotations: Value, rules: &mut PodRules, subject: Subject) -> Result<(), Error> {
@@ -189,7 +266,7 @@ impl<'a> Reader<'a> {
             let text = annotations.get(key).filled()?.raw();
             if text != wanted && !others.contains(&text) {
                 let cause = format!("{key}: {} is ignored (it can be {wanted}, {})", quoted(text), others.join(", "));
-                self.findings.warn(&cause, subject());
+                self.findings.warn("annotation-value", &cause, subject());
                 return None;
             }
             Some(text == wanted)
@@ -211,7 +288,7 @@ impl<'a> Reader<'a> {
                 None => {
                     let cause = "k8s.aliyun.com/eci-vswitch names a vSwitch that elastic.vswitches lacks, so \
                         all of elastic.zones are used, in order";
-                    self.findings.warn(cause, subject());
+                    self.findings.warn("vswitch", cause, subject());
                     rules.eci.zones.clear();
                     break;
                 }
@@ -219,6 +296,19 @@ impl<'a> Reader<'a> {
         }
         Ok(())
     }
+}
+
+fn check_containers(spec: Value) -> Result<(), Error> {
+    let (init, main) = (spec.get("initContainers"), spec.get("containers").non_empty()?);
+    for container in init.children().chain(main.children()) {
+        DNS_LABEL.check(container.get("name").text()?, container.get("name"))?;
+    }
+    unique(init.items().chain(main.items()), "name", |container| container.get("name").raw())?;
+    let published = main.items().flat_map(|container| container.get("ports").items());
+    let published = published.filter(|port| !matches!(port.get("hostPort").raw(), "" | "0"));
+    unique(published, "hostPort", |port| {
+        (port.get("hostPort").raw(), port.get("hostIP").raw(), port.get("protocol").raw().trim_start_matches("TCP"))
+    })
 }
 
 fn host_port(port: Value, host_network: bool) -> Result<Option<HostPort>, Error> {
@@ -231,20 +321,4 @@ fn host_port(port: Value, host_network: bool) -> Result<Option<HostPort>, Error>
     let ip = Some(port.get("hostIP").raw()).filter(|ip| !matches!(*ip, "" | "0.0.0.0"));
     let port = if host_network { inside } else { outside };
     Ok((port != 0).then(|| HostPort { port, protocol: protocol.into(), ip: ip.map(Name::from) }))
-}
-
-fn volumes(list: Value, annotations: Value, rules: &mut PodRules) -> Result<(), Error> {
-    let expendable = annotations.get("cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes").raw();
-    unique(list.items(), "name", |volume| volume.get("name").raw())?;
-    for volume in list.items() {
-        let on_disk = volume.get("emptyDir").exists() && volume.get("emptyDir").get("medium").raw() != "Memory";
-        let name = DNS_LABEL.check(volume.get("name").text()?, volume.get("name"))?;
-        if (on_disk || volume.get("hostPath").exists()) && !expendable.split(',').any(|listed| listed == name) {
-            rules.safe_to_evict = Some(false);
-        }
-        if volume.get("persistentVolumeClaim").exists() {
-            rules.claims.push(volume.get("persistentVolumeClaim").get("claimName").non_empty()?.raw().into());
-        }
-    }
-    Ok(())
 }

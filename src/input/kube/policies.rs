@@ -1,16 +1,14 @@
-//! The objects that constrain pods from outside: disruption budgets, volumes and ResourcePolicies.
-
-use rustc_hash::FxHashMap;
+//! The objects that constrain pods from outside: disruption budgets, quotas and ResourcePolicies.
 
 use super::labels::{labels, selector};
-use super::placement::node_terms;
+use super::status::complaint;
 use super::workload::amount;
 use crate::input::document::Value;
-use crate::input::manifest::Manifest;
-use crate::input::schema::kinds::Role;
+use crate::input::manifest::title;
+use crate::input::units::quantity;
 use crate::model::{
-    Amount, Budget, BudgetLimit, Error, Name, OLD_REGION_LABEL, OLD_ZONE_LABEL, PolicyUnit, REGION_LABEL,
-    ResourcePolicy, Volume, ZONE_LABEL,
+    Amount, Budget, BudgetLimit, CPU, Cap, Error, Findings, LIMITED, Measure, Name, Operator, PolicyUnit, Quota,
+    QuotaScope, ResourcePolicy,
 };
 
 pub fn budget(object: Value, namespace: Name, name: Name) -> Result<Budget, Error> {
@@ -30,7 +28,67 @@ pub fn budget(object: Value, namespace: Name, name: Name) -> Result<Budget, Erro
         limit,
         always_evict_unhealthy: spec.get("unhealthyPodEvictionPolicy").or(false, |policy| policy.choice(&policies))?,
         reported_allowed: object.get("status").get("disruptionsAllowed").optional(Value::count)?,
+        reports_failure: complaint(object.get("status"), "DisruptionAllowed", "SyncFailed").is_some(),
     })
+}
+
+/// `None` for a count of objects that make no pod and hold no volume.
+fn measure(name: &str) -> Option<Measure> {
+    let (class, name) = name
+        .split_once(".storageclass.storage.k8s.io/")
+        .map_or((None, name), |(class, name)| (Some(class.into()), name));
+    Some(match name {
+        "pods" => Measure::Pods,
+        "count/pods" => Measure::PodObjects,
+        "persistentvolumeclaims" | "count/persistentvolumeclaims" => Measure::Claims(class),
+        "requests.storage" => Measure::Storage(class),
+        _ if LIMITED.contains(&name) || name.starts_with("hugepages-") => Measure::Request(name.into()),
+        _ => match name.split_once('.')? {
+            ("requests", resource) => Measure::Request(resource.into()),
+            ("limits", resource) => Measure::Limit(LIMITED.iter().position(|limited| *limited == resource)?),
+            _ => return None,
+        },
+    })
+}
+
+/// `expression` is missing for an item of `scopes`.
+fn scope(name: Value, expression: Value) -> Result<QuotaScope, Error> {
+    let values = || expression.get("values").items().map(|value| Name::from(value.raw())).collect();
+    let operators = [
+        ("Exists", &Operator::Exists),
+        ("DoesNotExist", &Operator::DoesNotExist),
+        ("In", &Operator::In(values())),
+        ("NotIn", &Operator::NotIn(values())),
+    ];
+    let by_class = QuotaScope::PriorityClass(expression.get("operator").choice_or_first(&operators)?.clone());
+    let scopes = [
+        ("Terminating", &QuotaScope::HasDeadline(true)),
+        ("NotTerminating", &QuotaScope::HasDeadline(false)),
+        ("BestEffort", &QuotaScope::BestEffort(true)),
+        ("NotBestEffort", &QuotaScope::BestEffort(false)),
+        ("PriorityClass", &by_class),
+        ("CrossNamespacePodAffinity", &QuotaScope::CrossNamespaceAffinity),
+        ("VolumeAttributesClass", &QuotaScope::NoPod),
+    ];
+    name.choice(&scopes).cloned()
+}
+
+pub fn quota(object: Value, namespace: Name, name: Name, findings: &mut Findings) -> Result<Quota, Error> {
+    let (spec, mut caps) = (object.get("spec"), Vec::new());
+    for entry in spec.get("hard").items() {
+        let (key, thousandths) = (entry.key(), entry.parse(quantity)?);
+        let hard = if key.rsplit('.').next() == Some(CPU) { thousandths } else { thousandths / 1000 };
+        caps.extend(measure(key).map(|measure| Cap { name: key.into(), measure, hard }));
+        if matches!(key, "count/replicasets.apps" | "count/jobs.batch") {
+            let cause =
+                "a quota on the count of ReplicaSets or Jobs is not enforced, so it stops no rollout or CronJob";
+            findings.warn("object-quota", cause, title(&namespace, "ResourceQuota", &name));
+        }
+    }
+    caps.sort_by(|one, other| one.name.cmp(&other.name));
+    let mut scopes = spec.get("scopes").each(|name| scope(name, name.get("operator")))?;
+    scopes.extend(spec.get("scopeSelector").get("matchExpressions").each(|rule| scope(rule.get("scopeName"), rule))?);
+    Ok(Quota { namespace, name, caps, scopes })
 }
 
 pub fn resource_policy(object: Value, namespace: Name, name: Name) -> Result<ResourcePolicy, Error> {
@@ -49,39 +107,4 @@ pub fn resource_policy(object: Value, namespace: Name, name: Name) -> Result<Res
         selector: labels(spec.get("selector"))?,
         units: spec.get("units").non_empty()?.each(unit)?,
     })
-}
-
-/// The PersistentVolumes of the input.
-#[derive(Default)]
-pub struct Volumes<'a> {
-    by_name: FxHashMap<&'a str, Volume>,
-    /// A volume's name, by the namespace and name of the claim that it is reserved for.
-    by_claim: FxHashMap<(&'a str, &'a str), &'a str>,
-}
-
-impl<'a> Volumes<'a> {
-    pub fn read(manifests: &'a [Manifest]) -> Result<Volumes<'a>, Error> {
-        let mut volumes = Volumes::default();
-        for manifest in manifests.iter().filter(|manifest| manifest.kind.role == Role::Volume) {
-            let (spec, labels) =
-                (manifest.value().get("spec"), labels(manifest.value().get("metadata").get("labels"))?);
-            let zones = |key: &str| Some((key.into(), labels.get(key)?.split("__").map(Name::from).collect()));
-            let volume = Volume {
-                node_affinity: spec.get("nodeAffinity").optional(|affinity| node_terms(affinity.get("required")))?,
-                zone_labels: [OLD_ZONE_LABEL, OLD_REGION_LABEL, ZONE_LABEL, REGION_LABEL]
-                    .into_iter()
-                    .filter_map(zones)
-                    .collect(),
-            };
-            volumes.by_name.insert(manifest.name(), volume);
-            let claim = spec.get("claimRef");
-            volumes.by_claim.insert((claim.get("namespace").raw(), claim.get("name").raw()), manifest.name());
-        }
-        Ok(volumes)
-    }
-
-    pub fn bound_to(&self, claim: &'a Manifest) -> Option<&Volume> {
-        let named = claim.value().get("spec").get("volumeName").filled().map(Value::raw);
-        self.by_name.get(named.or_else(|| self.by_claim.get(&(claim.namespace(), claim.name())).copied())?)
-    }
 }

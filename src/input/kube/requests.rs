@@ -7,7 +7,7 @@ use super::status::condition;
 use crate::input::document::Value;
 use crate::input::units::{LARGEST_AMOUNT, quantity};
 use crate::input::words::suggestion;
-use crate::model::{CPU, EPHEMERAL_STORAGE, Error, MEMORY, Requests, Resources, Size};
+use crate::model::{CPU, Declared, EPHEMERAL_STORAGE, Error, LIMITED, MEMORY, Requests, Resources, Size};
 
 const HUGE_PAGES: &str = "hugepages-";
 /// What scoring counts for a container with no request, in thousandths.
@@ -99,6 +99,20 @@ pub struct Needs<'a> {
 }
 
 impl<'a> Needs<'a> {
+    /// Of a container, whose limits stand in for requests that it lacks.
+    pub fn of(container: Value<'a>) -> Result<Needs<'a>, Error> {
+        let mut needs = Needs::read(container.get("resources"))?;
+        needs.requests.fill_from(&needs.limits);
+        Ok(needs)
+    }
+
+    pub fn equals(&self, other: &Needs) -> bool {
+        let same = |a: &Amounts, b: &Amounts| {
+            a.0.len() == b.0.len() && a.iter().all(|(name, amount)| b.get(name) == Some(amount))
+        };
+        same(&self.requests, &other.requests) && same(&self.limits, &other.limits)
+    }
+
     fn read(resources: Value<'a>) -> Result<Needs<'a>, Error> {
         let (requests, limits) = (resources.get("requests"), resources.get("limits"));
         let needs = Needs { requests: Amounts::read(requests)?, limits: Amounts::read(limits)? };
@@ -143,26 +157,83 @@ enum Stage {
 }
 
 /// A pod's containers, the init ones first.
+#[derive(Clone)]
 pub struct Containers<'a>(Vec<(Stage, Needs<'a>)>);
 
+/// A container as it is written, and for a template's, as a dumped pod has it.
+#[derive(Clone, Copy)]
+pub struct Container<'a> {
+    pub written: Value<'a>,
+    pub is_init: bool,
+    pub admitted: Option<Value<'a>>,
+}
+
+impl<'a> Container<'a> {
+    /// The init ones first.
+    pub fn all_in(spec: Value<'a>) -> impl Iterator<Item = Container<'a>> + Clone {
+        let of =
+            |key, is_init| spec.get(key).items().map(move |written| Container { written, is_init, admitted: None });
+        of("initContainers", true).chain(of("containers", false))
+    }
+
+    pub fn name(&self) -> &'a str {
+        self.written.get("name").raw()
+    }
+
+    /// For all the pod's life.
+    pub fn keeps_running(&self) -> bool {
+        !self.is_init || self.written.get("restartPolicy").raw() == "Always"
+    }
+}
+
 impl<'a> Containers<'a> {
-    pub fn read(spec: Value<'a>, status: Value<'a>) -> Result<Containers<'a>, Error> {
+    pub fn read(containers: &[Container<'a>], status: Value<'a>) -> Result<Containers<'a>, Error> {
         let mut all = Vec::new();
-        let init =
-            spec.get("initContainers").items().map(|c| (if is_sidecar(c) { Stage::Sidecar } else { Stage::Init }, c));
-        for (stage, container) in init.chain(spec.get("containers").items().map(|c| (Stage::Main, c))) {
-            let mut needs = Needs::read(container.get("resources"))?;
-            needs.requests.fill_from(&needs.limits);
-            if stage != Stage::Init && status.exists() {
-                follow_resize(&mut needs.requests, container.get("name").raw(), status)?;
+        for container in containers {
+            let mut needs = Needs::of(container.admitted.unwrap_or(container.written))?;
+            if container.admitted.is_some() {
+                let written = Needs::of(container.written)?;
+                needs.requests.fill_from(&written.requests);
+                needs.limits.fill_from(&written.limits);
             }
+            if container.keeps_running() && status.exists() {
+                follow_resize(&mut needs.requests, container.name(), status)?;
+            }
+            let stage = match (container.is_init, container.keeps_running()) {
+                (false, _) => Stage::Main,
+                (true, true) => Stage::Sidecar,
+                (true, false) => Stage::Init,
+            };
             all.push((stage, needs));
         }
         Ok(Containers(all))
     }
 
-    pub fn needs(&mut self) -> impl Iterator<Item = &mut Needs<'a>> {
+    pub fn needs(&self) -> impl Iterator<Item = &Needs<'a>> {
+        self.0.iter().map(|(_, needs)| needs)
+    }
+
+    pub fn needs_mut(&mut self) -> impl Iterator<Item = &mut Needs<'a>> {
         self.0.iter_mut().map(|(_, needs)| needs)
+    }
+
+    /// `pod` is its pod-level resources.
+    fn declared(&self, pod: &Needs<'a>, overhead: &Amounts<'a>) -> Declared {
+        let limit = |name| {
+            let own = pod.limits.get(name).or_else(|| self.peak(|needs| needs.limits.get(name))).filter(|own| *own > 0);
+            own.map_or(0, |own| in_units(name, own.saturating_add(overhead.get(name).unwrap_or(0))).min(LARGEST_AMOUNT))
+        };
+        let is_pod_level = !pod.requests.0.is_empty();
+        let everywhere = |part: for<'n> fn(&'n Needs<'a>) -> &'n Amounts<'a>| {
+            [CPU, MEMORY].map(|name| is_pod_level || self.needs().all(|needs| part(needs).get(name).is_some()))
+        };
+        let mut amounts = self.needs().chain([pod]).flat_map(|needs| needs.requests.iter().chain(needs.limits.iter()));
+        Declared {
+            limits: LIMITED.map(limit),
+            has_requests: everywhere(|needs| &needs.requests),
+            has_limits: everywhere(|needs| &needs.limits),
+            is_best_effort: !amounts.any(|(name, amount)| amount > 0 && matches!(name, CPU | MEMORY)),
+        }
     }
 
     /// The most of one resource that is held at any stage of the pod's life; `None` if no container has an amount.
@@ -223,7 +294,13 @@ impl<'a> Containers<'a> {
             millicores: or(instance.millicores, DEFAULT_INSTANCE.millicores),
             bytes: or(instance.bytes, DEFAULT_INSTANCE.bytes),
         };
-        Ok(Requests { amounts: total.resources(spec)?, scored_incoming, scored_resident, instance })
+        Ok(Requests {
+            amounts: total.resources(spec)?,
+            scored_incoming,
+            scored_resident,
+            instance,
+            declared: self.declared(&pod, overhead),
+        })
     }
 }
 
@@ -240,10 +317,6 @@ fn follow_resize<'a>(requests: &mut Amounts<'a>, container: &str, status: Value<
         requests.combine(Amounts::read(held)?.iter(), i64::max);
     }
     Ok(())
-}
-
-pub fn is_sidecar(init_container: Value) -> bool {
-    init_container.get("restartPolicy").raw() == "Always"
 }
 
 fn pod_level<'a>(resources: Value<'a>, of_containers: &Amounts<'a>) -> Result<Needs<'a>, Error> {

@@ -5,9 +5,9 @@
 use super::labels::unique;
 use super::plugin_args::{self, percentage};
 use crate::input::document::Value;
-use crate::input::findings::Findings;
 use crate::input::schema::scheduler_config::PLUGINS;
 use crate::input::words::{nearest, quoted};
+use crate::model::Findings;
 use crate::model::{DEFAULT_SCHEDULER, Error, Plugin, Profile};
 
 /// The plugins of the default profile, in order.
@@ -65,7 +65,7 @@ fn warn_if_unknown(plugin: &str, profile: &str, findings: &mut Findings) {
         let cause = format!("the scheduler plugin {} is not modelled, so it has no effect", quoted(plugin));
         let advice =
             || nearest(plugin, DEFAULT_PLUGINS).map(|name| format!(" (did you mean `{name}`?)")).unwrap_or_default();
-        findings.warn_and_advise(&cause, format!("profile {profile}"), advice);
+        findings.warn_and_advise("scheduler-plugin", &cause, format!("profile {profile}"), advice);
     }
 }
 
@@ -108,7 +108,7 @@ fn switch_plugins(plugins: Value, profile: &mut Profile, findings: &mut Findings
                 let cause = format!(
                     "{plugin} is simulated as working, though kube-scheduler cannot run it with its {first_step} off"
                 );
-                findings.warn(&cause, format!("profile {}", profile.name));
+                findings.warn("scheduler-step", &cause, format!("profile {}", profile.name));
             }
         }
     }

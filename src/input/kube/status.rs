@@ -2,7 +2,19 @@
 
 use super::labels::{KEY, SUBDOMAIN};
 use crate::input::document::Value;
-use crate::model::{Error, Owner, Phase, PodHistory, Time};
+use crate::model::{Error, Fault, Name, Owner, Phase, PodHistory, Time, WorkloadKind};
+
+const LASTING_WAITS: [&str; 9] = [
+    "ImagePullBackOff",
+    "ErrImagePull",
+    "ErrImageNeverPull",
+    "InvalidImageName",
+    "ImageInspectError",
+    "CreateContainerConfigError",
+    "CreateContainerError",
+    "RunContainerError",
+    "CrashLoopBackOff",
+];
 
 /// Microseconds since 1970.
 pub fn timestamp(value: Value) -> Result<i64, Error> {
@@ -17,8 +29,10 @@ pub fn owner(metadata: Value) -> Result<Option<Owner>, Error> {
         return Err(second.error("only one owner can be the controller"));
     }
     let (kind, name) = (owner.get("kind").non_empty()?, owner.get("name").non_empty()?);
+    let is_custom = owner.get("apiVersion").raw().split_once('/').is_some_and(|(group, _)| group.contains('.'));
+    let built_in = WorkloadKind::named(kind.raw()).filter(|_| !is_custom);
     // These reach the output as a workload's kind and name. Those of any object that makes pods pass.
-    Ok(Some(Owner { kind: KEY.read(kind)?, name: SUBDOMAIN.read(name)? }))
+    Ok(Some(Owner { kind: KEY.read(kind)?, name: SUBDOMAIN.read(name)?, built_in }))
 }
 
 pub fn condition<'a>(status: Value<'a>, name: &str) -> Option<Value<'a>> {
@@ -30,22 +44,43 @@ pub fn condition_status<'a>(status: Value<'a>, name: &str) -> &'a str {
     condition(status, name).map_or("", |condition| condition.get("status").raw())
 }
 
+/// The message of a condition that has this reason, short enough for a warning.
+pub fn complaint(status: Value, name: &str, reason: &str) -> Option<Name> {
+    let found = condition(status, name).filter(|found| found.get("reason").raw() == reason)?;
+    Some(found.get("message").filled().map_or(reason, Value::raw).chars().take(200).collect::<String>().into())
+}
+
+/// `None` if it has none that exists, which the API server would drop with the rest of a new pod's status.
+pub fn phase(pod: Value) -> Option<Phase> {
+    match pod.get("status").get("phase").raw() {
+        "Pending" => Some(Phase::Pending),
+        "Running" | "Unknown" => Some(Phase::Running),
+        "Succeeded" => Some(Phase::Succeeded),
+        "Failed" => Some(Phase::Failed),
+        _ => None,
+    }
+}
+
+/// Why a container waits, if time alone does not mend it.
+fn fault(status: Value, phase: Phase) -> Option<Fault> {
+    let containers = status.get("initContainerStatuses").items().chain(status.get("containerStatuses").items());
+    let mut reasons = containers.map(|container| container.get("state").get("waiting").get("reason").raw());
+    let reason = reasons.find(|reason| LASTING_WAITS.contains(reason))?;
+    Some(Fault { reason: reason.into(), starts: phase == Phase::Running })
+}
+
 pub fn history(pod: Value, dumped_at: i64) -> Result<PodHistory, Error> {
-    let (metadata, status) = (pod.get("metadata"), pod.get("status"));
+    let (metadata, status, phase) = (pod.get("metadata"), pod.get("status"), phase(pod).unwrap_or_default());
     let ago = |value| Ok(Time(dumped_at.abs_diff(timestamp(value)?)));
-    let phase = status.get("phase").choice_or_first(&[
-        ("Pending", Phase::Pending),
-        ("Running", Phase::Running),
-        ("Succeeded", Phase::Succeeded),
-        ("Failed", Phase::Failed),
-        ("Unknown", Phase::Running),
-    ])?;
+    let owner = owner(metadata)?;
     Ok(PodHistory {
-        owner: owner(metadata)?,
+        runs_to_completion: owner.is_some()
+            && matches!(pod.get("spec").get("restartPolicy").raw(), "Never" | "OnFailure"),
+        owner,
         phase,
         unready: phase == Phase::Running && matches!(condition_status(status, "Ready"), "False" | "Unknown"),
-        unschedulable: condition(status, "PodScheduled")
-            .is_some_and(|found| found.get("reason").raw() == "Unschedulable"),
+        unschedulable: complaint(status, "PodScheduled", "Unschedulable"),
+        fault: fault(status, phase).filter(|_| matches!(phase, Phase::Pending | Phase::Running)),
         terminating: metadata.get("deletionTimestamp").exists(),
         nominated_node: SUBDOMAIN.read_if_filled(status.get("nominatedNodeName"))?,
         age: metadata.get("creationTimestamp").or(Time::ZERO, ago)?,

@@ -2,12 +2,14 @@
 
 use super::labels::{DNS_LABEL, VALUE, labels, selector};
 use super::objects::Reader;
-use super::pod::Subject;
-use super::status::{condition_status, owner};
+use super::pod::{Standing, Subject};
+use super::requests::Amounts;
+use super::status::{complaint, condition_status, owner};
+use super::storage::claim_spec;
 use crate::input::document::Value;
 use crate::model::{
-    Amount, Controller, Delay, Error, Job, Labels, Name, RollingUpdate, Selector, StatefulSet, Time, Workload,
-    WorkloadKind, WorkloadRef,
+    Amount, Controller, Delay, Error, Job, Labels, Name, PodRules, RollingUpdate, Selector, StatefulSet, Time,
+    Workload, WorkloadKind, WorkloadRef,
 };
 
 /// An item of the scenario's `jobs`.
@@ -23,13 +25,20 @@ impl<'a> Reader<'a> {
     /// Its `template_id` is left at 0: templates are numbered once all are read.
     pub(super) fn workload(&mut self, object: Value<'a>, id: WorkloadRef, subject: Subject) -> Result<Workload, Error> {
         let spec = object.get("spec").required()?;
-        let (mut rules, requests) = self.pod_parts(spec.get("template").required()?, &id.namespace, false, subject)?;
+        let (owner, precedents) = (owner(object.get("metadata"))?, &self.context.shared.precedents);
+        let of_owner = || {
+            let owner = owner.as_ref()?;
+            precedents.get(&WorkloadRef { kind: owner.built_in?, name: owner.name.clone(), ..id.clone() })
+        };
+        let standing = Standing::New(precedents.get(&id).or_else(of_owner));
+        let (mut rules, admission) =
+            self.pod_parts(spec.get("template").required()?, &id.namespace, standing, subject)?;
         let written = spec.get("selector");
         let selector = match id.kind {
             WorkloadKind::Job => job_selector(object, &id.name, &mut rules.labels)?,
-            WorkloadKind::ReplicationController => {
-                Selector::from_labels(&written.filled().map_or(Ok(rules.labels.clone()), labels)?)
-            }
+            WorkloadKind::ReplicationController => Selector::from_labels(&labels(
+                written.filled().unwrap_or(spec.get("template").get("metadata").get("labels")),
+            )?),
             _ => selector(written.required()?)?,
         };
         if selector.is_empty() {
@@ -40,13 +49,7 @@ impl<'a> Reader<'a> {
             return Err(written.error(format!("`{selector}` does not match the template's labels, `{labels}`")));
         }
         if id.kind == WorkloadKind::StatefulSet {
-            // A claim template takes the place of a volume of the same name.
-            for volume in spec.get("template").get("spec").get("volumes").items() {
-                let is_its_name = |claim: Value| claim.get("metadata").get("name").raw() == volume.get("name").raw();
-                if spec.get("volumeClaimTemplates").items().any(is_its_name) {
-                    rules.claims.retain(|claim| &**claim != volume.get("persistentVolumeClaim").get("claimName").raw());
-                }
-            }
+            self.check_stateful_set(spec, &mut rules, subject)?;
         }
         let count = |key| spec.get(key).optional(Value::count);
         let (controller, replicas) = match id.kind {
@@ -54,22 +57,47 @@ impl<'a> Reader<'a> {
                 (Controller::ReplicaSet, count("replicas")?)
             }
             WorkloadKind::Deployment => (deployment(spec)?, count("replicas")?),
-            WorkloadKind::StatefulSet => (Controller::StatefulSet(stateful_set(spec)?), count("replicas")?),
+            WorkloadKind::StatefulSet => (Controller::StatefulSet(stateful_set(object)?), count("replicas")?),
             WorkloadKind::DaemonSet => (daemon_set(spec)?, None),
             WorkloadKind::Job => (Controller::Job(self.job(object, &id, subject)?), count("parallelism")?),
         };
-        let is_revision =
-            |owner: &crate::model::Owner| id.kind == WorkloadKind::ReplicaSet && &*owner.kind == "Deployment";
+
         Ok(Workload {
-            owner: owner(object.get("metadata"))?.filter(is_revision),
+            owner,
+            is_being_deleted: object.get("metadata").get("deletionTimestamp").exists(),
+            reported_refusal: complaint(object.get("status"), "ReplicaFailure", "FailedCreate"),
             id,
             replicas,
             selector,
-            template: self.shared(rules, requests),
+            template: self.shared(rules, admission),
             template_id: 0,
             min_ready: Time::from_seconds(count("minReadySeconds")?.unwrap_or(0).into()),
             controller,
         })
+    }
+
+    fn check_stateful_set(&mut self, spec: Value<'a>, rules: &mut PodRules, subject: Subject) -> Result<(), Error> {
+        let ranges = self.context.admitters.limit_ranges.get(&*rules.namespace).and_then(|stages| stages.last());
+        for claim in spec.get("volumeClaimTemplates").items() {
+            // A claim template takes the place of a volume of the same name.
+            let volumes = spec.get("template").get("spec").get("volumes").items();
+            for volume in volumes.filter(|volume| volume.get("name").raw() == claim.get("metadata").get("name").raw()) {
+                rules.claims.retain(|named| &**named != volume.get("persistentVolumeClaim").get("claimName").raw());
+            }
+            let requests = Amounts::read(claim.get("spec").get("resources").get("requests"))?;
+            if ranges.is_some_and(|(_, ranges)| ranges.refuse_claim(requests)) {
+                self.findings.warn(
+                    "limit-range",
+                    "a LimitRange would refuse new claims of these, but they are made",
+                    subject(),
+                );
+            }
+        }
+        if !matches!(spec.get("updateStrategy").get("rollingUpdate").get("maxUnavailable").raw(), "" | "1") {
+            let cause = "a StatefulSet's maxUnavailable is off by default in Kubernetes 1.34, so pods are updated one at a time";
+            self.findings.warn("stateful-max-unavailable", cause, subject());
+        }
+        Ok(())
     }
 
     fn job(&mut self, object: Value, id: &WorkloadRef, subject: Subject) -> Result<Job, Error> {
@@ -82,7 +110,7 @@ impl<'a> Reader<'a> {
         let restart = spec.get("template").get("spec").get("restartPolicy");
         if restart.filled().is_none() {
             let cause = "the API server would refuse a Job with no restartPolicy, but it is simulated as with Never";
-            self.findings.warn(cause, subject());
+            self.findings.warn("restart-policy", cause, subject());
         }
         let awaits_termination =
             spec.get("podReplacementPolicy").or(spec.get("podFailurePolicy").filled().is_some(), |policy| {
@@ -105,8 +133,11 @@ impl<'a> Reader<'a> {
             failure_rate: settings.and_then(|settings| settings.failure_rate).unwrap_or(0.0),
         };
         if job.lifetime.is_none() && !job.finished {
-            self.findings
-                .warn("a Job's pods run for ever unless the scenario's `jobs` gives them a lifetime", subject());
+            self.findings.warn(
+                "job-lifetime",
+                "a Job's pods run for ever unless the scenario's `jobs` gives them a lifetime",
+                subject(),
+            );
         }
         Ok(job)
     }
@@ -188,7 +219,8 @@ fn daemon_set(spec: Value) -> Result<Controller, Error> {
     Ok(Controller::DaemonSet { rolling: rolling_part(spec.get("updateStrategy"), "OnDelete")?.map(read).transpose()? })
 }
 
-fn stateful_set(spec: Value) -> Result<StatefulSet, Error> {
+fn stateful_set(object: Value) -> Result<StatefulSet, Error> {
+    let (spec, hash) = (object.get("spec"), |key| VALUE.read_if_filled(object.get("status").get(key)));
     let part = rolling_part(spec.get("updateStrategy"), "OnDelete")?;
     refuse_unused(spec.get("updateStrategy"), part)?;
     let deletes_claims = |when| {
@@ -202,8 +234,10 @@ fn stateful_set(spec: Value) -> Result<StatefulSet, Error> {
         partition: part.map(|part| part.get("partition").or(0, Value::count)).transpose()?,
         claim_templates: spec
             .get("volumeClaimTemplates")
-            .each(|claim| DNS_LABEL.read(claim.get("metadata").get("name")))?,
+            .each(|claim| Ok((DNS_LABEL.read(claim.get("metadata").get("name"))?, claim_spec(claim)?)))?,
         delete_claims_when_scaled: deletes_claims("whenScaled")?,
         delete_claims_when_deleted: deletes_claims("whenDeleted")?,
+        current_revision: hash("currentRevision")?,
+        update_revision: hash("updateRevision")?,
     })
 }

@@ -1,71 +1,39 @@
-//! Claims whose effect on their pods is not modelled in full.
+//! Claims that several pods share, and that only one node can attach.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
-use crate::input::findings::Findings;
-use crate::model::{Action, Claim, Controller, Object, PodRules, Scenario, Workload, WorkloadRef};
+use crate::model::{AccessModes, Action, Controller, Findings, Object, Scenario, WorkloadRef};
 
-#[derive(Default)]
-pub struct Claims<'a> {
-    /// By namespace and name.
-    bound: FxHashMap<(&'a str, &'a str), &'a Claim>,
-    /// `TEMPLATE-SET`, by namespace: a StatefulSet's claims add an ordinal to it.
-    prefixes: FxHashSet<(&'a str, String)>,
-    /// Workloads that an event scales up or rolls out, and that may so have a second pod.
-    growing: FxHashSet<&'a WorkloadRef>,
-}
+const CAUSE: &str = "a ReadWriteOnce claim is not held to one node, so pods that share it start where real ones \
+                     would wait for the volume to be attached";
 
-impl<'a> Claims<'a> {
-    pub fn of(scenario: &'a Scenario) -> Claims<'a> {
-        let mut claims = Claims::default();
-        for object in scenario.all_objects() {
-            match object {
-                Object::Claim(claim) => _ = claims.bound.insert((&claim.namespace, &claim.name), claim),
-                Object::Workload(workload) => {
-                    if let Controller::StatefulSet(set) = &workload.controller {
-                        let prefix = |claim| (&*workload.id.namespace, format!("{claim}-{}", workload.id.name));
-                        claims.prefixes.extend(set.claim_templates.iter().map(prefix));
-                    }
-                }
-                _ => {}
+pub fn look_for(scenario: &Scenario, findings: &mut Findings) {
+    let for_one_node = |object: &'_ Object| match object {
+        Object::Claim(claim) if claim.spec.modes == AccessModes::ONE_NODE => Some(claim.key.clone()),
+        _ => None,
+    };
+    let claims: FxHashSet<_> = scenario.all_objects().filter_map(for_one_node).collect();
+    // Workloads that an event scales up or rolls out may so have a second pod.
+    let mut growing: FxHashSet<&WorkloadRef> = FxHashSet::default();
+    for event in scenario.events.iter() {
+        match &event.action {
+            Action::Restart(workload) | Action::ScaleWorkload { workload, replicas: 2.. } => {
+                _ = growing.insert(workload)
             }
-        }
-        for event in scenario.events.iter() {
-            match &event.action {
-                Action::Restart(workload) | Action::ScaleWorkload { workload, replicas: 2.. } => {
-                    claims.growing.insert(workload);
-                }
-                Action::Apply(objects) => {
-                    claims.growing.extend(objects.iter().filter_map(Object::as_workload).map(|workload| &workload.id));
-                }
-                _ => {}
+            Action::Apply(objects) => {
+                growing.extend(objects.iter().filter_map(Object::as_workload).map(|workload| &workload.id))
             }
-        }
-        claims
-    }
-
-    pub fn warn_of_unbound(&self, rules: &PodRules, subject: &dyn Fn() -> String, findings: &mut Findings) {
-        let namespace = &*rules.namespace;
-        for claim in &rules.claims {
-            let prefix = claim.rsplit_once('-').map_or("", |(prefix, _)| prefix);
-            if !self.bound.contains_key(&(namespace, claim)) && !self.prefixes.contains(&(namespace, prefix.to_owned()))
-            {
-                let cause = "a claim is not bound to a PersistentVolume of the input, so it ties its pods to no zone";
-                findings.warn(cause, subject());
-            }
+            _ => {}
         }
     }
-
-    pub fn warn_of_shared(&self, workload: &Workload, findings: &mut Findings) {
-        let is_exclusive =
-            |name: &str| self.bound.get(&(&workload.id.namespace, name)).is_some_and(|claim| claim.is_exclusive);
+    for workload in scenario.all_objects().filter_map(Object::as_workload).filter(|workload| !workload.is_revision()) {
         let has_several_pods = workload.replicas > Some(1)
             || matches!(workload.controller, Controller::DaemonSet { .. })
-            || self.growing.contains(&workload.id);
-        if has_several_pods && workload.template.rules.claims.iter().any(|name| is_exclusive(name)) {
-            let cause = "a ReadWriteOnce or ReadWriteOncePod claim is not held to one node or pod, so pods that share \
-                         it start where real ones would wait";
-            findings.warn(cause, workload.id.to_string());
+            || growing.contains(&workload.id);
+        let rules = &workload.template.rules;
+        if has_several_pods && rules.claims.iter().any(|name| claims.contains(&(rules.namespace.clone(), name.clone())))
+        {
+            findings.warn("multi-attach", CAUSE, workload.id.to_string());
         }
     }
 }

@@ -7,35 +7,23 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 
-use self::claims::Claims;
-use super::findings::Findings;
 use super::manifest::title;
 use super::words::{nearest, quoted};
+use crate::model::Findings;
 use crate::model::{
-    Action, ECI_LABEL, Labels, Name, Node, OLD_ZONE_LABEL, Object, POD_INDEX_LABEL, POD_NAME_LABEL, Phase, PodRules,
-    REVISION_HASH_LABEL, Requirement, Scenario, SpreadConstraint, TEMPLATE_HASH_LABEL, ZONE_LABEL,
+    ADDED_LABELS, Action, ECI_LABEL, Labels, Name, Node, OLD_ZONE_LABEL, Object, Phase, PodRules, Requirement,
+    Scenario, SpreadConstraint, ZONE_LABEL,
 };
-
-/// Labels that controllers add to the pods of a template.
-const ADDED_LABELS: [&str; 6] = [
-    TEMPLATE_HASH_LABEL,
-    REVISION_HASH_LABEL,
-    "pod-template-generation",
-    POD_NAME_LABEL,
-    POD_INDEX_LABEL,
-    "batch.kubernetes.io/job-completion-index",
-];
 
 struct Survey<'a> {
     scenario: &'a Scenario,
     findings: &'a mut Findings,
     /// The label keys that any node has at any time.
     node_keys: FxHashSet<Name>,
-    claims: Claims<'a>,
 }
 
 pub fn look_for(scenario: &Scenario, findings: &mut Findings) {
-    let mut survey = Survey { scenario, findings, node_keys: FxHashSet::default(), claims: Claims::of(scenario) };
+    let mut survey = Survey { scenario, findings, node_keys: FxHashSet::default() };
     survey.learn_scripted_labels();
     for object in scenario.all_objects() {
         if let Object::Node(node) = object {
@@ -46,9 +34,8 @@ pub fn look_for(scenario: &Scenario, findings: &mut Findings) {
     let mut seen = FxHashSet::default();
     for object in scenario.all_objects() {
         match object {
-            Object::Workload(workload) if workload.owner.is_none() => {
+            Object::Workload(workload) if !workload.is_revision() => {
                 survey.rules(&workload.template.rules, &|| workload.id.to_string());
-                survey.claims.warn_of_shared(workload, survey.findings);
             }
             Object::Pod(pod)
                 if pod.node_name.is_none() && pod.history.as_ref().is_none_or(|past| past.phase == Phase::Pending) =>
@@ -70,6 +57,7 @@ pub fn look_for(scenario: &Scenario, findings: &mut Findings) {
     for stream in scenario.arrivals.iter() {
         survey.rules(&stream.template.rules, &|| format!("stream {}", stream.name));
     }
+    claims::look_for(scenario, findings);
     orphans::look_for(scenario, findings);
 }
 
@@ -103,18 +91,18 @@ impl Survey<'_> {
                 "nodes have only the old label {OLD_ZONE_LABEL}; figures use it, but rules on {ZONE_LABEL} and \
                     default spread do not"
             );
-            self.findings.warn(&cause, &*node.name);
+            self.findings.warn("old-zone-label", &cause, &*node.name);
         }
         if node.labels.get("type").is_some_and(|kind| &**kind == "virtual-kubelet") {
             let cause = "virtual-kubelet Node objects are simulated as ordinary nodes; for creation time and \
                 failure, list their zones in `elastic` instead";
-            self.findings.warn(cause, &*node.name);
+            self.findings.warn("virtual-node", cause, &*node.name);
         }
     }
 
     fn wants_elastic(&mut self, subject: String) {
         if self.scenario.elastic.is_none() {
-            self.findings.warn("the scenario has no `elastic`, though these send pods to ECI", subject);
+            self.findings.warn("no-elastic", "the scenario has no `elastic`, though these send pods to ECI", subject);
         }
     }
 
@@ -128,7 +116,7 @@ impl Survey<'_> {
                     "the annotation k8s.aliyun.com/{annotation} turns spreading off: on ECI the provider picks \
                         the zone, and spread and affinity rules are ignored"
                 );
-                self.findings.warn(&cause, subject());
+                self.findings.warn("eci-no-spread", &cause, subject());
             }
         }
         if rules.labels.is_true(ECI_LABEL) {
@@ -138,12 +126,13 @@ impl Survey<'_> {
             && !self.scenario.profiles.iter().any(|profile| profile.name == rules.scheduler_name)
         {
             self.findings.warn(
+                "scheduler-name",
                 &format!("no scheduler profile is called {}, so its pods stay Pending", quoted(&rules.scheduler_name)),
                 subject(),
             );
         }
         for mistake in rules.spread.iter().filter_map(|constraint| selector_mistake(constraint, &rules.labels)) {
-            self.findings.warn(mistake, subject());
+            self.findings.warn("spread-selector", mistake, subject());
         }
         let terms = rules.affinity_terms();
         for key in
@@ -155,6 +144,7 @@ impl Survey<'_> {
                 };
                 let advice = || meant().map(|key| format!(" (did you mean `{key}`?)")).unwrap_or_default();
                 self.findings.warn_and_advise(
+                    "topology-key",
                     &format!("no node has the topology key {}", quoted(key)),
                     subject(),
                     advice,
@@ -163,11 +153,11 @@ impl Survey<'_> {
         }
         if rules.spread.iter().any(|constraint| &*constraint.topology_key == OLD_ZONE_LABEL) {
             self.findings.warn(
+                "old-zone-key",
                 &format!("the spread modes and maxSkew figures apply to {ZONE_LABEL}, not to the old {OLD_ZONE_LABEL}"),
                 subject(),
             );
         }
-        self.claims.warn_of_unbound(rules, subject, self.findings);
     }
 }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::input::findings::Findings;
+use crate::model::Findings;
 use crate::model::{Object, Operator, Pod, Scenario, Workload, WorkloadKind};
 
 const CAUSE: &str = "pods with no owner reference are not adopted, so they run beside the replicas of a workload \
@@ -27,7 +27,7 @@ fn clues(workload: &Workload) -> Vec<Clue<'_>> {
 pub fn look_for(scenario: &Scenario, findings: &mut Findings) {
     let mut by_clue: FxHashMap<Clue, Vec<&Workload>> = FxHashMap::default();
     let mut stateful_sets = FxHashMap::default();
-    for workload in scenario.all_objects().filter_map(Object::as_workload).filter(|workload| workload.owner.is_none()) {
+    for workload in scenario.all_objects().filter_map(Object::as_workload).filter(|workload| !workload.is_revision()) {
         match workload.id.kind {
             // Their pods carry a hash or a uid that no other pod has.
             WorkloadKind::Deployment | WorkloadKind::Job => {}
@@ -51,7 +51,7 @@ pub fn look_for(scenario: &Scenario, findings: &mut Findings) {
             owners.extend(labels.chain([None]).filter_map(|label| by_clue.get(&(namespace, label))).flatten());
         }
         for owner in owners.into_iter().filter(|owner| owner.selector.matches(&rules.labels)) {
-            findings.warn(CAUSE, owner.id.to_string());
+            findings.warn("orphan-pods", CAUSE, owner.id.to_string());
         }
     }
 }

@@ -20,8 +20,8 @@ impl ScenarioReader<'_> {
             let name = SUBDOMAIN.read(stream.get("name"))?;
             let template = stream.get("template").required()?;
             let namespace = DNS_LABEL.read_if_filled(template.get("metadata").get("namespace"))?;
-            let template =
-                reader.template(template, namespace.as_deref().unwrap_or("default"), &|| format!("stream {name}"))?;
+            let template = reader
+                .template(template, namespace.as_deref().unwrap_or(self.namespace), &|| format!("stream {name}"))?;
             let start = stream.get("start").or(Time::ZERO, duration)?;
             let stop = stream.get("stop").optional(duration)?;
             if stop.is_some_and(|stop| stop < start) {
@@ -87,7 +87,11 @@ fn changing_rate(list: Value, repeat: Value) -> Result<ArrivalSource, Error> {
 /// A row's amounts take the place of the whole pod's.
 fn traced(row: PodRow, template: &Requests) -> TracedPod {
     let mut requests = template.clone();
-    let Requests { amounts, scored_incoming, scored_resident, instance } = &mut requests;
+    let Requests { amounts, scored_incoming, scored_resident, instance, declared } = &mut requests;
+    for (is_there, amount) in declared.has_requests.iter_mut().zip([row.millicores, row.bytes]) {
+        *is_there |= amount.is_some();
+        declared.is_best_effort &= amount <= Some(0);
+    }
     for size in [&mut amounts.size, scored_incoming, scored_resident] {
         size.millicores = row.millicores.unwrap_or(size.millicores);
         size.bytes = row.bytes.unwrap_or(size.bytes);

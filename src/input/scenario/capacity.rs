@@ -7,11 +7,13 @@ use crate::input::kube::labels::{DNS_LABEL, VALUE, labels, unique};
 use crate::input::kube::node::{allocatable, taints};
 use crate::input::units::{LARGEST_AMOUNT, quantity, rate};
 use crate::model::{
-    Autoscaling, CPU, Delay, Elastic, ElasticPrices, Error, HOSTNAME_LABEL, MEMORY, Name, NodeGroup, OnFailure,
-    Throttling, Time, ZONE_LABEL, ZoneChange, ZoneSettings,
+    Autoscaling, CPU, Delay, EPHEMERAL_STORAGE, Elastic, ElasticPrices, Error, HOSTNAME_LABEL, MEMORY, Name, NodeGroup,
+    OnFailure, Throttling, Time, VolumeLabels, ZONE_LABEL, ZoneChange, ZoneSettings,
 };
 
 const DEFAULT_ZONES: [&str; 3] = ["a", "b", "c"];
+/// A node's ephemeral storage, unless its group says otherwise.
+pub const DISK_GIB: i64 = 100;
 const MOST_ZONES: usize = 1000;
 const OFFERED_MILLICORES: [i64; 12] =
     [250, 500, 1000, 2000, 4000, 8000, 12_000, 16_000, 24_000, 32_000, 52_000, 64_000];
@@ -82,7 +84,7 @@ impl ScenarioReader<'_> {
 
         let amounts = group.get("allocatable");
         let (mut allocatable, slots) = allocatable(amounts)?;
-        let names = [CPU, MEMORY, "pods", "ephemeral-storage", "DOMAIN/NAME"];
+        let names = [CPU, MEMORY, "pods", EPHEMERAL_STORAGE, "DOMAIN/NAME"];
         let is_known = |key: &str| names.contains(&key) || key.contains('/') || key.starts_with("hugepages-");
         if let Some(entry) = amounts.children().find(|entry| !is_known(entry.key())) {
             return Err(entry.unknown("resource", entry.key(), names));
@@ -94,6 +96,10 @@ impl ScenarioReader<'_> {
         if !amounts.get(MEMORY).exists() {
             self.assume(&field("allocatable.memory"), "64Gi");
             allocatable.size.bytes = 64 << 30;
+        }
+        if !amounts.get(EPHEMERAL_STORAGE).exists() {
+            allocatable.others.push((EPHEMERAL_STORAGE.into(), DISK_GIB << 30));
+            allocatable.others.sort();
         }
         if let Some(own) =
             group.get("labels").children().find(|label| matches!(label.key(), ZONE_LABEL | HOSTNAME_LABEL))
@@ -109,6 +115,7 @@ impl ScenarioReader<'_> {
             hourly_cost: group.get("hourlyCost").optional(price)?,
             autoscaling,
             name,
+            volume_labels: VolumeLabels::default(),
         })
     }
 
@@ -187,6 +194,7 @@ impl ScenarioReader<'_> {
             quota_millicores: value.get("vcpuQuota").optional(millicores)?,
             sizes_millicores,
             prices: value.get("prices").optional(prices)?,
+            volume_labels: VolumeLabels::default(),
         })
     }
 

@@ -9,7 +9,7 @@ use crate::input::assembly::Assembly;
 use crate::input::document::Value;
 use crate::input::kube::labels::{KEY, labels};
 use crate::input::kube::node::taints;
-use crate::model::{Action, Error, Event, Object, Scenario, Time, WorkloadKind, WorkloadRef, ZoneChange};
+use crate::model::{Action, Error, Event, Findings, Object, Scenario, Time, WorkloadKind, WorkloadRef, ZoneChange};
 
 const ACTIONS: [&str; 11] =
     ["apply", "scale", "restart", "label", "taint", "cordon", "uncordon", "drain", "delete", "outage", "elastic"];
@@ -41,7 +41,9 @@ impl ScenarioReader<'_> {
         for (at, value, traced) in timed {
             let action = match traced {
                 Some(replicas) => scale_workload(value, replicas, &known, scenario)?,
-                None if value.has_key("apply") => Action::Apply(applied_objects(value, assembly, applied, &known)?),
+                None if value.has_key("apply") => {
+                    Action::Apply(applied_objects(value, assembly, applied, &known, &mut self.findings)?)
+                }
                 None => self.action(value, &known, scenario)?,
             };
             if let Some(until) = scenario.until.filter(|until| at > *until && traced.is_none()) {
@@ -100,13 +102,22 @@ fn applied_objects(
     assembly: &Assembly,
     applied: &mut [Option<Object>],
     known: &KnownNames,
+    findings: &mut Findings,
 ) -> Result<Vec<Object>, Error> {
     let mut objects = Vec::new();
     for position in list.items().flat_map(|entry| assembly.span(entry)) {
-        match applied[position - assembly.initial].take() {
+        let (object, metadata) =
+            (applied[position - assembly.initial].take(), assembly.manifests[position].value().get("metadata"));
+        if let Some(Object::Workload(workload)) = &object
+            && metadata.get("namespace").filled().is_none()
+            && let Some(other) = known.namesake(&workload.id)
+        {
+            let cause = "an applied workload names no namespace, so it runs beside its namesake and does not replace it (-n gives it one)";
+            findings.warn("second-workload", cause, format!("{} beside {other}", workload.id));
+        }
+        match object {
             Some(Object::Node(node)) if known.is_reserved(&node.name) => {
-                let name = assembly.manifests[position].value().get("metadata").get("name");
-                return Err(name.error("a node group or `elastic` gives its nodes such names"));
+                return Err(metadata.get("name").error("a node group or `elastic` gives its nodes such names"));
             }
             object => objects.extend(object),
         }

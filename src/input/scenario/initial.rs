@@ -8,10 +8,10 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::known_names::{GroupNames, zone_of_virtual_node};
 use crate::input::assembly::Assembly;
-use crate::input::findings::Findings;
 use crate::input::kube::{Context, Settings, Shared, TemplateIds, informs_others, read_objects};
 use crate::input::manifest::Manifest;
 use crate::input::schema::kinds::Role;
+use crate::model::Findings;
 use crate::model::{Elastic, Error, NodeGroup, Object};
 
 /// All that the objects depend on.
@@ -76,7 +76,7 @@ impl InitialCache {
 
 impl Initial {
     fn read(basis: Basis, groups: &[NodeGroup]) -> Result<Initial, Error> {
-        let (shared, mut findings) = (Shared::of(&basis.manifests)?, <[Findings; 2]>::default());
+        let (shared, mut findings) = (Shared::of(&basis.manifests, basis.initial)?, <[Findings; 2]>::default());
         let context = Context::new(&basis.manifests, &basis.settings, &shared)?;
         let manifests = &basis.manifests[..basis.initial];
         let (objects, template_ids) = read_objects(manifests, 0, &TemplateIds::default(), &context, &mut findings[0])?;

@@ -101,7 +101,7 @@ impl<'a> KnownNames<'a> {
     }
 
     pub fn workload(&self, value: Value) -> Result<WorkloadRef, Error> {
-        let id = value.parse(overrides::workload)?;
+        let id = value.parse(overrides::workload)?.or_in(&self.scenario.namespace);
         if self.workloads.contains(&id) {
             return Ok(id);
         }
@@ -112,8 +112,18 @@ impl<'a> KnownNames<'a> {
         })
     }
 
+    /// For an applied workload that is new: one of its kind and name in another namespace.
+    pub fn namesake(&self, id: &WorkloadRef) -> Option<&WorkloadRef> {
+        let is_namesake = |other: &&WorkloadRef| (other.kind, &other.name) == (id.kind, &id.name);
+        self.workloads
+            .iter()
+            .filter(is_namesake)
+            .min_by_key(|other| &other.namespace)
+            .filter(|_| !self.workloads.contains(id))
+    }
+
     pub fn pod(&self, value: Value) -> Result<(Name, Name), Error> {
-        let pod = namespaced(value)?;
+        let pod = namespaced(value, &self.scenario.namespace)?;
         let (namespace, name) = &pod;
         let is_made_by = |owner: &Name| name.strip_prefix(&**owner).is_some_and(|rest| rest.starts_with('-'));
         if self.pods.contains(&pod)

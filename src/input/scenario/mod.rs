@@ -1,10 +1,12 @@
 //! The Scenario document, with the objects around it, to the model.
 
 mod arrivals;
+mod assumptions;
 mod capacity;
 mod events;
 mod initial;
 mod known_names;
+mod made_nodes;
 mod objects;
 mod scalars;
 mod size;
@@ -16,14 +18,15 @@ pub use self::initial::InitialCache;
 use super::assembly::Assembly;
 use super::document::Value;
 use super::files::Files;
-use super::findings::Findings;
+use super::kube::labels::DNS_LABEL;
 use super::kube::plugin_args::percentage;
 use super::kube::scheduler_config::profiles;
 use super::kube::{Context, read_objects};
 use super::lint;
 use super::manifest::at_most_one;
 use super::schema::kinds::Role;
-use crate::model::{Delay, Error, Notice, Profile, Scenario, SpreadMode, Time};
+use crate::model::Findings;
+use crate::model::{Delay, Error, Name, Notice, Profile, Scenario, SpreadMode, Time};
 use scalars::{duration, positive_duration};
 
 /// A scenario that is ready to run, and what the user should be told about it.
@@ -38,6 +41,7 @@ pub struct Resolved {
 /// What the readers of the scenario's parts share.
 struct ScenarioReader<'a> {
     files: &'a Files,
+    namespace: &'a Name,
     findings: Findings,
     assumptions: Vec<String>,
 }
@@ -64,10 +68,17 @@ impl ScenarioReader<'_> {
 
 pub fn resolve(assembly: &Assembly, cache: &InitialCache) -> Result<Resolved, Error> {
     let root = assembly.scenario.value();
-    let mut reader = ScenarioReader { files: assembly.files, findings: Findings::default(), assumptions: Vec::new() };
+    let mut reader = ScenarioReader {
+        files: assembly.files,
+        namespace: &assembly.namespace,
+        findings: Findings::default(),
+        assumptions: Vec::new(),
+    };
     assembly.notices.iter().for_each(|notice| reader.findings.add(notice));
+    reader.findings.merge(traces::unread_columns(root, assembly.files));
     reader.findings.merge(assembly.findings.clone());
 
+    DNS_LABEL.read_if_filled(root.get("namespace"))?;
     let limits = size::limits(root.get("limits"))?;
     let node_groups = reader.node_groups(root.get("nodeGroups"))?;
     let mixed = !node_groups.is_empty() || assembly.manifests.iter().any(|manifest| manifest.kind.role == Role::Node);
@@ -91,6 +102,8 @@ pub fn resolve(assembly: &Assembly, cache: &InitialCache) -> Result<Resolved, Er
     let mut scenario = Scenario {
         name: root.get("name").raw().to_owned(),
         seed: root.get("seed").or(0, |seed| seed.integer(0..=u64::MAX))?,
+        namespace: assembly.namespace.clone(),
+        allowed_warnings: root.get("allowWarnings").items().map(|code| code.raw().into()).collect(),
         spread: scheduler.get("spread").choice_or_first(&modes)?,
         until: root.get("until").optional(duration)?,
         sample_interval: root.get("sampleInterval").or(Time::from_seconds(1), positive_duration)?,
@@ -106,9 +119,12 @@ pub fn resolve(assembly: &Assembly, cache: &InitialCache) -> Result<Resolved, Er
         limits,
     };
     scenario.events = Arc::new(reader.events(assembly, &mut applied, &scenario)?);
+    reader.complete_made_nodes(root, &mut scenario);
+    reader.assumptions.extend(assumptions::of_objects(&scenario));
     size::check(&scenario, assembly)?;
     lint::look_for(&scenario, &mut reader.findings);
-    Ok(Resolved { scenario, notices: reader.findings.notices(), assumptions: reader.assumptions })
+    let notices = reader.findings.notices(&scenario.allowed_warnings);
+    Ok(Resolved { scenario, notices, assumptions: reader.assumptions })
 }
 
 fn scheduler_profiles(assembly: &Assembly, findings: &mut Findings) -> Result<Vec<Profile>, Error> {

@@ -24,12 +24,13 @@ impl ScenarioReader<'_> {
             |entry: Value| Ok((entry.key().into(), zones[zone_among(zones, entry.text()?, entry)?].0.clone()));
         let job = |item: Value| {
             Ok(JobSettings {
-                job: item.get("name").optional(|name| existing_job(name, manifests))?,
+                job: item.get("name").optional(|name| existing_job(name, self.namespace, manifests))?,
                 lifetime: item.get("lifetime").optional(|time| delay(time, self.files))?,
                 failure_rate: item.get("failureRate").optional(chance)?,
             })
         };
-        unique(root.get("jobs").items(), "name", |item| item.get("name").raw().trim_start_matches("default/"))?;
+        let implied = format!("{}/", self.namespace);
+        unique(root.get("jobs").items(), "name", |item| item.get("name").raw().trim_start_matches(&implied))?;
         Ok(Settings {
             node_prices: root.get("nodePrices").each(node_price)?,
             jobs: root.get("jobs").each(job)?,
@@ -45,9 +46,12 @@ impl ScenarioReader<'_> {
                     return Err(manifest.value().error("an event cannot apply a KubeSchedulerConfiguration"));
                 }
                 Role::PriorityClass if !manifest.value().get("globalDefault").is_true() => {}
-                Role::PriorityClass | Role::LimitRange => {
-                    self.findings
-                        .warn("defaults that an event applies are read as holding from time 0", manifest.to_string());
+                Role::PriorityClass => {
+                    self.findings.warn(
+                        "late-defaults",
+                        "defaults that an event applies are read as holding from time 0",
+                        manifest.to_string(),
+                    );
                 }
                 _ => {}
             }
@@ -56,8 +60,12 @@ impl ScenarioReader<'_> {
     }
 }
 
-fn existing_job(value: Value, manifests: &[Manifest]) -> Result<(crate::model::Name, crate::model::Name), Error> {
-    let (namespace, name) = namespaced(value)?;
+fn existing_job(
+    value: Value,
+    namespace: &str,
+    manifests: &[Manifest],
+) -> Result<(crate::model::Name, crate::model::Name), Error> {
+    let (namespace, name) = namespaced(value, namespace)?;
     let jobs = || manifests.iter().filter(|manifest| manifest.kind.role == Role::Workload(WorkloadKind::Job));
     if jobs().any(|job| job.name() == &*name && job.namespace() == &*namespace) {
         return Ok((namespace, name));

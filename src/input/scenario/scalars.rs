@@ -60,7 +60,7 @@ pub fn zone(value: Value) -> Result<Name, Error> {
 }
 
 /// `[NAMESPACE/]NAME`.
-pub fn namespaced(value: Value) -> Result<(Name, Name), Error> {
-    let (namespace, name) = value.text()?.split_once('/').unwrap_or(("default", value.raw()));
+pub fn namespaced(value: Value, default: &str) -> Result<(Name, Name), Error> {
+    let (namespace, name) = value.text()?.split_once('/').unwrap_or((default, value.raw()));
     Ok((DNS_LABEL.check(namespace, value)?.into(), SUBDOMAIN.check(name, value)?.into()))
 }

@@ -72,7 +72,7 @@ pub fn check(scenario: &Scenario, assembly: &Assembly) -> Result<(), Error> {
         for workload in objects.iter().filter_map(Object::as_workload) {
             let most = if let Controller::Job(job) = &workload.controller { job.completions } else { None };
             let own = u64::from(workload.replicas.unwrap_or(1).min(most.unwrap_or(u32::MAX)))
-                * u64::from(workload.owner.is_none());
+                * u64::from(!workload.is_revision());
             total = total + own - replicas.insert(&workload.id, own).unwrap_or(0);
             if total > limits.live_pods.min(limits.pods) {
                 let place = manifest_of(workload).get("spec").get("replicas");

@@ -5,7 +5,13 @@ use crate::input::files::Files;
 use crate::input::kube::requests::in_units;
 use crate::input::table::{self, Heading, Options, Table};
 use crate::input::units::{LARGEST_AMOUNT, quantity, seconds_or_duration};
-use crate::model::{CPU, Error, MEMORY, Time};
+use crate::input::words::quoted;
+use crate::model::{CPU, Error, Findings, MEMORY, Time};
+
+const POD_COLUMNS: [(&str, bool); 4] = [("arrival", true), ("duration", false), (CPU, false), (MEMORY, false)];
+/// Parts of the names of resources that a pod trace has no column for.
+const OTHER_RESOURCES: [&str; 9] =
+    ["gpu", "tpu", "fpga", "accelerator", "ephemeral", "storage", "disk", "hugepage", ".com/"];
 
 pub struct PodRow {
     pub at: Time,
@@ -41,8 +47,7 @@ pub fn pod_rows(trace: Value, files: &Files) -> Result<Vec<PodRow>, Error> {
             Ok(row(seconds(pod.get("arrival"))?, pod.get("duration").optional(seconds)?, cpu?, memory?))
         })?,
         file => {
-            let table =
-                open(trace, file, files, &[("arrival", true), ("duration", false), (CPU, false), (MEMORY, false)])?;
+            let table = open(trace, file, files, &POD_COLUMNS)?;
             let (times, lifetimes, cpu, memory) =
                 (table.moments(0)?, table.durations(1)?, table.cpu(2)?, table.memory(3)?);
             (0..times.len()).map(|i| row(times[i], lifetimes[i], cpu[i], memory[i])).collect()
@@ -50,6 +55,22 @@ pub fn pod_rows(trace: Value, files: &Files) -> Result<Vec<PodRow>, Error> {
     };
     rows.sort_by_key(|row| row.at);
     Ok(rows)
+}
+
+/// Of the scenario's pod traces. A resolved input has only the columns that are read, so it keeps this warning.
+pub fn unread_columns(scenario: Value, files: &Files) -> Findings {
+    let mut findings = Findings::default();
+    for stream in scenario.get("arrivals").items().filter(|stream| stream.get("trace").get("file").exists()) {
+        let trace = stream.get("trace");
+        // A table that cannot be read is refused when its rows are wanted.
+        let unread = open(trace, trace.get("file"), files, &POD_COLUMNS).map(|table| table.unread).unwrap_or_default();
+        let is_resource = |heading: &&String| OTHER_RESOURCES.iter().any(|part| heading.to_lowercase().contains(part));
+        for heading in unread.iter().filter(is_resource) {
+            let cause = "of a trace's resources only cpu and memory are read, so its pods ask for none of these";
+            findings.warn("trace-column", cause, format!("{} in stream {}", quoted(heading), stream.get("name").raw()));
+        }
+    }
+    findings
 }
 
 /// By rising time. A row with no count, such as a gap in a graph, changes nothing.
@@ -91,6 +112,7 @@ fn open(trace: Value, file: Value, files: &Files, columns: &[(&'static str, bool
     };
     let options = Options {
         columns_named: trace.get("columns").exists(),
+        has_no_times: false,
         decimal: trace.get("decimal").optional(|mark| mark.choice(&[(".", '.'), (",", ',')]))?,
         day_first: trace.get("dateOrder").optional(|order| order.choice(&[("dmy", true), ("mdy", false)]))?,
     };

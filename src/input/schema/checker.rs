@@ -3,9 +3,9 @@
 use super::field_type::{FieldType, Others, Struct};
 use super::kubernetes::{CONTAINER, POD_SPEC};
 use crate::input::document::{Kind, Value};
-use crate::input::findings::Findings;
 use crate::input::words::{nearest, quoted, suggestion};
 use crate::model::Error;
+use crate::model::Findings;
 
 /// Checks the kinds of values and the names of fields, so that readers need not.
 pub struct Checker<'a> {
@@ -34,9 +34,9 @@ impl Checker<'_> {
             FieldType::List(_) => "a list",
             FieldType::Map(_) | FieldType::Struct(_) => "a map",
             FieldType::Embedded => return Ok(()),
-            FieldType::Unmodelled(warning) => {
+            FieldType::Unmodelled(code, warning) => {
                 if value.filled().is_some() {
-                    self.findings.warn(warning, (self.subject)());
+                    self.findings.warn(code, warning, (self.subject)());
                 }
                 return Ok(());
             }
@@ -71,11 +71,15 @@ impl Checker<'_> {
                 if of.ignores(key) {
                     continue;
                 }
+                if let Some(watched) = of.type_of(key) {
+                    self.check(child, watched)?;
+                    continue;
+                }
                 if strict || child.is_from_command_line() {
                     return Err(child.error(format!("unknown field{}", suggestion(key, of.names()))));
                 }
                 let cause = format!("the unknown field {} in {} is ignored", quoted(key), of.name);
-                self.findings.warn_and_advise(&cause, (self.subject)(), || advice(key, of));
+                self.findings.warn_and_advise("unknown-field", &cause, (self.subject)(), || advice(key, of));
                 continue;
             };
             if seen & (1 << at) != 0 {
@@ -83,7 +87,7 @@ impl Checker<'_> {
                     return Err(child.error("is given twice"));
                 }
                 let cause = format!("`{key}` is given twice in {}, and only the later counts", of.name);
-                self.findings.warn(&cause, (self.subject)());
+                self.findings.warn("repeated-field", &cause, (self.subject)());
             }
             seen |= 1 << at;
             self.check(child, of.fields[at].field_type)?;

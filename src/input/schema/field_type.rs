@@ -1,6 +1,7 @@
 //! What a table of fields is made of.
 
 use crate::input::document::Value;
+use crate::model::Code;
 
 #[derive(Clone, Copy)]
 pub enum FieldType {
@@ -23,7 +24,9 @@ pub enum FieldType {
     /// Checked by whoever reads it: an object, a file's name, a plugin's arguments.
     Embedded,
     /// A real field that bears on placement and is not modelled, with the warning to give.
-    Unmodelled(&'static str),
+    Unmodelled(Code, &'static str),
+    /// A field that was `Unmodelled` in a release, whose resolved inputs hold only `true` for it.
+    OnceUnmodelled(&'static FieldType),
 }
 
 pub struct Field {
@@ -46,6 +49,8 @@ pub enum Others {
     Ignored,
     /// Those in this list, which spaces separate, are real. Any other gets a warning.
     Named(&'static str),
+    /// Ignored, but for those that this gives a type.
+    Watched(fn(&str) -> Option<FieldType>),
 }
 
 pub const fn field(name: &'static str, field_type: FieldType) -> Field {
@@ -53,11 +58,16 @@ pub const fn field(name: &'static str, field_type: FieldType) -> Field {
 }
 
 impl FieldType {
-    /// Resolves `Either`.
+    /// Resolves `Either` and `OnceUnmodelled`.
     pub fn of(self, value: Value) -> FieldType {
         match self {
             FieldType::Either(_, container) if value.is_container() => *container,
             FieldType::Either(scalar, _) => *scalar,
+            FieldType::OnceUnmodelled(_) if value.is_true() => FieldType::Unmodelled(
+                "stored-field",
+                "an earlier version stored a field as `true`, without its value, so it is ignored",
+            ),
+            FieldType::OnceUnmodelled(field_type) => *field_type,
             field_type => field_type,
         }
     }
@@ -69,13 +79,15 @@ impl Struct {
     }
 
     pub fn type_of(&self, key: &str) -> Option<FieldType> {
-        self.position(key).map(|at| self.fields[at].field_type)
+        let watched = || if let Others::Watched(type_of) = self.others { type_of(key) } else { None };
+        self.position(key).map(|at| self.fields[at].field_type).or_else(watched)
     }
 
     pub fn ignores(&self, key: &str) -> bool {
         match self.others {
             Others::Refused => false,
             Others::Ignored => true,
+            Others::Watched(type_of) => type_of(key).is_none(),
             Others::Named(names) => {
                 names.as_bytes().split(|byte| *byte == b' ').any(|name| name == key.as_bytes()) && !key.is_empty()
             }

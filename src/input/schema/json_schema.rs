@@ -46,7 +46,8 @@ fn describe(field_type: FieldType, definitions: &mut Map<String, Value>) -> Valu
         FieldType::Map(item) => json!({"type": "object", "additionalProperties": describe(*item, definitions)}),
         FieldType::Either(one, other) => json!({"anyOf": [describe(*one, definitions), describe(*other, definitions)]}),
         FieldType::Embedded => json!({"type": ["string", "object"]}),
-        FieldType::Unmodelled(warning) => json!({"description": warning}),
+        FieldType::Unmodelled(_, warning) => json!({"description": warning}),
+        FieldType::OnceUnmodelled(field_type) => describe(*field_type, definitions),
         FieldType::Struct(of) if matches!(of.others, Others::Refused) => {
             if !definitions.contains_key(of.name) {
                 let definition = object(of, definitions);

@@ -4,7 +4,7 @@ use super::field_type::Struct;
 use super::{kubernetes, scenario, scheduler_config};
 use crate::input::document::Value;
 use crate::input::words::{nearest, quoted};
-use crate::model::WorkloadKind;
+use crate::model::{Code, WorkloadKind};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Role {
@@ -16,9 +16,12 @@ pub enum Role {
     Budget,
     Claim,
     Volume,
+    StorageClass,
+    CsiNode,
     PriorityClass,
     RuntimeClass,
     LimitRange,
+    Quota,
     ResourcePolicy,
     SchedulerConfig,
     Scenario,
@@ -27,7 +30,7 @@ pub enum Role {
 impl Role {
     pub fn is_namespaced(self) -> bool {
         use Role::*;
-        matches!(self, Pod | Workload(_) | Service | Budget | Claim | LimitRange | ResourcePolicy)
+        matches!(self, Pod | Workload(_) | Service | Budget | Claim | LimitRange | Quota | ResourcePolicy)
     }
 }
 
@@ -44,7 +47,7 @@ const fn kind(name: &'static str, api_version: &'static str, role: Role, fields:
 
 pub const OUR_API_VERSION: &str = "zonesim/v1";
 pub static SCENARIO: ObjectKind = kind("Scenario", OUR_API_VERSION, Role::Scenario, &scenario::SCENARIO);
-static KINDS: [&ObjectKind; 19] = [
+static KINDS: &[&ObjectKind] = &[
     &kind("Pod", "v1", Role::Pod, &kubernetes::POD),
     &kind("Node", "v1", Role::Node, &kubernetes::NODE),
     &kind("Namespace", "v1", Role::Namespace, &kubernetes::NAMESPACE),
@@ -63,9 +66,12 @@ static KINDS: [&ObjectKind; 19] = [
     &kind("PodDisruptionBudget", "policy/v1", Role::Budget, &kubernetes::BUDGET),
     &kind("PersistentVolumeClaim", "v1", Role::Claim, &kubernetes::CLAIM),
     &kind("PersistentVolume", "v1", Role::Volume, &kubernetes::PERSISTENT_VOLUME),
+    &kind("StorageClass", "storage.k8s.io/v1", Role::StorageClass, &kubernetes::STORAGE_CLASS),
+    &kind("CSINode", "storage.k8s.io/v1", Role::CsiNode, &kubernetes::CSI_NODE),
     &kind("PriorityClass", "scheduling.k8s.io/v1", Role::PriorityClass, &kubernetes::PRIORITY_CLASS),
     &kind("RuntimeClass", "node.k8s.io/v1", Role::RuntimeClass, &kubernetes::RUNTIME_CLASS),
     &kind("LimitRange", "v1", Role::LimitRange, &kubernetes::LIMIT_RANGE),
+    &kind("ResourceQuota", "v1", Role::Quota, &kubernetes::QUOTA),
     &kind("ResourcePolicy", "scheduling.alibabacloud.com/v1alpha1", Role::ResourcePolicy, &kubernetes::RESOURCE_POLICY),
     &kind(
         "KubeSchedulerConfiguration",
@@ -80,9 +86,9 @@ static KINDS: [&ObjectKind; 19] = [
 const HARMLESS_KINDS: &str = "ConfigMap Secret ServiceAccount Role RoleBinding ClusterRole ClusterRoleBinding Ingress \
     IngressClass NetworkPolicy Endpoints EndpointSlice Event Lease ControllerRevision CustomResourceDefinition \
     APIService PodTemplate ComponentStatus PodSecurityPolicy CertificateSigningRequest ClusterTrustBundle CSIDriver \
-    CSINode VolumeAttachment VolumeAttributesClass FlowSchema PriorityLevelConfiguration IPAddress \
+    VolumeAttachment VolumeAttributesClass FlowSchema PriorityLevelConfiguration IPAddress \
     ServiceCIDR ValidatingWebhookConfiguration ValidatingAdmissionPolicy ValidatingAdmissionPolicyBinding Config \
-    StorageVersion LeaseCandidate NodeMetrics PodMetrics";
+    StorageVersion StorageVersionMigration PodCertificateRequest LeaseCandidate NodeMetrics PodMetrics";
 /// The same for custom resources, by API group or as `KIND.GROUP`.
 const HARMLESS_EXTENSIONS: &str = "cert-manager.io acme.cert-manager.io networking.istio.io security.istio.io \
     telemetry.istio.io external-secrets.io traefik.io traefik.containo.us networking.gke.io cloud.google.com \
@@ -100,7 +106,7 @@ pub enum Treatment {
     Read(&'static ObjectKind),
     Skip,
     /// With the warning, which names each object.
-    Unmodelled(&'static str),
+    Unmodelled(Code, &'static str),
     /// With the warning, which names each kind.
     Custom(&'static str),
 }
@@ -124,46 +130,44 @@ pub fn treatment(api_version: &str, kind: &str, object: Value) -> Result<Treatme
         }
         _ => {}
     }
-    let limits_volumes = |driver: Value| driver.get("allocatable").get("count").exists();
+
     let on_pods = |hook: Value| {
         hook.get("rules")
             .items()
             .flat_map(|rule| rule.get("resources").items())
             .any(|r| matches!(r.raw(), "pods" | "*"))
     };
-    Ok(Treatment::Unmodelled(match (group, kind) {
-        ("autoscaling", "HorizontalPodAutoscaler") | ("keda.sh", "ScaledObject") => {
-            "HorizontalPodAutoscalers are not modelled, so replica counts change only by events or replicaTraces"
+    let (code, warning) = match (group, kind) {
+        ("autoscaling", "HorizontalPodAutoscaler") | ("keda.sh", "ScaledObject") => (
+            "hpa",
+            "HorizontalPodAutoscalers are not modelled, so replica counts change only by events or replicaTraces",
+        ),
+        ("autoscaling.k8s.io", _) => ("vpa", "VerticalPodAutoscalers are not modelled, so requests stay as written"),
+        ("batch", "CronJob") => {
+            ("cron", "CronJobs are not modelled, so they start no Job (an arrival stream can stand in)")
         }
-        ("autoscaling.k8s.io", _) => "VerticalPodAutoscalers are not modelled, so requests stay as written",
-        ("batch", "CronJob") => "CronJobs are not modelled, so they start no Job (an arrival stream can stand in)",
-        ("", "ResourceQuota") => "ResourceQuotas are not modelled, so no pod is refused for quota",
-        ("", "Binding") => "Binding objects are not modelled; give the pod a spec.nodeName",
+
+        ("", "Binding") => ("binding", "Binding objects are not modelled; give the pod a spec.nodeName"),
         ("resource.k8s.io", _) => {
-            "dynamic resource allocation (DRA) is not modelled, so devices do not limit placement"
+            ("dra", "dynamic resource allocation (DRA) is not modelled, so devices do not limit placement")
         }
         _ if group.starts_with("karpenter.") => {
-            "Karpenter is not modelled, so it adds no node (a node group's autoscaling can stand in)"
+            ("karpenter", "Karpenter is not modelled, so it adds no node (a node group's autoscaling can stand in)")
         }
-        _ if group.starts_with("descheduler") || kind.contains("Descheduler") => DESCHEDULER,
-        ("kustomize.config.k8s.io", _) => "a kustomization is not applied; pass the output of `kustomize build`",
-        ("storage.k8s.io", "StorageClass") if object.get("allowedTopologies").filled().is_none() => {
-            return Ok(Treatment::Skip);
+        _ if group.starts_with("descheduler") || kind.contains("Descheduler") => ("descheduler", DESCHEDULER),
+        ("kustomize.config.k8s.io", _) => {
+            ("kustomization", "a kustomization is not applied; pass the output of `kustomize build`")
         }
-        ("storage.k8s.io", "StorageClass") => {
-            "a StorageClass's allowedTopologies is not modelled, so a new volume can be in any zone"
-        }
-        ("storage.k8s.io", "CSINode" | "CSIStorageCapacity")
-            if kind != "CSINode" || object.get("spec").get("drivers").items().any(limits_volumes) =>
-        {
-            "limits on the count and size of volumes are not modelled, so a node takes any"
+        ("storage.k8s.io", "CSIStorageCapacity") => {
+            ("storage-capacity", "a driver's storage capacity is not modelled, so a new volume of any size can be made")
         }
         (_, "MutatingWebhookConfiguration") if !object.get("webhooks").items().any(on_pods) => {
             return Ok(Treatment::Skip);
         }
-        (_, "MutatingWebhookConfiguration" | "MutatingAdmissionPolicy" | "MutatingAdmissionPolicyBinding") => {
-            "admission webhooks and policies are not run, so new pods lack any sidecars or rules that they add"
-        }
+        (_, "MutatingWebhookConfiguration" | "MutatingAdmissionPolicy" | "MutatingAdmissionPolicyBinding") => (
+            "webhook",
+            "admission webhooks and policies are not run, so a new pod gets only the additions that dumped pods of its workload show",
+        ),
         _ if listed(HARMLESS_EXTENSIONS, group) || listed(HARMLESS_EXTENSIONS, &format!("{kind}.{group}")) => {
             return Ok(Treatment::Skip);
         }
@@ -182,7 +186,8 @@ pub fn treatment(api_version: &str, kind: &str, object: Value) -> Result<Treatme
                 _ => Ok(Treatment::Custom(CUSTOM)),
             };
         }
-    }))
+    };
+    Ok(Treatment::Unmodelled(code, warning))
 }
 
 /// For an item of a list that names no kind, as some tools save what the API server sent.
@@ -203,6 +208,15 @@ pub fn guess(item: Value) -> Option<&'static str> {
         ("PersistentVolumeClaim", has(spec, &["accessModes"])),
         ("Namespace", has(spec, &["finalizers"])),
         ("PriorityClass", has(item, &["value"])),
+        ("StorageClass", has(item, &["provisioner"])),
+        ("ResourceQuota", has(spec, &["hard"])),
+        ("LimitRange", has(spec, &["limits"])),
+        ("CSINode", has(spec, &["drivers"])),
     ];
     signs.into_iter().find_map(|(kind, seen)| seen.then_some(kind))
+}
+
+/// A workload's pod template.
+pub fn template_of(workload: Value) -> Value {
+    workload.get("spec").get("template")
 }

@@ -1,6 +1,8 @@
 //! The fields of Kubernetes 1.34's objects: those that are read, and the names of the rest.
 
-use super::field_type::FieldType::{Bool, IntOrString, Integer, List, Map, Quantity, String, Unmodelled};
+use super::field_type::FieldType::{
+    Bool, IntOrString, Integer, List, Map, OnceUnmodelled, Quantity, String, Unmodelled,
+};
 use super::field_type::{FieldType, Others, Struct, field};
 
 /// `fields!(NAME { "read": field_type, ... } others)`.
@@ -32,6 +34,10 @@ const OWNERS: FieldType = List(&nested!("an owner reference" {
 const META: FieldType = nested!("metadata" {
     "name": String, "generateName": String, "namespace": String, "ownerReferences": OWNERS
 } METADATA);
+const WORKLOAD_META: FieldType = nested!("metadata" {
+    "name": String, "generateName": String, "namespace": String, "ownerReferences": OWNERS, "creationTimestamp": String,
+    "deletionTimestamp": String, "annotations": nested!("annotations" { "zonesim/edited": String } Others::Ignored),
+} METADATA);
 const CLUSTER_META: FieldType =
     nested!("metadata" { "name": String, "generateName": String, "labels": LABELS } METADATA);
 const POD_ANNOTATIONS: FieldType = nested!("annotations" {
@@ -43,12 +49,24 @@ const POD_ANNOTATIONS: FieldType = nested!("annotations" {
     "k8s.aliyun.com/eci-schedule-strategy": String,
     "k8s.aliyun.com/eci-vswitch": String,
     "k8s.aliyun.com/eci-use-specs":
-        Unmodelled("the annotation k8s.aliyun.com/eci-use-specs is not modelled, so instances are sized by \
+        Unmodelled("eci-specs", "the annotation k8s.aliyun.com/eci-use-specs is not modelled, so instances are sized by \
             limits and requests"),
-} Others::Ignored);
+} Others::Watched(gpu_request));
+
+/// Schedulers that share GPUs take a request as an annotation, such as `gpu-fraction` or `alibabacloud.com/gpu-milli`.
+fn gpu_request(annotation: &str) -> Option<FieldType> {
+    let name = annotation.rsplit('/').next()?.to_ascii_lowercase();
+    let amounts = ["count", "milli", "fraction", "mem", "core", "num", "share", "request", "limit", "percent"];
+    let is_amount = name.ends_with("gpu") || name.ends_with("gpus") || amounts.iter().any(|word| name.contains(word));
+    (name.contains("gpu") && is_amount).then_some(Unmodelled(
+        "gpu-annotation",
+        "a GPU request in an annotation is not read, so these pods hold no GPU",
+    ))
+}
+
 const POD_META: FieldType = nested!("metadata" {
     "name": String, "generateName": String, "namespace": String, "labels": LABELS, "annotations": POD_ANNOTATIONS,
-    "ownerReferences": OWNERS, "creationTimestamp": String, "deletionTimestamp": String,
+    "ownerReferences": OWNERS, "creationTimestamp": String, "deletionTimestamp": String, "generation": Integer,
 } METADATA);
 
 const EXPRESSIONS: FieldType =
@@ -91,17 +109,21 @@ pub static CONTAINER: Struct = fields!("a container" {
      livenessProbe readinessProbe startupProbe envFrom lifecycle resizePolicy restartPolicyRules stdin stdinOnce tty \
      volumeDevices workingDir"
 ));
-const INLINE_DISK: FieldType =
-    Unmodelled("a disk that a pod names itself is not modelled, so two pods never conflict over it");
+const DISK: FieldType = OnceUnmodelled(&nested!("a disk" {
+    "volumeID": String, "pdName": String, "iqn": String, "monitors": STRINGS, "pool": String, "image": String, "readOnly": Bool,
+} Others::Ignored));
 const VOLUME: FieldType = nested!("a volume" {
     "name": String, "hostPath": PRESENCE,
     "emptyDir": nested!("emptyDir" { "medium": String } Others::Named("sizeLimit")),
     "persistentVolumeClaim": nested!("persistentVolumeClaim" { "claimName": String } Others::Named("readOnly")),
-    "awsElasticBlockStore": INLINE_DISK, "gcePersistentDisk": INLINE_DISK, "iscsi": INLINE_DISK, "rbd": INLINE_DISK,
+    "ephemeral": nested!("ephemeral" { "volumeClaimTemplate": CLAIM_TEMPLATE } NO_OTHERS),
+    "awsElasticBlockStore": DISK, "gcePersistentDisk": DISK, "iscsi": DISK, "rbd": DISK,
 } Others::Named(
-    "projected configMap secret azureDisk azureFile cephfs cinder csi downwardAPI ephemeral fc flexVolume flocker \
-     gitRepo glusterfs image nfs photonPersistentDisk portworxVolume quobyte scaleIO storageos vsphereVolume"
+    "projected configMap secret azureDisk azureFile cephfs cinder csi downwardAPI fc flexVolume flocker gitRepo \
+     glusterfs image nfs photonPersistentDisk portworxVolume quobyte scaleIO storageos vsphereVolume"
 ));
+const POD_GROUP: FieldType =
+    Unmodelled("pod-group", "gang scheduling is not modelled, so a group's pods are placed one by one");
 pub static POD_SPEC: Struct = fields!("a pod's spec" {
     "containers": List(&FieldType::Struct(&CONTAINER)), "initContainers": List(&FieldType::Struct(&CONTAINER)),
     "nodeName": String, "nodeSelector": LABELS, "tolerations": TOLERATIONS, "topologySpreadConstraints": SPREAD,
@@ -112,8 +134,9 @@ pub static POD_SPEC: Struct = fields!("a pod's spec" {
     "terminationGracePeriodSeconds": Integer, "hostNetwork": Bool, "volumes": List(&VOLUME), "overhead": AMOUNTS,
     "resources": RESOURCES, "runtimeClassName": String, "restartPolicy": String,
     "schedulingGates": List(&nested!("a scheduling gate" { "name": String } NO_OTHERS)),
-    "resourceClaims": Unmodelled("resource claims (DRA) are not modelled, so pods are placed as if they had none"),
-    "activeDeadlineSeconds": Unmodelled("a pod's activeDeadlineSeconds is not modelled, so the pod outlives it"),
+    "resourceClaims": Unmodelled("dra", "resource claims (DRA) are not modelled, so pods are placed as if they had none"),
+    "workloadRef": POD_GROUP, "schedulingGroup": POD_GROUP,
+    "activeDeadlineSeconds": Unmodelled("pod-deadline", "a pod's activeDeadlineSeconds is not modelled, so the pod outlives it"),
 } Others::Named(
     "dnsPolicy securityContext serviceAccount serviceAccountName enableServiceLinks imagePullSecrets \
      automountServiceAccountToken dnsConfig ephemeralContainers hostAliases hostIPC hostPID hostUsers hostname \
@@ -124,13 +147,18 @@ pub static TEMPLATE: Struct =
 
 const CONDITIONS: FieldType =
     List(&nested!("a condition" { "type": String, "status": String, "reason": String } Others::Ignored));
+const TOLD_CONDITIONS: FieldType = List(&nested!("a condition" {
+    "type": String, "status": String, "reason": String, "message": String
+} Others::Ignored));
+const REPLICA_STATUS: FieldType = nested!("a workload's status" { "conditions": TOLD_CONDITIONS } Others::Ignored);
 const CONTAINER_STATUSES: FieldType = List(&nested!("a container's status" {
-    "name": String, "allocatedResources": AMOUNTS, "resources": nested!("resources" { "requests": AMOUNTS } Others::Ignored)
+    "name": String, "allocatedResources": AMOUNTS, "resources": nested!("resources" { "requests": AMOUNTS } Others::Ignored),
+    "state": nested!("a state" { "waiting": nested!("waiting" { "reason": String } Others::Ignored) } Others::Ignored),
 } Others::Ignored));
 pub static POD: Struct = fields!("a Pod" {
     "metadata": POD_META, "spec": FieldType::Struct(&POD_SPEC),
     "status": nested!("a pod's status" {
-        "phase": String, "startTime": String, "nominatedNodeName": String, "conditions": CONDITIONS,
+        "phase": String, "startTime": String, "nominatedNodeName": String, "conditions": TOLD_CONDITIONS,
         "containerStatuses": CONTAINER_STATUSES, "initContainerStatuses": CONTAINER_STATUSES,
     } Others::Ignored),
 } OBJECT);
@@ -148,14 +176,16 @@ pub static NODE: Struct = fields!("a Node" {
         "images": List(&nested!("an image" { "names": STRINGS, "sizeBytes": Integer } NO_OTHERS)),
     } Others::Named(
         "addresses config daemonEndpoints features nodeInfo phase runtimeHandlers volumesAttached \
-            volumesInUse"
+            volumesInUse declaredFeatures"
     )),
 } OBJECT);
-const NAMESPACE_DEFAULT: FieldType =
-    Unmodelled("a namespace's default node selector and tolerations are not modelled, so new pods lack them");
+const NAMESPACE_DEFAULT: FieldType = Unmodelled(
+    "namespace-defaults",
+    "a namespace's default node selector and tolerations are not modelled, so new pods get only what dumped ones show",
+);
 pub static NAMESPACE: Struct = fields!("a Namespace" {
     "metadata": nested!("metadata" {
-        "name": String, "generateName": String, "labels": LABELS,
+        "name": String, "generateName": String, "labels": LABELS, "deletionTimestamp": String,
         "annotations": nested!("annotations" {
             "scheduler.alpha.kubernetes.io/node-selector": NAMESPACE_DEFAULT,
             "scheduler.alpha.kubernetes.io/defaultTolerations": NAMESPACE_DEFAULT,
@@ -170,53 +200,53 @@ const STRATEGY: FieldType = nested!("an update strategy" {
     "rollingUpdate": nested!("rollingUpdate" { "maxSurge": IntOrString, "maxUnavailable": IntOrString } NO_OTHERS),
 } NO_OTHERS);
 pub static DEPLOYMENT: Struct = fields!("a Deployment" {
-    "metadata": META,
+    "metadata": WORKLOAD_META, "status": REPLICA_STATUS,
     "spec": nested!("a Deployment's spec" {
         "replicas": Integer, "selector": SELECTOR, "template": POD_TEMPLATE, "minReadySeconds": Integer,
         "strategy": STRATEGY, "paused": Bool,
     } Others::Named("progressDeadlineSeconds revisionHistoryLimit")),
 } OBJECT);
 pub static REPLICA_SET: Struct = fields!("a ReplicaSet" {
-    "metadata": META,
+    "metadata": WORKLOAD_META, "status": REPLICA_STATUS,
     "spec": nested!("a ReplicaSet's spec" {
         "replicas": Integer, "selector": SELECTOR, "template": POD_TEMPLATE, "minReadySeconds": Integer
     } NO_OTHERS),
 } OBJECT);
 pub static REPLICATION_CONTROLLER: Struct = fields!("a ReplicationController" {
-    "metadata": META,
+    "metadata": WORKLOAD_META, "status": REPLICA_STATUS,
     "spec": nested!("a ReplicationController's spec" {
         "replicas": Integer, "selector": LABELS, "template": POD_TEMPLATE, "minReadySeconds": Integer
     } NO_OTHERS),
 } OBJECT);
 pub static STATEFUL_SET: Struct = fields!("a StatefulSet" {
-    "metadata": META,
+    "metadata": WORKLOAD_META,
+    "status": nested!("a StatefulSet's status" { "currentRevision": String, "updateRevision": String } Others::Ignored),
     "spec": nested!("a StatefulSet's spec" {
         "replicas": Integer, "selector": SELECTOR, "template": POD_TEMPLATE, "minReadySeconds": Integer,
         "podManagementPolicy": String, "ordinals": nested!("ordinals" { "start": Integer } NO_OTHERS),
         "updateStrategy": nested!("an update strategy" {
             "type": String,
             "rollingUpdate": nested!("rollingUpdate" {
-                "partition": Integer,
-                "maxUnavailable": Unmodelled("a StatefulSet's maxUnavailable is off by default in Kubernetes \
-                    1.34, and is not modelled"),
+                "partition": Integer, "maxUnavailable": IntOrString,
             } NO_OTHERS),
         } NO_OTHERS),
-        "volumeClaimTemplates": List(&nested!("a claim template" { "metadata": META } Others::Ignored)),
+        "volumeClaimTemplates": List(&CLAIM_TEMPLATE),
         "persistentVolumeClaimRetentionPolicy":
             nested!("a retention policy" { "whenScaled": String, "whenDeleted": String } NO_OTHERS),
     } Others::Named("revisionHistoryLimit serviceName")),
 } OBJECT);
 pub static DAEMON_SET: Struct = fields!("a DaemonSet" {
-    "metadata": META,
+    "metadata": WORKLOAD_META,
     "spec": nested!("a DaemonSet's spec" {
         "selector": SELECTOR, "template": POD_TEMPLATE, "minReadySeconds": Integer, "updateStrategy": STRATEGY
     } Others::Named("revisionHistoryLimit")),
 } OBJECT);
 const JOB_POLICY: FieldType = Unmodelled(
+    "job-policy",
     "a Job's podFailurePolicy, successPolicy and limits for each index are not modelled, so only backoffLimit applies",
 );
 pub static JOB: Struct = fields!("a Job" {
-    "metadata": META,
+    "metadata": WORKLOAD_META,
     "spec": nested!("a Job's spec" {
         "parallelism": Integer, "completions": Integer, "backoffLimit": Integer, "activeDeadlineSeconds": Integer,
         "suspend": Bool, "manualSelector": Bool, "selector": SELECTOR, "template": POD_TEMPLATE,
@@ -243,18 +273,58 @@ pub static BUDGET: Struct = fields!("a PodDisruptionBudget" {
         "selector": SELECTOR, "minAvailable": IntOrString, "maxUnavailable": IntOrString,
         "unhealthyPodEvictionPolicy": String,
     } NO_OTHERS),
-    "status": nested!("a budget's status" { "disruptionsAllowed": Integer } Others::Ignored),
+    "status": nested!("a budget's status" { "disruptionsAllowed": Integer, "conditions": CONDITIONS } Others::Ignored),
 } OBJECT);
-pub static CLAIM: Struct = fields!("a PersistentVolumeClaim" {
-    "metadata": META,
-    "spec": nested!("a claim's spec" { "volumeName": String, "accessModes": STRINGS } Others::Ignored),
-} OBJECT);
+const CLAIM_META: FieldType = nested!("metadata" {
+    "name": String, "generateName": String, "namespace": String, "deletionTimestamp": String,
+    "annotations": nested!("annotations" {
+        "volume.beta.kubernetes.io/storage-class": String, "volume.kubernetes.io/selected-node": String,
+    } Others::Ignored),
+} METADATA);
+const CLAIM_SPEC: FieldType = nested!("a claim's spec" {
+    "volumeName": String, "accessModes": STRINGS, "storageClassName": String, "volumeMode": String, "selector": SELECTOR,
+    "resources": nested!("a claim's resources" { "requests": AMOUNTS } Others::Named("limits claims")),
+} Others::Named("dataSource dataSourceRef volumeAttributesClassName"));
+const CLAIM_TEMPLATE: FieldType =
+    nested!("a claim template" { "metadata": CLAIM_META, "spec": CLAIM_SPEC } Others::Ignored);
+const PHASE: FieldType = nested!("a status" { "phase": String } Others::Ignored);
+pub static CLAIM: Struct =
+    fields!("a PersistentVolumeClaim" { "metadata": CLAIM_META, "spec": CLAIM_SPEC, "status": PHASE } OBJECT);
 pub static PERSISTENT_VOLUME: Struct = fields!("a PersistentVolume" {
-    "metadata": CLUSTER_META,
+    "metadata": nested!("metadata" {
+        "name": String, "generateName": String, "labels": LABELS, "deletionTimestamp": String,
+        "annotations": nested!("annotations" { "volume.beta.kubernetes.io/storage-class": String } Others::Ignored),
+    } METADATA),
     "spec": nested!("a volume's spec" {
         "nodeAffinity": nested!("a volume's nodeAffinity" { "required": NODE_TERMS } NO_OTHERS),
         "claimRef": nested!("claimRef" { "namespace": String, "name": String } Others::Ignored),
+        "capacity": AMOUNTS, "accessModes": STRINGS, "storageClassName": String, "volumeMode": String,
+        "csi": nested!("csi" { "driver": String } Others::Ignored),
+        "awsElasticBlockStore": PRESENCE, "gcePersistentDisk": PRESENCE, "azureDisk": PRESENCE, "cinder": PRESENCE,
+        "vsphereVolume": PRESENCE,
     } Others::Ignored),
+    "status": PHASE,
+} OBJECT);
+pub static STORAGE_CLASS: Struct = fields!("a StorageClass" {
+    "metadata": nested!("metadata" {
+        "name": String, "generateName": String, "creationTimestamp": String,
+        "annotations": nested!("annotations" {
+            "storageclass.kubernetes.io/is-default-class": String,
+            "storageclass.beta.kubernetes.io/is-default-class": String,
+        } Others::Ignored),
+    } METADATA),
+    "provisioner": String, "volumeBindingMode": String,
+    "allowedTopologies": List(&nested!("an allowed topology" {
+        "matchLabelExpressions": List(&nested!("a topology's expression" { "key": String, "values": STRINGS } NO_OTHERS)),
+    } NO_OTHERS)),
+} Others::Named("apiVersion kind allowVolumeExpansion mountOptions parameters reclaimPolicy"));
+pub static CSI_NODE: Struct = fields!("a CSINode" {
+    "metadata": nested!("metadata" { "name": String, "generateName": String } METADATA),
+    "spec": nested!("a CSINode's spec" {
+        "drivers": List(&nested!("a CSI driver" {
+            "name": String, "topologyKeys": STRINGS, "allocatable": nested!("allocatable" { "count": Integer } NO_OTHERS),
+        } Others::Named("nodeID"))),
+    } NO_OTHERS),
 } OBJECT);
 pub static PRIORITY_CLASS: Struct = fields!("a PriorityClass" {
     "metadata": META, "value": Integer, "globalDefault": Bool, "preemptionPolicy": String
@@ -268,11 +338,22 @@ pub static LIMIT_RANGE: Struct = fields!("a LimitRange" {
     "spec": nested!("a LimitRange's spec" {
         "limits": List(&nested!("a LimitRange's item" {
             "type": String, "default": AMOUNTS, "defaultRequest": AMOUNTS, "min": AMOUNTS, "max": AMOUNTS,
-            "maxLimitRequestRatio": Unmodelled("a LimitRange's maxLimitRequestRatio is not enforced"),
+            "maxLimitRequestRatio": OnceUnmodelled(&AMOUNTS),
         } NO_OTHERS)),
     } NO_OTHERS),
 } OBJECT);
+pub static QUOTA: Struct = fields!("a ResourceQuota" {
+    "metadata": META,
+    "spec": nested!("a ResourceQuota's spec" {
+        "hard": AMOUNTS, "scopes": STRINGS,
+        "scopeSelector": nested!("a scope selector" {
+            "matchExpressions":
+                List(&nested!("a scope's expression" { "scopeName": String, "operator": String, "values": STRINGS } NO_OTHERS)),
+        } NO_OTHERS),
+    } NO_OTHERS),
+} OBJECT);
 const POLICY_EXTRA: FieldType = Unmodelled(
+    "resource-policy",
     "of a ResourcePolicy, only selector and each unit's resource, nodeSelector and max are modelled; the rest \
         is ignored",
 );

@@ -194,6 +194,8 @@ pub static SCENARIO: Struct = fields!("Scenario" {
     "kind": Choice(&["Scenario"]), "The kind of document.";
     "name": Text, "Free text.";
     "seed": Count, "Fixes every random draw.";
+    "namespace": Text, "The namespace of objects and names that give none.";
+    "allowWarnings": NAMES, "The codes of warnings to leave out.";
     "until": Text, "When the run ends. By default, when nothing is left to happen.";
     "sampleInterval": Text, "The grid of the tables over time.";
     "manifests": MANIFESTS, "Files, folders or objects, applied in order at time 0.";

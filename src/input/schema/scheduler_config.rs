@@ -15,7 +15,7 @@ pub static PLUGINS: Struct = fields!("a profile's plugins" {
 pub static PLUGIN_CONFIG: Struct = fields!("pluginConfig" { "name": String, "args": Embedded } NO_OTHERS);
 pub static CONFIG: Struct = fields!("a KubeSchedulerConfiguration" {
     "percentageOfNodesToScore": Integer,
-    "extenders": Unmodelled("scheduler extenders are not modelled, so they neither filter nor score"),
+    "extenders": Unmodelled("scheduler-extender", "scheduler extenders are not modelled, so they neither filter nor score"),
     "profiles": List(&nested!("a scheduler profile" {
         "schedulerName": String, "percentageOfNodesToScore": Integer,
         "pluginConfig": List(&FieldType::Struct(&PLUGIN_CONFIG)),
@@ -26,8 +26,10 @@ pub static CONFIG: Struct = fields!("a KubeSchedulerConfiguration" {
     "apiVersion kind metadata parallelism leaderElection clientConnection enableProfiling enableContentionProfiling \
      delayCacheUntilActive"
 ));
-const BACK_OFF: FieldType =
-    Unmodelled("podInitialBackoffSeconds and podMaxBackoffSeconds are not modelled: there is no back-off");
+const BACK_OFF: FieldType = Unmodelled(
+    "scheduler-backoff",
+    "podInitialBackoffSeconds and podMaxBackoffSeconds are not modelled: there is no back-off",
+);
 
 const TYPED: Others = Others::Named("apiVersion kind");
 const WEIGHTS: FieldType = List(&nested!("a scored resource" { "name": String, "weight": Integer } NO_OTHERS));
@@ -46,7 +48,7 @@ static ARGS: [Struct; 7] = [
     fields!("NodeAffinity" { "addedAffinity": NODE_AFFINITY } TYPED),
     fields!("DefaultPreemption" { "minCandidateNodesPercentage": Integer, "minCandidateNodesAbsolute": Integer } TYPED),
     fields!("VolumeBinding" {
-        "shape": Unmodelled("VolumeBinding's shape is not modelled, so storage capacity is not scored")
+        "shape": Unmodelled("storage-capacity", "VolumeBinding's shape is not modelled, so storage capacity is not scored")
     } Others::Named("apiVersion kind bindTimeoutSeconds")),
 ];
 

@@ -135,15 +135,15 @@ impl Table {
 
     /// Dates are counted from the earliest. Plain numbers and times of day are taken as they are.
     pub fn moments(&self, column: usize) -> Result<Vec<Time>, Error> {
-        if let Some(day_first) = self.options.day_first {
-            return self.moments_with(column, day_first);
+        if self.options.day_first.is_some() {
+            return self.moments_with(column, self.options.day_first);
         }
-        let month_first = self.moments_with(column, false);
-        let depends_on_order = |cell| dates::timestamp(cell, true) != dates::timestamp(cell, false);
+        let month_first = self.moments_with(column, None);
+        let depends_on_order = |cell| dates::timestamp(cell, Some(true)) != dates::timestamp(cell, None);
         let Some(row) = self.column(column).position(|cell| cell.contains(['/', '-']) && depends_on_order(cell)) else {
             return month_first;
         };
-        match (self.moments_with(column, true), month_first) {
+        match (self.moments_with(column, Some(true)), month_first) {
             (Ok(one), Ok(other)) if one != other => {
                 Err(self.error(row, column, "may have the day or the month first; set `dateOrder` to dmy or mdy"))
             }
@@ -151,7 +151,7 @@ impl Table {
         }
     }
 
-    fn moments_with(&self, column: usize, day_first: bool) -> Result<Vec<Time>, Error> {
+    fn moments_with(&self, column: usize, day_first: Option<bool>) -> Result<Vec<Time>, Error> {
         let (span, has_unit) = (self.span_reader(column), self.unit(column).is_some());
         // Each moment comes with its calendar: `None` if it has no date, else the name of its time zone.
         let moments = self.parse(column, |cell| {

@@ -26,8 +26,8 @@ pub fn clock(text: &str) -> Option<(i128, &str)> {
 }
 
 /// Nanoseconds since 1970, and the name of any time zone whose offset is not known.
-/// `day_first` decides only a date such as `01/02/2024`.
-pub fn timestamp(text: &str, day_first: bool) -> Option<(i128, &str)> {
+/// `day_first` decides only a date such as `01/02/2024`. Unless it is given, the day is first only between dots.
+pub fn timestamp(text: &str, day_first: Option<bool>) -> Option<(i128, &str)> {
     let (date, (time, zone)) = match text.find(':') {
         Some(colon) => {
             let date = text[..colon].trim_end_matches(|c: char| c.is_ascii_digit());
@@ -41,7 +41,7 @@ pub fn timestamp(text: &str, day_first: bool) -> Option<(i128, &str)> {
     (time <= 86_401 * SECOND).then(|| (i128::from(midnight.and_utc().timestamp() - offset) * SECOND + time, zone))
 }
 
-fn day(text: &str, day_first: bool) -> Option<NaiveDate> {
+fn day(text: &str, day_first: Option<bool>) -> Option<NaiveDate> {
     let (mut numbers, mut named_month) = (Vec::new(), None);
     for word in text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()) {
         let digits = ["st", "nd", "rd", "th"].iter().find_map(|end| word.strip_suffix(end)).unwrap_or(word);
@@ -55,8 +55,8 @@ fn day(text: &str, day_first: bool) -> Option<NaiveDate> {
     let (year, month, day) = match (&numbers[..], named_month) {
         (&[(year, 4), (day, _)], Some(month)) | (&[(day, _), (year, 2 | 4)], Some(month)) => (year, month, day),
         (&[(year, 4), (month, _), (day, _)], None) => (year, month, day),
-        // Nobody puts the month first between dots.
-        (&[(day, _), (month, _), (year, 2 | 4)], None) if day_first || text.contains('.') => (year, month, day),
+
+        (&[(day, _), (month, _), (year, 2 | 4)], None) if day_first.unwrap_or(text.contains('.')) => (year, month, day),
         (&[(month, _), (day, _), (year, 2 | 4)], None) => (year, month, day),
         _ => return None,
     };

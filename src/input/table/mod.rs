@@ -18,6 +18,29 @@ const DELIMITERS: [u8; 4] = [b',', b';', b'\t', b'|'];
 /// The header has to be among this many rows.
 const OPENING_ROWS: usize = 100;
 
+/// What spreadsheets call a row that is worked out from the others.
+const SUMMARIES: [&str; 19] = [
+    "total",
+    "totals",
+    "grandtotal",
+    "subtotal",
+    "sum",
+    "average",
+    "avg",
+    "mean",
+    "median",
+    "min",
+    "minimum",
+    "max",
+    "maximum",
+    "count",
+    "stdev",
+    "stddev",
+    "summe",
+    "gesamt",
+    "mittelwert",
+];
+
 const CODE_FENCE: &str = "```";
 
 /// A column that is wanted.
@@ -38,6 +61,8 @@ pub struct Options {
     pub day_first: Option<bool>,
     /// The scenario names columns, so any that it leaves out are not wanted.
     pub columns_named: bool,
+    /// With no time to read in each row, a row of totals would pass for data.
+    pub has_no_times: bool,
 }
 
 /// The wanted columns of a file.
@@ -50,6 +75,8 @@ pub struct Table {
     /// Row by row, a cell for each heading. A column that the file lacks is blank.
     cells: csv::StringRecord,
     lines: Vec<u64>,
+    /// The headings of the other columns.
+    pub unread: Vec<String>,
 }
 
 /// Where a file's data is.
@@ -202,6 +229,9 @@ impl Table {
             if header.as_ref().is_some_and(|header| row.iter().skip(header.len()).any(|cell| !tidy(cell).is_empty())) {
                 return refused("the row has more cells than the header; is a decimal comma not in quotes?");
             }
+            if options.has_no_times && row.iter().any(|cell| SUMMARIES.contains(&&*simplified(cell))) {
+                return refused("this row seems to sum up the others, and would be read as one of them; remove it");
+            }
             if row.iter().any(|cell| cell.matches('\n').count() > OPENING_ROWS) {
                 return refused("a quote in this row is never closed");
             }
@@ -213,6 +243,11 @@ impl Table {
         if lines.is_empty() {
             return Err(error(format!("{}: the file has no rows below its header", file.name)));
         }
-        Ok(Table { file_name: file.name.clone(), headings, options, delimiter, cells, lines })
+        let others = header
+            .iter()
+            .flat_map(|header| header.iter().enumerate())
+            .filter(|(at, _)| !positions.contains(&Some(*at)));
+        let unread = others.map(|(_, heading)| tidy(heading).to_owned()).collect();
+        Ok(Table { file_name: file.name.clone(), headings, options, delimiter, cells, lines, unread })
     }
 }

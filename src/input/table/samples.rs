@@ -1,6 +1,6 @@
 //! Measured seconds: one a line, below any title or heading. A lone comma is a decimal mark here.
 
-use super::{CODE_FENCE, Heading, Options, Table, narrow, starts_like_a_number, tidy};
+use super::{CODE_FENCE, Heading, Options, Table, layout, narrow, simplified, starts_like_a_number, tidy};
 use crate::input::document::File;
 use crate::input::words::error;
 use crate::model::{Error, Time};
@@ -9,9 +9,13 @@ pub fn samples(file: &File) -> Result<Vec<Time>, Error> {
     let seconds = Heading { field: "samples", name: "seconds".into(), required: true, unit: None };
     let table = match single_column(file, seconds.clone()) {
         Ok(table) => table,
-        Err(line) => Table::read(file, vec![seconds], Options::default()).map_err(|_| {
-            error(format!("{}:{line}: there are several columns; keep one, or head it `seconds`", file.name))
-        })?,
+        Err(line) if layout(file, std::slice::from_ref(&seconds)).is_err() => {
+            return Err(error(format!(
+                "{}:{line}: there are several columns; keep one, or head it `seconds`",
+                file.name
+            )));
+        }
+        Err(_) => Table::read(file, vec![seconds], Options { has_no_times: true, ..Options::default() })?,
     };
     let samples: Vec<Time> = table.durations(0)?.into_iter().flatten().collect();
     if samples.is_empty() { Err(error(format!("{}: the file has no samples", file.name))) } else { Ok(samples) }
@@ -29,11 +33,13 @@ fn single_column(file: &File, mut heading: Heading) -> Result<Table, u64> {
         if cell.is_empty() || cell.starts_with("sep=") || cell.starts_with(CODE_FENCE) || cell == heading.name {
             continue;
         }
-        if lines.is_empty() && !has_columns && is_title(cell) {
+        let is_below_headings =
+            heading.name.contains(", ") && heading.name.split(", ").any(|name| simplified(name) == "seconds");
+        if lines.is_empty() && !has_columns && !is_below_headings && is_title(cell) {
             // In a title, a comma has a space after it.
             has_columns = cell.replace(", ", "").contains([',', ';', '\t']);
             heading.name = cell.to_owned();
-        } else if cell.contains([';', '\t']) || (has_columns && cell.contains(',')) {
+        } else if cell.contains([';', '\t']) || cell.contains(", ") || (has_columns && cell.contains(',')) {
             return Err(line);
         } else {
             cells.push_field(cell);
@@ -41,7 +47,7 @@ fn single_column(file: &File, mut heading: Heading) -> Result<Table, u64> {
         }
     }
     let (file_name, options) = (file.name.clone(), Options::default());
-    Ok(Table { file_name, headings: vec![heading], options, delimiter, cells, lines })
+    Ok(Table { file_name, headings: vec![heading], options, delimiter, cells, lines, unread: Vec::new() })
 }
 
 /// Such as `#DIV/0!`, which is no comment.

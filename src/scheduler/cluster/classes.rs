@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use super::matchers::Matcher;
-use crate::model::{AffinityTerm, Labels, Name, Operator, PodRules, Requirement, Selector, Volume};
+use super::mounts::Mounts;
+use crate::model::{AffinityTerm, Labels, Name, Operator, PodRules, Requirement, Selector};
 use crate::scheduler::ids::{ResidentId, SetId};
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
@@ -12,7 +13,7 @@ pub struct ClassSpec {
     pub rules: Arc<PodRules>,
     /// Of the ReplicaSet, StatefulSet or ReplicationController that owns the pod: default spread reads it.
     pub owner_selector: Option<Selector>,
-    pub volumes: Vec<Volume>,
+    pub mounts: Mounts,
 }
 
 #[derive(Debug, Clone, Default)]

@@ -5,6 +5,7 @@ pub mod columns;
 pub mod counters;
 pub mod images;
 pub mod matchers;
+pub mod mounts;
 pub mod nodes;
 pub mod order;
 pub mod rules;

@@ -4,7 +4,7 @@ use super::nodes::Nodes;
 use super::tally::Tally;
 use crate::model::{
     Labels, Name, Node, NodeTerm, OLD_REGION_LABEL, OLD_ZONE_LABEL, REGION_LABEL, Requirement, Selector, Toleration,
-    ZONE_LABEL,
+    WaitingClaim, ZONE_LABEL,
 };
 
 /// Gives each node a number. A filter refuses the nodes whose number is not 0.
@@ -22,9 +22,14 @@ pub enum NodeRule {
     Preference(Vec<(i64, NodeTerm)>),
     /// Is outside a volume's zones or regions.
     OutsideVolumeZones(Vec<(Name, Vec<Name>)>),
+    /// Has no free volume for one of these claims, and can get no new one.
+    CannotBind(Vec<WaitingClaim>),
+    /// One more than the volumes of this driver that it can attach, or 0 with no limit.
+    AttachLimit(Name),
     IsVirtual(bool),
     /// With no rule in it, it refuses no node.
     Any(Vec<NodeRule>),
+    All(Vec<NodeRule>),
 }
 
 impl NodeRule {
@@ -46,6 +51,11 @@ impl NodeRule {
                 terms.iter().filter(|(_, term)| term.matches(node)).map(|(weight, _)| weight).sum::<i64>() as u32
             }
             NodeRule::OutsideVolumeZones(wanted) => outside_volume_zones(&node.labels, wanted).into(),
+            NodeRule::CannotBind(claims) => (!node.can_bind(claims)).into(),
+            NodeRule::AttachLimit(driver) => {
+                node.attach_limits.iter().find(|(own, _)| own == driver).map_or(0, |(_, limit)| limit.saturating_add(1))
+            }
+            NodeRule::All(rules) => rules.iter().all(|rule| rule.value(node, is_virtual) != 0).into(),
             NodeRule::IsVirtual(wanted) => (is_virtual == *wanted).into(),
             NodeRule::Any(rules) => rules.iter().any(|rule| rule.value(node, is_virtual) != 0).into(),
         }

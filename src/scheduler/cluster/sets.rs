@@ -5,7 +5,7 @@ use rustc_hash::FxHashSet;
 use super::classes::term_matcher;
 use super::tally::Tally;
 use super::{Cluster, Resident};
-use crate::model::{HostPort, Name};
+use crate::model::{ClaimKey, Disk, HostPort, Name};
 use crate::scheduler::ids::{ClassId, CounterId, MatcherId, NodeId, SetId, grown};
 
 /// How far a pod has to have come, and not gone, to be counted. Each stage lies within the one before.
@@ -43,6 +43,12 @@ pub enum PodSet {
         port: u16,
         protocol: Name,
     },
+    /// Pods that mount this `ReadWriteOncePod` claim.
+    Claiming(ClaimKey),
+    /// Pods that name this disk, in this way.
+    Mounting(Disk),
+    /// Pods with volumes of this driver. A pod counts once for each, though it may share them.
+    Attaching(Name),
 }
 
 #[derive(Debug, Clone)]
@@ -120,7 +126,12 @@ impl Cluster {
             sets.insert(PodSet::Holding(port.clone()));
             sets.insert(PodSet::HoldingAnyAddress { port: port.port, protocol: port.protocol.clone() });
         }
-        sets.into_iter().collect()
+        let mounts = &self.classes.key(class).mounts;
+        sets.extend(mounts.exclusive.iter().map(|claim| PodSet::Claiming((pod.namespace.clone(), claim.clone()))));
+        sets.extend(pod.disks.iter().cloned().map(PodSet::Mounting));
+        sets.into_iter()
+            .chain(mounts.attachments.iter().map(|volume| PodSet::Attaching(volume.driver.clone())))
+            .collect()
     }
 
     fn enrol_if_matching(&mut self, class: ClassId, set: SetId) {

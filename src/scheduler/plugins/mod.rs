@@ -8,11 +8,13 @@ mod node_ports;
 pub mod node_resources_balanced_allocation;
 pub mod node_resources_fit;
 mod node_unschedulable;
+pub mod node_volume_limits;
 mod pod_topology_spread;
 mod resource_policy;
 mod strict_gate;
 mod taint_toleration;
-mod volumes;
+pub mod volume_binding;
+mod volume_restrictions;
 
 use super::cluster::Cluster;
 use super::ids::{ClassId, RuleId};
@@ -57,8 +59,10 @@ fn add_filters(plugin: Plugin, draft: &mut Draft<'_>) {
         Plugin::NodeAffinity => node_affinity::add_filters(draft),
         Plugin::NodePorts => node_ports::add_filters(draft),
         Plugin::NodeResourcesFit => draft.plan.filters.push(Filter::Resources),
-        Plugin::VolumeBinding => volumes::add_affinity_filters(draft),
-        Plugin::VolumeZone => volumes::add_zone_filters(draft),
+        Plugin::VolumeRestrictions => volume_restrictions::add_filters(draft),
+        Plugin::NodeVolumeLimits => node_volume_limits::add_filters(draft),
+        Plugin::VolumeBinding => volume_binding::add_binding_filters(draft),
+        Plugin::VolumeZone => volume_binding::add_zone_filters(draft),
         Plugin::PodTopologySpread => pod_topology_spread::add_filters(draft),
         Plugin::InterPodAffinity => inter_pod_affinity::add_filters(draft),
         // A pod that names its node is bound already, and never reaches a scheduler.

@@ -9,8 +9,7 @@ use crate::scheduler::refusal::Refusal;
 
 pub fn add_toleration(draft: &mut Draft<'_>) {
     if draft.cluster.policy_of(draft.class).is_some_and(|policy| policy.units.iter().any(|unit| unit.elastic)) {
-        let key = Some(Elastic::virtual_node_taint().key);
-        draft.tolerations.push(Toleration { key, value: None, effect: None, duration: None });
+        draft.tolerations.push(Toleration::of_key(Elastic::virtual_node_taint().key, None));
     }
 }
 

@@ -66,7 +66,8 @@ impl Player<'_> {
             }
         }
         self.writer.warn_of_unreplaced_pods();
+        self.writer.tell_of_refusals();
         self.writer.record_remaining_pods();
-        Outcome { end, end_reason, nothing_left, stuck, notices: self.writer.take_notices() }
+        Outcome { end, end_reason, nothing_left, stuck, notices: self.writer.notices() }
     }
 }

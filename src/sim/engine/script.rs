@@ -91,7 +91,10 @@ struct Targets<'a, 'w> {
 impl Targets<'_, '_> {
     fn warn_of_none(&mut self) {
         let (action, now) = (self.action, self.api.now());
-        self.api.warn(format!("the event `{action}` at {now} did nothing: no such thing existed at that time"));
+        self.api.warn(
+            "idle-event",
+            format!("the event `{action}` at {now} did nothing: no such thing existed at that time"),
+        );
     }
 
     fn workload(&mut self, workload: &WorkloadRef) -> Option<WorkloadId> {

@@ -9,20 +9,24 @@ use super::pod::{Ending, Extras, Failure, Pod, PodState, RevisionId, WorkloadId}
 use super::workloads::Origin;
 use super::{Store, Writer};
 use crate::model::{
-    self, Error, Name, Operator, Owner, Phase, PodHistory, PodRules, REVISION_HASH_LABEL, TEMPLATE_HASH_LABEL, Time,
-    WorkloadKind, WorkloadRef,
+    self, Admission, Error, Name, Operator, Owner, Phase, PodHistory, PodRules, REVISION_HASH_LABEL,
+    TEMPLATE_HASH_LABEL, Time, WorkloadKind, WorkloadRef,
 };
 use crate::scheduler::ids::{ClassId, PodId};
 use crate::sim::records::Cause;
 
-/// An owner reference and a revision's hash, in a namespace.
+/// An owner reference and a revision's hash, in a namespace. An operator's pod has its own name for the hash.
 type Lineage<'a> = (&'a Name, &'a Owner, Option<&'a Name>);
 
 fn lineage(pod: &model::Pod) -> Option<Lineage<'_>> {
     let (owner, rules) = (pod.history.as_ref()?.owner.as_ref()?, &pod.template.rules);
     let hash = rules.labels.get(TEMPLATE_HASH_LABEL).or(rules.labels.get(REVISION_HASH_LABEL));
     // A static pod belongs to its node, which makes no others.
-    (&*owner.kind != "Node").then_some((&rules.namespace, owner, hash))
+    (&*owner.kind != "Node").then_some((
+        &rules.namespace,
+        owner,
+        if pod.operator().is_some() { Some(&pod.name) } else { hash },
+    ))
 }
 
 fn age(pod: &model::Pod) -> Time {
@@ -40,7 +44,7 @@ fn tied_node(rules: &PodRules) -> Option<&Name> {
 impl Store {
     /// A ReplicaSet that the dump leaves out is known by its name: its Deployment's, and a hash.
     fn find_owner(&self, namespace: &Name, owner: &Owner, pod: &model::Pod) -> Option<WorkloadId> {
-        let kind = WorkloadKind::named(&owner.kind)?;
+        let kind = owner.built_in?;
         let find = |kind, name: &str| {
             self.find_workload(&WorkloadRef { namespace: namespace.clone(), kind, name: name.into() })
         };
@@ -56,12 +60,34 @@ impl Store {
         let Some(id) = pod.revision else { return };
         let revision = &mut self.revisions[id];
         pod.number = revision.reserve_number(name).unwrap_or(u32::MAX);
-        if !is_terminating {
-            let entry = &mut self.workloads[revision.workload];
+        let entry = &mut self.workloads[revision.workload];
+        if entry.origin == Origin::Operator && !revision.numbers_its_pods {
+            entry.replicas += 1 - std::mem::replace(&mut revision.replicas, 1);
+        } else if !is_terminating {
             revision.replicas += u32::from(revision.is_inferred);
             entry.replicas += u32::from(entry.origin == Origin::OwnerReference);
         }
         self.draw_lifetime(pod);
+    }
+
+    /// A fault that all of a revision's started pods have is taken to be their template's.
+    fn share_faults(&mut self, revision: RevisionId) {
+        let started = self.revisions[revision].pods.iter().map(|&pod| &self.pods[pod]).filter(|pod| pod.is_bound());
+        let faults: Option<Vec<_>> = started.map(Pod::fault).collect();
+        self.revisions[revision].fault = faults.and_then(|faults| faults.first().copied().cloned());
+    }
+
+    /// For a pod that has just been placed.
+    #[inline]
+    pub(super) fn check_against_report(&mut self, id: PodId) {
+        let pod = &self.pods[id];
+        // Later on, something has changed that may well have made room.
+        if let Some(message) = pod.extras.as_ref().and_then(|extras| extras.reported_unschedulable.as_ref())
+            && self.now <= self.scenario.cycle_time.times(self.pods_submitted)
+        {
+            let cause = "the cluster's scheduler found no node for pods that are placed at once here, so the cause may be missing from the input";
+            self.findings.warn("unschedulable-in-cluster", cause, format!("{} ({message})", self.full_name(id)));
+        }
     }
 }
 
@@ -74,10 +100,12 @@ impl Writer<'_> {
             let revision = lineage(pod).and_then(|lineage| revisions.get(&lineage)).copied();
             let class = *classes.entry((Arc::as_ptr(&pod.template.rules), revision)).or_insert_with(|| {
                 let selector = revision.and_then(|revision| self.revisions[revision].owner_selector.clone());
-                self.class_for(pod.template.rules.clone(), selector)
+                let class = self.class_for(pod.template.rules.clone(), selector);
+                self.class_with_claims(class, &[])
             });
             self.apply_pod(pod, class, revision)?;
         }
+        revisions.into_values().for_each(|revision| self.share_faults(revision));
         Ok(())
     }
 
@@ -93,25 +121,26 @@ impl Writer<'_> {
     }
 
     fn revision_for(&mut self, (namespace, owner, hash): Lineage<'_>, pod: &model::Pod) -> RevisionId {
-        if let Some(&revision) = self.workloads.replica_sets.get(&(namespace.clone(), owner.name.clone()))
-            && &*owner.kind == WorkloadKind::ReplicaSet.as_str()
-        {
+        let key = (namespace.clone(), owner.kind.clone(), owner.name.clone());
+        if let Some(&revision) = self.workloads.revisions_by_name.get(&key).filter(|_| owner.built_in.is_some()) {
             return revision;
         }
         match self.find_owner(namespace, owner, pod) {
             Some(workload) => self.adopt_revision(workload, hash, &pod.template),
+            None if pod.operator().is_some() => self.add_operator_pod(owner, pod),
             None => self.add_absent_owner(owner, &pod.template),
         }
     }
 
     fn apply_pod(&mut self, object: &model::Pod, class: ClassId, revision: Option<RevisionId>) -> Result<(), Error> {
-        let (rules, shape) = (&object.template.rules, self.scheduler.cluster.shape_of(&object.template.requests));
+        let (rules, stage) = (&object.template.rules, Admission::at(&object.template.admission, self.now));
+        let shape = self.scheduler.cluster.shape_of(stage.map_or(&object.template.requests, |stage| &stage.requests));
         let key = || (rules.namespace.clone(), object.name.clone());
         if let Some(old) = self.pods_by_name.as_ref().and_then(|pods| pods.get(&key()).copied()) {
             let pod = &self.pods[old];
             let stays_put =
                 object.node_name.as_deref().is_none_or(|name| pod.is_bound() && *self.nodes[pod.node].name == *name);
-            if stays_put && (pod.class, pod.shape) == (class, shape) {
+            if stays_put && (self.rules(pod.class), pod.shape) == (&**rules, shape) {
                 return Ok(());
             }
             let same_rank = self.rules(pod.class).priority == rules.priority;
@@ -121,6 +150,14 @@ impl Writer<'_> {
                 return Ok(());
             }
             self.delete_pod(old, Cause::Apply);
+        }
+        if !object.is_admitted
+            && !self.is_snapshot
+            && let Some(reason) =
+                stage.and_then(|stage| stage.refusal.clone()).or_else(|| self.quota_refusal(class, shape))
+        {
+            self.refuse(format!("pod {}/{}", rules.namespace, object.name), None, reason);
+            return Ok(());
         }
         let usual = PodHistory::default();
         let history = object.history.as_deref().unwrap_or(&usual);
@@ -134,6 +171,8 @@ impl Writer<'_> {
             age: history.age,
             started_ago: history.started_ago.unwrap_or_default(),
             stays_on_node: is_daemon || owner_kind == "Node",
+            fault: history.fault.clone(),
+            reported_unschedulable: history.unschedulable.clone(),
             ..Extras::default()
         };
         let mut pod = Pod { revision, extras: Some(Arc::new(extras)), ..Pod::new(class, shape) };
@@ -157,11 +196,12 @@ impl Writer<'_> {
     fn restore(&mut self, id: PodId, object: &model::Pod, history: &PodHistory) {
         match object.node_name.as_ref().map(|name| (name, self.nodes.find(name))) {
             Some((_, Some(node))) if history.phase == Phase::Running => {
+                self.vouch_for_claims(id);
                 self.put_on_node(id, node);
                 self.mark_bound(id);
                 self.create_instance(id);
                 self.mark_running(id);
-                let is_ready = !history.unready && self.nodes[node].evicts_from.is_none();
+                let is_ready = !history.unready && history.fault.is_none() && self.nodes[node].evicts_from.is_none();
                 self.set_ready(id, is_ready);
                 if !self.nodes[node].is_up() {
                     self.stop_pod(id);
@@ -173,6 +213,7 @@ impl Writer<'_> {
             Some((name, _)) => self.bind_by_name(id, name),
             None => {
                 self.enqueue(id);
+                self.watch_claims(id);
                 if let Some(node) = history.nominated_node.as_ref().and_then(|name| self.nodes.find(name)) {
                     self.renominate(id, Some(node));
                 }
@@ -187,7 +228,7 @@ impl Writer<'_> {
     fn record_finished_pod(&mut self, mut pod: Pod, object: &model::Pod, phase: Phase) -> Result<(), Error> {
         let revision = pod.revision.take();
         (pod.state, pod.extras_mut().pinned) = (PodState::Terminating, None);
-        let class = pod.class;
+        let (class, shape) = (pod.class, pod.shape);
         let id = self.insert_pod(pod)?;
         let store = &mut *self.store;
         let pod = &mut store.pods[id];
@@ -198,7 +239,8 @@ impl Writer<'_> {
         let ending = if phase == Phase::Succeeded { Ending::Succeeded } else { Ending::Failed(Failure::InInput) };
         self.record_pod(id, Some(ending));
         self.pods[id].revision = None;
-        self.budgets.count_pod(class, None, false);
+        self.budgets.count_pods(class, None, -1);
+        revision.into_iter().for_each(|revision| self.keep_finished_pod(revision, class, shape));
         self.remove_pod(id);
         Ok(())
     }

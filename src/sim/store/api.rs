@@ -4,8 +4,9 @@ use std::ops::Deref;
 
 use super::budgets::Veto;
 use super::routing::Route;
+use super::storage::own_claims;
 use super::{Alarm, NewPod, RevisionId, Store, WhatIf, WorkloadChange, WorkloadId, Writer};
-use crate::model::{Error, Name, Node, NodePick, Object, Time, Workload, ZoneChange};
+use crate::model::{Code, Error, Name, Node, NodePick, Object, Time, Workload, ZoneChange};
 use crate::scheduler::Probe;
 use crate::scheduler::ids::{ClassId, NodeId, PodId};
 use crate::sim::records::Cause;
@@ -49,8 +50,9 @@ impl Api<'_> {
         self.writer.find_pod(namespace, name)
     }
 
+    /// Says whether admission let it be made. If not, the workload is given again when that may have changed.
     #[inline]
-    pub fn create_pod(&mut self, pod: NewPod<'_>) -> Result<(), Error> {
+    pub fn create_pod(&mut self, pod: NewPod<'_>) -> Result<bool, Error> {
         self.writer.create_pod(pod)
     }
 
@@ -98,7 +100,8 @@ impl Api<'_> {
 
     /// Those of a StatefulSet's pod.
     pub fn delete_claims(&mut self, spec: &Workload, ordinal: u32) {
-        self.writer.claims.delete(spec, ordinal);
+        own_claims(spec, ordinal).iter().for_each(|claim| self.writer.storage.delete_claim(&claim.key));
+        self.writer.retry_refused();
     }
 
     /// Gives the pods of the scenario's stream a workload to be reported under.
@@ -155,7 +158,9 @@ impl Api<'_> {
     /// A workload whose object or pods have changed since it was last given.
     #[inline]
     pub fn next_changed_workload(&mut self) -> Option<WorkloadId> {
-        self.writer.changes.next_workload()
+        let workload = self.writer.changes.next_workload()?;
+        self.writer.workloads[workload].refusal = None;
+        Some(workload)
     }
 
     /// What has changed for it, oldest first.
@@ -213,7 +218,7 @@ impl Api<'_> {
         self.writer.scheduler.unit_of(class, node)
     }
 
-    /// `None` for a pod that is running.
+    /// Why it is Pending, or is Running in name only.
     pub fn reason_for_pending(&mut self, pod: PodId) -> Option<String> {
         self.writer.reason_for_pending(pod)
     }
@@ -222,12 +227,17 @@ impl Api<'_> {
 /// What the user is told.
 impl Api<'_> {
     /// Of something that may make the answer wrong.
-    pub fn warn(&mut self, message: String) {
-        self.writer.warn(message);
+    pub fn warn(&mut self, code: Code, message: String) {
+        self.writer.warn(code, message);
     }
 
     pub fn note(&mut self, message: String) {
         self.writer.note(message);
+    }
+
+    /// Notes an assumption that the run has just relied on. Those with one `text` are told together.
+    pub fn assume(&mut self, text: &str, subject: String) {
+        self.writer.findings.note(text, subject);
     }
 
     /// A line of the event log that is about no pod or node.

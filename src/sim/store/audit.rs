@@ -153,7 +153,11 @@ impl Store {
             let available: u32 = revisions().map(|revision| revision.available).sum();
             assert_eq!(available as usize, pods().filter(|pod| pod.available).count(), "{workload}");
             if let (Some(wanted), true) = (workload.wanted(), workload.kind == Some(WorkloadKind::Deployment)) {
-                assert!(revisions().all(|revision| revision.pods.len() == revision.replicas as usize), "{workload}");
+                assert!(
+                    revisions().all(|revision| revision.pods.len() == revision.replicas as usize)
+                        || workload.refusal.is_some(),
+                    "{workload}"
+                );
                 assert!(pods().count() as u32 <= 2 * wanted + 2, "{workload} has surged too far");
             }
         }

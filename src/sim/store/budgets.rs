@@ -14,7 +14,7 @@ use crate::scheduler::cluster::Cluster;
 use crate::scheduler::cluster::matchers::Matcher;
 use crate::scheduler::ids::{ClassId, MatcherId, PodId, grown};
 
-/// A class's active pods.
+/// A class's active pods, and Jobs' finished ones.
 #[derive(Debug, Clone, Default)]
 struct Members {
     pods: u32,
@@ -57,14 +57,13 @@ impl Budgets {
     }
 
     #[inline]
-    pub fn count_pod(&mut self, class: ClassId, workload: Option<WorkloadId>, up: bool) {
-        let change = if up { 1 } else { -1 };
+    pub fn count_pods(&mut self, class: ClassId, workload: Option<WorkloadId>, change: i32) {
         let members = grown(&mut self.members, class.index());
         members.pods = members.pods.wrapping_add_signed(change);
         let Some(workload) = workload else { return };
         match members.by_workload.iter_mut().find(|(known, _)| *known == workload) {
             Some((_, pods)) => *pods = pods.wrapping_add_signed(change),
-            None => members.by_workload.push((workload, 1)),
+            None => members.by_workload.push((workload, change.unsigned_abs())),
         }
     }
 
@@ -74,22 +73,30 @@ impl Budgets {
         *healthy = healthy.wrapping_add_signed(if up { 1 } else { -1 });
     }
 
+    fn members<'a>(&'a self, index: usize, cluster: &'a Cluster) -> impl Iterator<Item = &'a Members> {
+        cluster.matchers.classes(self.all[index].1).iter().filter_map(|class| self.members.get(class.index()))
+    }
+
+    /// The error is a controller of its pods that has no count of replicas. The budget then allows nothing.
+    fn expected_pods(&self, index: usize, cluster: &Cluster, workloads: &Workloads) -> Result<u32, WorkloadId> {
+        let budget = &self.all[index].0;
+        if let BudgetLimit::MinAvailable(Amount::Count(_)) = budget.limit {
+            return Ok(self.members(index, cluster).map(|members| members.pods).sum());
+        }
+        let owners =
+            self.members(index, cluster).flat_map(|members| &members.by_workload).filter(|(_, pods)| *pods > 0);
+        let mut owners: SmallVec<[WorkloadId; 4]> = owners.map(|(workload, _)| *workload).collect();
+        owners.sort_unstable();
+        owners.dedup();
+        owners.iter().try_fold(0u32, |sum, &owner| {
+            Ok(sum.saturating_add(workloads[owner].scale(budget.reports_failure).ok_or(owner)?))
+        })
+    }
+
     pub fn status(&self, index: usize, cluster: &Cluster, workloads: &Workloads) -> Status {
-        let (budget, matcher) = &self.all[index];
-        let members = || cluster.matchers.classes(*matcher).iter().filter_map(|class| self.members.get(class.index()));
-        let healthy = members().map(|members| i64::from(members.healthy)).sum();
-        // The replicas of its pods' controllers. If one of those has no such count, the budget allows nothing.
-        let scale = || {
-            let owners = members().flat_map(|members| &members.by_workload).filter(|(_, pods)| *pods > 0);
-            let mut owners: SmallVec<[WorkloadId; 4]> = owners.map(|(workload, _)| *workload).collect();
-            owners.sort_unstable();
-            owners.dedup();
-            owners.iter().try_fold(0u32, |sum, &owner| Some(sum.saturating_add(workloads[owner].scale()?))).unwrap_or(0)
-        };
-        let expected = match budget.limit {
-            BudgetLimit::MinAvailable(Amount::Count(_)) => members().map(|members| members.pods).sum(),
-            _ => scale(),
-        };
+        let budget = &self.all[index].0;
+        let healthy = self.members(index, cluster).map(|members| i64::from(members.healthy)).sum();
+        let expected = self.expected_pods(index, cluster, workloads).unwrap_or(0);
         let needed = i64::from(match budget.limit {
             BudgetLimit::MinAvailable(amount) => amount.rounded_up(expected),
             BudgetLimit::MaxUnavailable(amount) => expected.saturating_sub(amount.rounded_up(expected)),
@@ -102,8 +109,23 @@ impl Budgets {
 
 impl Store {
     pub fn budgets_of(&self, pod: PodId) -> impl Iterator<Item = usize> {
+        self.budgets_of_class(self.pods[pod].class)
+    }
+
+    pub(super) fn check_budgets_reports(&mut self) {
+        for (index, (budget, _)) in self.budgets.all.iter().enumerate().filter(|_| !self.is_snapshot) {
+            if budget.reports_failure
+                && self.budgets.expected_pods(index, &self.scheduler.cluster, &self.workloads).is_ok()
+            {
+                let cause = "the cluster's disruption budgets report SyncFailed and allow no eviction, for a cause that is not in the input, so here they do";
+                self.findings.warn("budget-failed", cause, format!("{}/{}", budget.namespace, budget.name));
+            }
+        }
+    }
+
+    pub(super) fn budgets_of_class(&self, class: ClassId) -> impl Iterator<Item = usize> {
         let cluster = &self.scheduler.cluster;
-        cluster.budgets.selecting(&cluster.matchers, self.pods[pod].class).map(|(index, _)| *index)
+        cluster.budgets.selecting(&cluster.matchers, class).map(|(index, _)| *index)
     }
 
     pub fn veto(&self, id: PodId) -> Option<Veto> {
@@ -125,9 +147,12 @@ impl Store {
         };
         let (budget, status) =
             (&self.budgets.all[index].0, self.budgets.status(index, &self.scheduler.cluster, &self.workloads));
-        format!(
-            "the disruption budget {}/{} allows no eviction ({} healthy, {} needed)",
-            budget.namespace, budget.name, status.healthy, status.needed
-        )
+        let cause = match self.budgets.expected_pods(index, &self.scheduler.cluster, &self.workloads) {
+            Ok(_) => format!("{} healthy, {} needed", status.healthy, status.needed),
+            Err(owner) => {
+                format!("it selects a pod of {}, which has no count of replicas to go by", self.workloads[owner])
+            }
+        };
+        format!("the disruption budget {}/{} allows no eviction ({cause})", budget.namespace, budget.name)
     }
 }

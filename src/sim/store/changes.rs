@@ -108,7 +108,7 @@ impl Store {
     /// A deleted workload has nothing to do, and reads its changes if it is applied again.
     #[inline]
     pub(super) fn requeue(&mut self, workload: WorkloadId) {
-        if self.workloads[workload].spec.is_some()
+        if self.workloads[workload].is_reconciled()
             && !std::mem::replace(&mut self.changes.inbox(workload).is_queued, true)
         {
             self.changes.workloads.push_back(workload);

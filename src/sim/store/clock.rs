@@ -33,6 +33,8 @@ impl Store {
             Timer::TolerationEnds(node) => self.nodes[node].next_eviction != Some(at),
             Timer::Unreachable(outage) => !self.outages[outage as usize].awaits_notice(),
             Timer::EvictionsBegin(node) => self.nodes[node].evicts_from != Some(at),
+            Timer::ForceDeletion(node) => self.nodes[node].force_deletes_at != Some(at),
+            Timer::FinishedPodsExpire(job) => self.revisions[job].finished.expire_at != Some(at),
             Timer::Recovery(_) | Timer::SchedulerFree => false,
         }
     }
@@ -48,6 +50,7 @@ impl Store {
             // In a loop of failed pods and their replacements, the attempt under way speaks for these.
             Timer::Pod { step: PodStep::Bound, .. } | Timer::SchedulerFree => Outlook::Following,
             Timer::TolerationEnds(node) => Outlook::Finite.if_possible(self.evictions_can_end(node)),
+            Timer::ForceDeletion(_) | Timer::FinishedPodsExpire(_) => Outlook::Finite,
             Timer::Pod { .. } | Timer::Unreachable(_) | Timer::EvictionsBegin(_) | Timer::Recovery(_) => {
                 Outlook::Finite
             }
@@ -64,6 +67,8 @@ impl Writer<'_> {
             Timer::Unreachable(outage) => self.mark_unreachable(outage as usize),
             Timer::EvictionsBegin(node) => self.change_node(node, |_| {}),
             Timer::Recovery(outage) => self.recover(outage as usize),
+            Timer::ForceDeletion(node) => self.force_delete_pods(node),
+            Timer::FinishedPodsExpire(job) => self.delete_finished_pods(job),
             // This only makes the instant: the scheduler looks at the clock itself.
             Timer::SchedulerFree => {}
         }

@@ -15,7 +15,7 @@ pub fn adapt_for_daemon(rules: &mut PodRules) {
     let no_schedule =
         conditions.map(|name| format!("node.kubernetes.io/{name}")).chain([UNSCHEDULABLE_TAINT.to_string()]);
     for (key, effect) in no_execute.into_iter().chain(no_schedule.map(|key| (key, Effect::NoSchedule))) {
-        let toleration = Toleration { key: Some(key.into()), value: None, effect: Some(effect), duration: None };
+        let toleration = Toleration::of_key(key, Some(effect));
         rules.tolerations.retain(|own| Toleration { duration: None, ..own.clone() } != toleration);
         rules.tolerations.push(toleration);
     }

@@ -39,6 +39,7 @@ impl Foresight {
             }
             Object::Budget(budget) => self.reads_identity |= selects_by_identity(&budget.selector),
             Object::Node(_) | Object::Namespace { .. } | Object::Claim(_) => {}
+            Object::Quota(_) | Object::Volume(_) | Object::StorageClass(_) | Object::CsiNode(_) => {}
         }
     }
 

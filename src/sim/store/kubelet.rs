@@ -54,7 +54,7 @@ impl Store {
     /// For a pod that is about to be inserted. Only a Job's have one.
     #[inline]
     pub(super) fn draw_lifetime(&mut self, pod: &mut Pod) {
-        if let Some(revision) = pod.revision
+        if let Some(revision) = pod.revision.filter(|_| pod.fault().is_none())
             && let Some(containers) = &mut self.workloads[self.revisions[revision].workload].containers
         {
             containers.draw(pod);
@@ -121,6 +121,7 @@ impl Writer<'_> {
             PodStep::Finished if self.pods[id].ends_in_failure => self.fail_container(id),
             PodStep::Finished => self.end_pod(id, Ending::Succeeded),
             PodStep::Gone => self.remove_pod(id),
+            PodStep::Overdue => self.mark_overdue(id),
         }
     }
 
@@ -141,8 +142,11 @@ impl Writer<'_> {
 
     #[inline]
     pub(super) fn run_pod(&mut self, id: PodId) {
-        self.mark_running(id);
-        self.set_ready(id, true);
+        let fault = self.pods[id].fault().map(|fault| fault.starts);
+        if fault != Some(false) {
+            self.mark_running(id);
+            self.set_ready(id, fault.is_none());
+        }
     }
 
     #[inline]
@@ -184,6 +188,8 @@ impl Writer<'_> {
                 Time::ZERO => self.remove_pod(id),
                 delay => store.set_pod_timer(id, delay, PodStep::Gone),
             }
+        } else {
+            store.strand(id);
         }
     }
 }

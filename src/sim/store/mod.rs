@@ -3,6 +3,7 @@
 //! Bookkeeping is immediate: when a verb returns, every count is up to date. Decisions belong to the actors, and wait
 //! for their turn. Anyone may read a `Store`. The engine changes it through a `Writer`, and an actor through an `Api`.
 
+mod admission;
 mod adoption;
 mod api;
 #[cfg(test)]
@@ -10,9 +11,10 @@ mod audit;
 mod budgets;
 mod census;
 mod changes;
-mod claims;
+
 mod clock;
 mod daemons;
+mod finished;
 mod foresight;
 mod kubelet;
 mod limits;
@@ -30,6 +32,7 @@ mod revisions;
 mod routing;
 mod scheduling;
 mod size_index;
+mod storage;
 mod taints;
 mod timers;
 mod what_if;
@@ -41,17 +44,18 @@ use std::sync::Arc;
 use index_vec::IndexVec;
 use rustc_hash::FxHashMap;
 
+use self::admission::Quotas;
 pub use self::api::Api;
 use self::budgets::Budgets;
 use self::census::Census;
 use self::changes::Changes;
 pub use self::changes::{PodChange, PodEvent, WorkloadChange};
-use self::claims::Claims;
 pub use self::daemons::daemon_belongs;
 use self::foresight::Foresight;
 use self::limits::Work;
 use self::nodes::NodeEntries;
-use self::notices::Notices;
+use self::storage::Storage;
+
 pub use self::pod::{Ending, Pod, PodHandle, PodState, RevisionId, WorkloadId};
 pub use self::pods::NewPod;
 use self::pools::Pool;
@@ -62,10 +66,11 @@ use self::scheduling::Offer;
 use self::timers::Timers;
 pub use self::timers::{Alarm, Outlook};
 pub use self::what_if::WhatIf;
+pub use self::workloads::Origin;
 use self::workloads::Workloads;
 use super::random::Random;
 use super::records::Observer;
-use crate::model::{Name, PodRules, Scenario, SpreadMode, Time};
+use crate::model::{Findings, Name, PodRules, Scenario, SpreadMode, Time};
 use crate::scheduler::Scheduler;
 use crate::scheduler::cluster::Cluster;
 use crate::scheduler::ids::{ClassId, PodId, Slots};
@@ -93,8 +98,9 @@ pub struct Store {
     pods_by_name: Option<FxHashMap<(Name, Name), PodId>>,
     workloads: Workloads,
     revisions: IndexVec<RevisionId, Revision>,
-    claims: Claims,
+    storage: Storage,
     budgets: Budgets,
+    quotas: Quotas,
     nodes: NodeEntries,
     /// Group by group, zone by zone.
     pools: Vec<Pool>,
@@ -113,7 +119,7 @@ pub struct Store {
 
     census: Census,
     work: Work,
-    notices: Notices,
+    findings: Findings,
     name_buffer: String,
     #[cfg(test)]
     audit: Option<Box<audit::Audit>>,
@@ -138,8 +144,9 @@ impl Store {
             pods_by_name: None,
             workloads: Workloads::default(),
             revisions: IndexVec::new(),
-            claims: Claims::default(),
+            storage: Storage::new(scenario),
             budgets: Budgets::new(mode == Mode::Snapshot),
+            quotas: Quotas::default(),
             nodes: NodeEntries::default(),
             pools: Pool::all_of(scenario),
             outages: Vec::new(),
@@ -154,7 +161,7 @@ impl Store {
             provider: Provider::new(scenario),
             census: Census::default(),
             work: Work::default(),
-            notices: Notices::default(),
+            findings: Findings::default(),
             name_buffer: String::new(),
             #[cfg(test)]
             audit: None,

@@ -35,6 +35,7 @@ pub struct NodeEntry {
     pub pinned_pods: SmallVec<[PodId; 4]>,
     /// Set once the control plane has noticed: when the node gets its `NoExecute` taint.
     pub evicts_from: Option<Time>,
+    pub force_deletes_at: Option<Time>,
     /// The outage that it is in because its Node object says so.
     pub reported_outage: Option<usize>,
     /// It is being drained, and goes once it is empty.
@@ -156,7 +157,7 @@ impl Writer<'_> {
         }
         let store = &mut *self.store;
         store.allow_another_node()?;
-        let node = store.with_condition_taints(node, None);
+        let node = store.storage.equip(store.with_condition_taints(node, None));
         let (name, zone) = (node.name.clone(), store.census.zone(node.zone()));
         let id = store.scheduler.cluster.add_node(node, elastic_zone.is_some());
         store.census.add_node(zone, &store.scheduler.cluster.nodes.states[id], false, true);
@@ -181,7 +182,7 @@ impl Writer<'_> {
     fn replace_node(&mut self, id: NodeId, node: Arc<Node>) {
         let store = &mut *self.store;
         debug_assert_eq!(node.name, store.nodes[id].name);
-        let node = store.with_condition_taints(node, store.nodes[id].evicts_from);
+        let node = store.storage.equip(store.with_condition_taints(node, store.nodes[id].evicts_from));
         if node == *store.node_spec(id) {
             return;
         }
@@ -199,6 +200,7 @@ impl Writer<'_> {
         self.node_changed(id);
         if !self.is_snapshot {
             self.note_taints(id);
+            self.plan_force_deletion(id);
         }
     }
 

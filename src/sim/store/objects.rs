@@ -47,6 +47,7 @@ impl Writer<'_> {
     /// Time 0. No name is there twice.
     pub fn apply_input(&mut self) -> Result<(), Error> {
         let scenario = self.scenario.clone();
+        let has_storage = self.storage.apply(&scenario.objects);
         self.apply_surroundings(&scenario.objects)?;
         let sizes = scenario.node_groups.iter().flat_map(|group| &group.zones);
         sizes.enumerate().try_for_each(|(pool, (_, nodes))| self.resize_pool(pool, *nodes))?;
@@ -62,7 +63,9 @@ impl Writer<'_> {
                 self.provider.zones[index].node = Some(self.apply_node(Arc::new(node), Some(index))?);
             }
         }
-        self.apply_workloads_and_pods(&scenario.objects)
+        self.apply_workloads_and_pods(&scenario.objects, has_storage)?;
+        self.check_budgets_reports();
+        Ok(())
     }
 
     pub(super) fn apply(&mut self, objects: &[Object]) -> Result<(), Error> {
@@ -70,8 +73,9 @@ impl Writer<'_> {
         if objects.iter().any(|object| object.as_pod().is_some()) {
             self.index_pod_names();
         }
+        let has_storage = self.storage.apply(objects);
         self.apply_surroundings(objects)?;
-        self.apply_workloads_and_pods(objects)
+        self.apply_workloads_and_pods(objects, has_storage)
     }
 
     /// All that pods and workloads may refer to, so that the order of objects does not matter.
@@ -84,12 +88,20 @@ impl Writer<'_> {
                 Object::Namespace { name, labels } => cluster.set_namespace(name, labels),
                 Object::Service(service) => cluster.set_service(service),
                 Object::ResourcePolicy(policy) => cluster.set_policy(policy),
+                Object::Quota(quota) => store.apply_quota(quota),
                 Object::Budget(budget) => store.budgets.apply(budget, cluster),
-                Object::Claim(claim) => store.claims.apply(claim),
+                Object::Claim(_) | Object::Volume(_) | Object::StorageClass(_) | Object::CsiNode(_) => {}
                 Object::Pod(_) | Object::Workload(_) => continue,
             }
             self.changes.raise_version();
         }
+        if objects.iter().any(|object| matches!(object, Object::Quota(_))) {
+            self.count_usage();
+        }
+        if objects.iter().any(|object| matches!(object, Object::Quota(_) | Object::Budget(_))) {
+            self.review_finished_pods();
+        }
+        self.retry_refused();
         if objects.iter().any(|object| matches!(object, Object::Namespace { .. } | Object::ResourcePolicy(_))) {
             self.provider.routes.clear();
             self.policies_changed();
@@ -98,10 +110,14 @@ impl Writer<'_> {
         Ok(())
     }
 
-    fn apply_workloads_and_pods(&mut self, objects: &[Object]) -> Result<(), Error> {
+    fn apply_workloads_and_pods(&mut self, objects: &[Object], has_storage: bool) -> Result<(), Error> {
         let workloads = objects.iter().filter_map(Object::as_workload);
-        let (owned, free): (Vec<_>, Vec<_>) = workloads.partition(|workload| workload.owner.is_some());
+        let (owned, free): (Vec<_>, Vec<_>) = workloads.partition(|workload| workload.is_revision());
         free.into_iter().chain(owned).for_each(|workload| self.apply_workload(workload));
-        self.apply_pods(objects.iter().filter_map(Object::as_pod).collect())
+        self.apply_pods(objects.iter().filter_map(Object::as_pod).collect())?;
+        if has_storage {
+            self.settle_storage();
+        }
+        Ok(())
     }
 }

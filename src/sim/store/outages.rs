@@ -1,19 +1,22 @@
 //! An outage stops nodes at once. The control plane notices later, and taints them unreachable.
 //!
-//! Follows Kubernetes' `pkg/controller/nodelifecycle/node_lifecycle_controller.go`.
+//! Follows Kubernetes' `pkg/controller/nodelifecycle/node_lifecycle_controller.go` and
+//! `pkg/controller/podgc/gc_controller.go`.
 
 use std::collections::BTreeSet;
 
 use super::pod::PodState;
-use super::timers::Timer;
+use super::timers::{PodStep, Timer};
 use super::{Store, Writer};
-use crate::model::{Name, NodePick, Time, UNREACHABLE_TAINT};
+use crate::model::{Name, NodePick, OUT_OF_SERVICE_TAINT, Time, UNREACHABLE_TAINT};
 use crate::scheduler::ids::{NodeId, PodId, grown};
 
 /// kube-controller-manager's `--node-monitor-grace-period`.
 const TIME_TO_NOTICE: Time = Time::from_seconds(50);
 /// The inverse of its `--node-eviction-rate`, which holds for each zone.
 const REAL_EVICTION_INTERVAL: Time = Time::from_seconds(10);
+/// How often the pod garbage collector runs.
+const COLLECTION_INTERVAL: Time = Time::from_seconds(20);
 /// Leaving that interval out is mentioned once it makes this much difference.
 const NOTABLE_DELAY: Time = Time::from_seconds(60);
 
@@ -37,6 +40,27 @@ impl Outage {
 impl Store {
     pub fn zone_is_down(&self, zone: &Name) -> bool {
         self.outages.iter().any(|outage| outage.zone.as_ref() == Some(zone))
+    }
+
+    fn is_out_of_service(&self, node: NodeId) -> bool {
+        self.nodes[node].evicts_from.is_some()
+            && self.node_spec(node).taints.iter().any(|taint| &*taint.key == OUT_OF_SERVICE_TAINT)
+    }
+
+    /// For a deleted pod that cannot shut down, as its node is down.
+    pub(super) fn strand(&mut self, pod: PodId) {
+        if !self.quotas.are_none() {
+            self.set_pod_timer(pod, self.rules(self.pods[pod].class).termination_grace, PodStep::Overdue);
+        }
+        self.plan_force_deletion(self.pods[pod].node);
+    }
+
+    pub(super) fn plan_force_deletion(&mut self, node: NodeId) {
+        if self.nodes[node].force_deletes_at.is_none() && self.is_out_of_service(node) {
+            let at = (self.now + Time(1)).rounded_up(COLLECTION_INTERVAL);
+            self.nodes[node].force_deletes_at = Some(at);
+            self.set_timer(at - self.now, Timer::ForceDeletion(node));
+        }
     }
 
     pub(super) fn leave_outages(&mut self, node: NodeId) {
@@ -116,14 +140,26 @@ impl Writer<'_> {
             match self.pods[pod].state {
                 PodState::Running => self.stop_pod(pod),
                 PodState::Starting if is_virtual => self.pods[pod].instance.doom(),
-                PodState::Starting | PodState::Terminating => {
+                state @ (PodState::Starting | PodState::Terminating) => {
                     self.cancel_timers(pod);
                     self.release_instance(pod);
+                    if state == PodState::Terminating {
+                        self.strand(pod);
+                    }
                 }
                 _ => {}
             }
         }
         self.changes.raise_version();
+    }
+
+    pub(super) fn force_delete_pods(&mut self, node: NodeId) {
+        self.nodes[node].force_deletes_at = None;
+        for pod in self.pods_on(node) {
+            if self.pods[pod].state == PodState::Terminating && self.is_out_of_service(node) {
+                self.remove_pod(pod);
+            }
+        }
     }
 
     pub(super) fn stop_pod(&mut self, pod: PodId) {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::provider::{CreationFailure, Instance};
-use crate::model::{Name, Phase, Time};
+use crate::model::{Fault, Name, Phase, Time};
 use crate::scheduler::Probe;
 use crate::scheduler::ids::{ClassId, NodeId, PodId, ResidentId, ShapeId, ids};
 use crate::sim::records::Cause;
@@ -109,6 +109,9 @@ pub struct Extras {
     pub started_ago: Time,
     /// A node's own static pod, or a DaemonSet's: a drain leaves it.
     pub stays_on_node: bool,
+    pub fault: Option<Fault>,
+    /// The message of the real scheduler, if a dump says that it found no node.
+    pub reported_unschedulable: Option<Name>,
     /// Of a Job's pod, after failures.
     pub restarts: u32,
 }
@@ -143,6 +146,8 @@ pub struct Pod {
     pub gated_micros: i64,
     pub lifetime: Time,
     pub ends_in_failure: bool,
+    /// It is still terminating after its grace period.
+    pub is_overdue: bool,
     pub instance: Instance,
 }
 
@@ -171,6 +176,7 @@ impl Pod {
             gated_micros: 0,
             lifetime: Time::NEVER,
             ends_in_failure: false,
+            is_overdue: false,
             instance: Instance::default(),
         }
     }
@@ -190,6 +196,10 @@ impl Pod {
 
     pub fn started_ago(&self) -> Time {
         self.extras.as_ref().map_or(Time::ZERO, |extras| extras.started_ago)
+    }
+
+    pub fn fault(&self) -> Option<&Fault> {
+        self.extras.as_ref()?.fault.as_ref()
     }
 
     pub fn pinned(&self) -> Option<NodeId> {

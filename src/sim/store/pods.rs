@@ -1,8 +1,9 @@
 //! Pods are created, bound and deleted, and every count that holds them is kept up to date.
 
 use super::pod::{Ending, Extras, Pod, PodHandle, PodState, QueueOrder, RevisionId};
+
 use super::{PodEvent, Store, Writer};
-use crate::model::{Error, Name, Requests, Time};
+use crate::model::{Admission, Error, Name, Requests, Time};
 use crate::scheduler::cluster::sets::Stage;
 use crate::scheduler::cluster::swap_out;
 use crate::scheduler::ids::{ClassId, NodeId, PodId, ShapeId};
@@ -50,6 +51,16 @@ impl Store {
         Some(&self.pods[handle.id]).filter(|pod| pod.uid() == handle.uid && pod.is_active())
     }
 
+    fn has_room_for(&self, id: PodId, node: NodeId) -> bool {
+        let (node, shape) = (&self.cluster().nodes.states[node], self.cluster().shape(self.pods[id].shape));
+        node.load.pods < node.pod_slots
+            && node.load.size.plus(shape.size()).fits_in(node.allocatable)
+            && shape
+                .others
+                .iter()
+                .all(|&(at, amount)| node.load.other(at).saturating_add(amount) <= node.allocatable_other(at))
+    }
+
     /// Takes room on the node.
     #[inline]
     pub(super) fn put_on_node(&mut self, id: PodId, node: NodeId) {
@@ -86,9 +97,10 @@ impl Store {
         if is_waiting {
             self.dequeue(id);
         }
+        self.charge_pod(id, -1);
         let (pod, cluster) = (&mut self.pods[id], &mut self.scheduler.cluster);
         for (class, up) in [(pod.class, false), (class, true)] {
-            self.budgets.count_pod(class, workload, up);
+            self.budgets.count_pods(class, workload, if up { 1 } else { -1 });
             if pod.is_ready() {
                 self.budgets.count_healthy(class, up);
             }
@@ -99,6 +111,7 @@ impl Store {
             cluster.unbind(pod.resident);
             pod.resident = cluster.bind(pod.probe(id).nominee(), old.node, old.stage, old.started);
         }
+        self.charge_pod(id, 1);
         if is_waiting {
             self.enqueue(id);
         }
@@ -107,23 +120,44 @@ impl Store {
 }
 
 impl Writer<'_> {
+    /// Says whether admission let it be made.
     #[inline]
-    pub(super) fn create_pod(&mut self, new: NewPod<'_>) -> Result<(), Error> {
+    pub(super) fn create_pod(&mut self, new: NewPod<'_>) -> Result<bool, Error> {
+        let workload = self.revisions[new.revision].workload;
+        let of_claims = new.ordinal.and_then(|ordinal| self.create_own_claims(workload, ordinal));
         let probe = self.probe_of(new.revision, new.ordinal);
         let shape = new.requests.map_or(probe.shape, |requests| self.scheduler.cluster.shape_of(requests));
-        let number = new.ordinal.unwrap_or_else(|| self.revisions[new.revision].take_number());
+        let of_template =
+            Admission::at(&self.revisions[new.revision].admission, self.now).and_then(|stage| stage.refusal.clone());
+        if let Some(reason) = of_claims.or(of_template).or_else(|| self.quota_refusal(probe.class, shape)) {
+            self.refuse(format!("pods of {}", self.workloads[workload]), Some(workload), reason);
+            return Ok(false);
+        }
+        if self.now == Time::ZERO
+            && let Some(message) = self.workloads[workload].reported_refusal.take()
+        {
+            let cause = "the cluster refused to make pods that are made here, for a cause that is not in the input";
+            let subject = format!("{} ({message})", self.workloads[workload]);
+            self.findings.warn("refused-in-cluster", cause, subject);
+        }
+        let revision = &mut self.revisions[new.revision];
+        let number = new.ordinal.unwrap_or_else(|| revision.take_number());
         let mut pod = Pod { revision: Some(new.revision), number, ..Pod::new(probe.class, shape) };
+        if new.pinned.is_some() || revision.fault.is_some() {
+            let (pinned, fault) = (new.pinned, revision.fault.clone());
+            *pod.extras_mut() = Extras { pinned, stays_on_node: pinned.is_some(), fault, ..Extras::default() };
+        }
         self.draw_lifetime(&mut pod);
         pod.lifetime = new.lifetime.unwrap_or(pod.lifetime);
-        if new.pinned.is_some() {
-            *pod.extras_mut() = Extras { pinned: new.pinned, stays_on_node: true, ..Extras::default() };
-        }
         let id = self.insert_pod(pod)?;
         match self.rules(probe.class).node_name.clone() {
-            None => self.enqueue(id),
+            None => {
+                self.enqueue(id);
+                self.watch_claims(id);
+            }
             Some(name) => self.bind_by_name(id, &name),
         }
-        Ok(())
+        Ok(true)
     }
 
     /// Makes the pod exist, on no node and in no queue yet.
@@ -140,7 +174,8 @@ impl Writer<'_> {
         let id = store.pods.insert(pod);
         revision.into_iter().for_each(|revision| store.revisions[revision].pods.push(id));
         pinned.into_iter().for_each(|node| store.nodes[node].pinned_pods.push(id));
-        store.budgets.count_pod(class, store.owner(id), true);
+        store.budgets.count_pods(class, store.owner(id), 1);
+        store.charge_pod(id, 1);
         store.pods_submitted += 1;
         store.pod_changed(id, PodEvent::Created);
         self.log_pod("submitted", id, None);
@@ -151,12 +186,16 @@ impl Writer<'_> {
     pub(super) fn bind_by_name(&mut self, id: PodId, name: &Name) {
         let store = &mut *self.store;
         if let Some(node) = store.nodes.find(name) {
+            if !store.is_snapshot && !store.has_room_for(id, node) {
+                let cause = "pods that name their node overfill it. They run here, where a kubelet would fail them";
+                store.findings.warn("node-overfilled", cause, format!("{} on {name}", store.subject(id)));
+            }
             store.put_on_node(id, node);
             return self.finish_binding(id);
         }
         store.pods[id].state = PodState::NodeMissing;
         if store.nodes.awaited.is_empty() {
-            store.warn(format!(
+            store.warn("missing-node", format!(
                 "pod {} names the node {name}, which does not exist. It, and any other such pod, stays Pending until its \
                  node is added. If these pods were dumped from a cluster, give its nodes too",
                 store.full_name(id)
@@ -174,10 +213,7 @@ impl Writer<'_> {
         debug_assert_eq!(pod.state, PodState::Assumed);
         (pod.scheduled, pod.zone) = (store.now, store.nodes[pod.node].zone);
         store.set_state(id, PodState::Starting);
-        if let Some(spec) = store.stateful_set_of(id).cloned() {
-            let pod = &store.pods[id];
-            store.claims.provision(&spec, pod.number, &store.scheduler.cluster.nodes.states[pod.node].spec.labels);
-        }
+        store.bind_claims(id);
         self.log_pod("scheduled", id, None);
     }
 
@@ -185,6 +221,7 @@ impl Writer<'_> {
     pub(super) fn finish_binding(&mut self, id: PodId) {
         self.mark_bound(id);
         if !self.is_snapshot {
+            self.check_against_report(id);
             self.start(id);
             self.enforce_taints_on(id);
         }
@@ -235,7 +272,10 @@ impl Writer<'_> {
             revision.terminating += 1;
             debug_assert!(revision.available as usize <= revision.pods.len());
         }
-        store.budgets.count_pod(class, store.owner(id), false);
+        store.budgets.count_pods(class, store.owner(id), -1);
+        if let Some(revision) = revision.filter(|_| !matches!(ending, Ending::Deleted(_))) {
+            store.keep_finished_pod(revision, class, store.pods[id].shape);
+        }
         store.pod_changed(id, PodEvent::Ended(ending));
     }
 
@@ -258,6 +298,7 @@ impl Writer<'_> {
             store.revisions[revision].terminating -= 1;
         }
         store.cancel_timers(id);
+        store.charge_pod(id, -1);
         store.pods[id].state = PodState::Gone;
         store.pod_changed(id, PodEvent::Gone);
         store.pods.release(id);

@@ -50,7 +50,7 @@ impl Store {
 
     /// The node that the pool would have at this index.
     pub fn pool_node(&self, pool: usize, index: u32) -> Node {
-        self.group_of(pool).node(&self.pools[pool].zone, index)
+        Arc::unwrap_or_clone(self.storage.equip(Arc::new(self.group_of(pool).node(&self.pools[pool].zone, index))))
     }
 }
 

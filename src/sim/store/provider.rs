@@ -192,7 +192,7 @@ impl Store {
                 .push("is larger than any of `elastic.sizes`. It is created and billed at its own size".to_string());
         }
         for warning in warnings {
-            self.warn(format!("{} runs on elastic capacity and {warning}", self.subject(id)));
+            self.warn("elastic-support", format!("{} runs on elastic capacity and {warning}", self.subject(id)));
         }
     }
 

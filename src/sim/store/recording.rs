@@ -23,7 +23,9 @@ impl Store {
             into.push_str(name);
         } else if let Some(revision) = pod.revision {
             into.push_str(&self.revisions[revision].prefix);
-            into.push_str(itoa::Buffer::new().format(pod.number));
+            if self.revisions[revision].numbers_its_pods {
+                into.push_str(itoa::Buffer::new().format(pod.number));
+            }
         }
     }
 
@@ -50,18 +52,21 @@ impl Store {
         }
     }
 
-    /// `None` for a pod that is running.
+    /// Why it is Pending, or is Running in name only.
     pub(super) fn reason_for_pending(&mut self, id: PodId) -> Option<String> {
         let pod = &self.pods[id];
         Some(match pod.state {
-            PodState::Running | PodState::Terminating | PodState::Gone => return None,
+            PodState::Terminating | PodState::Gone => return None,
+            PodState::Running => return pod.fault().map(|fault| fault.reason.to_string()),
             PodState::Waiting => self.reason_for_waiting(pod.probe(id)),
             PodState::NodeMissing => "the node that it names does not exist".to_string(),
             PodState::Assumed => "being bound".to_string(),
             PodState::Stalled => format!("ProviderFailed: {}", pod.instance.last_failure().as_str()),
             _ if pod.state != PodState::Stopped && pod.instance.attempts > 0 => pod.instance.progress_text(),
             _ if !self.nodes[pod.node].is_up() => "its node is in an outage".to_string(),
-            PodState::Starting | PodState::Stopped => "starting on its node".to_string(),
+            PodState::Starting | PodState::Stopped => {
+                pod.fault().map_or("starting on its node", |fault| &fault.reason).to_string()
+            }
         })
     }
 }
@@ -90,7 +95,8 @@ impl Writer<'_> {
             Some(Ending::Deleted(cause)) => (None, Some(cause)),
             Some(Ending::Succeeded) | None => (reason, None),
         };
-        let unfinished = if pod.state == PodState::Running { Phase::Running } else { Phase::Pending };
+        // A node that is down reports nothing, so its pods keep their phase.
+        let unfinished = if pod.has_run() { Phase::Running } else { Phase::Pending };
         self.observer.pod(&PodRecord {
             namespace: &cluster.classes.key(pod.class).rules.namespace,
             name: &name,

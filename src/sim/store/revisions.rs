@@ -4,10 +4,12 @@ use std::sync::Arc;
 
 use super::Store;
 use super::daemons::adapt_for_daemon;
-use super::pod::{Pod, RevisionId, WorkloadId};
+use super::finished::FinishedPods;
+use super::pod::{RevisionId, WorkloadId};
+use super::storage::{is_own_claim, own_claims};
 use crate::model::{
-    Labels, Name, POD_INDEX_LABEL, POD_NAME_LABEL, PodRules, PodTemplate, REVISION_HASH_LABEL, Selector,
-    TEMPLATE_HASH_LABEL, Workload, WorkloadKind,
+    Admission, Controller, Fault, Labels, Name, POD_INDEX_LABEL, POD_NAME_LABEL, PodRules, PodTemplate,
+    REVISION_HASH_LABEL, Selector, TEMPLATE_HASH_LABEL, Workload, WorkloadKind,
 };
 use crate::scheduler::Probe;
 use crate::scheduler::cluster::classes::ClassSpec;
@@ -25,11 +27,19 @@ pub struct Revision {
     /// With what the controller adds.
     pub rules: Arc<PodRules>,
     pub owner_selector: Option<Selector>,
-    /// `None` until a pod is made, and always for pods with claims, whose volumes can change.
+    /// Without its claims, whose volumes can change. `None` until a pod is made.
     class: Option<ClassId>,
     shape: ShapeId,
+    pub admission: Option<Arc<[Admission]>>,
+    /// That of all its dumped pods, which new ones then have too.
+    pub fault: Option<Fault>,
+    pub finished: FinishedPods,
+    /// Its object has a `deletionTimestamp`, so it makes no pod.
+    pub is_being_deleted: bool,
     /// A pod's name is this and its number.
     pub prefix: Name,
+    /// Not if it stands for one pod, whose whole name is the `prefix`.
+    pub numbers_its_pods: bool,
     next_number: u32,
     /// As a ReplicaSet: the pods that it asks for.
     pub replicas: u32,
@@ -75,37 +85,26 @@ impl Store {
         revisions.iter().map(|&id| self.revisions[id].pods.len() as u32).sum()
     }
 
+    /// As if the pod had no claims.
     pub(super) fn class_for(&mut self, rules: Arc<PodRules>, owner_selector: Option<Selector>) -> ClassId {
-        let volumes = self.claims.volumes(rules.claims.iter().map(|claim| (rules.namespace.clone(), claim.clone())));
-        self.scheduler.cluster.class(ClassSpec { rules, owner_selector, volumes })
+        self.scheduler.cluster.class(ClassSpec { rules, owner_selector, ..ClassSpec::default() })
     }
 
     /// Of no pod that exists.
     #[inline]
     pub(super) fn probe_of(&mut self, id: RevisionId, ordinal: Option<u32>) -> Probe {
         let mut class = self.revisions[id].class.unwrap_or_else(|| {
-            let (rules, selector) = (self.revisions[id].rules.clone(), self.revisions[id].owner_selector.clone());
-            let is_lasting = rules.claims.is_empty();
-            let class = self.class_for(rules, selector);
-            self.revisions[id].class = is_lasting.then_some(class);
-            class
+            let class = self.class_for(self.revisions[id].rules.clone(), self.revisions[id].owner_selector.clone());
+            *self.revisions[id].class.insert(class)
         });
-        if let Some(ordinal) = ordinal
-            && let Some(spec) = self.workloads[self.revisions[id].workload].spec.clone()
-        {
-            class = self.class_of_stateful_pod(class, &spec, ordinal);
+        let set = ordinal.and_then(|ordinal| Some((self.stateful_set(self.revisions[id].workload)?.clone(), ordinal)));
+        class = self.class_with_claims(class, &set.as_ref().map_or(Vec::new(), |(spec, at)| own_claims(spec, *at)));
+        if let Some((spec, ordinal)) = set.filter(|_| self.foresight.reads_identity) {
+            class = self.class_with_identity(class, &spec.id.name, ordinal);
         }
-        Probe { pod: PodId::from_raw(u32::MAX), class, shape: self.revisions[id].shape, pinned: None, nominated: None }
-    }
-
-    fn class_of_stateful_pod(&mut self, mut class: ClassId, spec: &Workload, ordinal: u32) -> ClassId {
-        let volumes = self.claims.volumes_of(spec, ordinal);
-        if !volumes.is_empty() {
-            let mut own = self.cluster().classes.key(class).clone();
-            own.volumes.extend(volumes);
-            class = self.scheduler.cluster.class(own);
-        }
-        if self.foresight.reads_identity { self.class_with_identity(class, &spec.id.name, ordinal) } else { class }
+        let admitted = Admission::at(&self.revisions[id].admission, self.now);
+        let shape = admitted.map_or(self.revisions[id].shape, |stage| self.scheduler.cluster.shape_of(&stage.requests));
+        Probe { pod: PodId::from_raw(u32::MAX), class, shape, pinned: None, nominated: None }
     }
 
     pub(super) fn class_with_identity(&mut self, class: ClassId, set: &str, ordinal: u32) -> ClassId {
@@ -114,12 +113,6 @@ impl Store {
         labels.set(POD_NAME_LABEL, format!("{set}-{ordinal}"));
         labels.set(POD_INDEX_LABEL, ordinal.to_string());
         self.scheduler.cluster.class(own)
-    }
-
-    pub(super) fn class_of_replacement(&mut self, id: PodId) -> ClassId {
-        let Pod { revision, number, class, .. } = self.pods[id];
-        let revision = revision.filter(|_| self.stateful_set_of(id).is_some());
-        revision.map_or(class, |revision| self.probe_of(revision, Some(number)).class)
     }
 
     pub(super) fn add_plain_revision(&mut self, workload: WorkloadId, template: &PodTemplate) -> RevisionId {
@@ -131,6 +124,11 @@ impl Store {
             class: None,
             shape: self.scheduler.cluster.shape_of(&template.requests),
             prefix: format!("{}-", self.workloads[workload].info.name).into(),
+            admission: template.admission.clone(),
+            fault: None,
+            finished: FinishedPods::default(),
+            is_being_deleted: false,
+            numbers_its_pods: true,
             next_number: 0,
             replicas: 0,
             is_inferred: false,
@@ -162,7 +160,12 @@ impl Store {
         if spec.id.kind == WorkloadKind::DaemonSet {
             adapt_for_daemon(Arc::make_mut(&mut revision.rules));
         }
-        if spec.id.kind != WorkloadKind::StatefulSet {
+        if spec.id.kind == WorkloadKind::StatefulSet {
+            // A template that is known only from one of its pods has what sets that pod apart.
+            let rules = Arc::make_mut(&mut revision.rules);
+            rules.claims.retain(|claim| spec.template.rules.claims.contains(claim) || !is_own_claim(spec, claim));
+            [POD_NAME_LABEL, POD_INDEX_LABEL].into_iter().for_each(|key| rules.labels.remove(key));
+        } else {
             revision.prefix = format!("{}-{hash}-", spec.id.name).into();
         }
         revision.owner_selector = spec.id.kind.has_scale().then_some(selector);
@@ -186,25 +189,38 @@ impl Store {
         let ordinal = self.workloads[workload].revisions.len();
         let hash = hash.cloned().unwrap_or_else(|| template_hash(&spec.id.name, ordinal));
         let id = self.add_revision(workload, spec, &spec.template, &hash);
+        // A restart mends no fault of the template.
+        let mut others = self.workloads[workload].revisions.iter().map(|&other| &self.revisions[other]);
+        let twin = others.find(|other| other.identity.is_some_and(|(template, _)| template == spec.template_id));
+        self.revisions[id].fault = twin.and_then(|twin| twin.fault.clone());
         self.revisions[id].identity = Some(identity);
         id
     }
 
     /// A dump's ReplicaSet becomes a revision of its Deployment.
     pub(super) fn adopt_replica_set(&mut self, deployment: WorkloadId, replica_set: &Workload) {
-        let key = (replica_set.id.namespace.clone(), replica_set.id.name.clone());
-        let id = self.workloads.replica_sets.get(&key).copied();
+        let key = (replica_set.id.namespace.clone(), replica_set.id.kind.as_str().into(), replica_set.id.name.clone());
+        let id = self.workloads.revisions_by_name.get(&key).copied();
         let id = id.unwrap_or_else(|| self.add_plain_revision(deployment, &replica_set.template));
+        let (mut identity, replicas) =
+            (Some((replica_set.template_id, self.workloads[deployment].restarts)), replica_set.replicas.unwrap_or(1));
+        // Templates that are the same here can differ to the API server. The one with the pods is then the current one.
+        for &twin in self.workloads[deployment].revisions.iter().filter(|&&other| other != id) {
+            identity
+                .take_if(|own| self.revisions[twin].identity == Some(*own) && self.revisions[twin].replicas > replicas);
+        }
         let revision = &mut self.revisions[id];
-        revision.identity = Some((replica_set.template_id, self.workloads[deployment].restarts));
+        (revision.identity, revision.is_being_deleted) = (identity, replica_set.is_being_deleted);
         revision.owner_selector = Some(replica_set.selector.clone());
         revision.prefix = format!("{}-", replica_set.id.name).into();
-        revision.replicas = replica_set.replicas.unwrap_or(1);
-        self.workloads.replica_sets.insert(key, id);
+        revision.replicas = replicas;
+        let reported = &mut self.workloads[deployment].reported_refusal;
+        *reported = reported.take().or_else(|| replica_set.reported_refusal.clone());
+        self.workloads.revisions_by_name.insert(key, id);
         self.requeue(deployment);
     }
 
-    /// For dumped pods whose revision no object describes. The first to be asked for is taken as the current one.
+    /// For dumped pods whose revision no object describes. Unless the status says, the first to be asked for is the current one.
     pub(super) fn adopt_revision(
         &mut self,
         workload: WorkloadId,
@@ -214,6 +230,12 @@ impl Store {
         let Some(spec) = self.workloads[workload].spec.clone() else {
             return self.add_plain_revision(workload, template);
         };
+        if let Controller::StatefulSet(set) = &spec.controller
+            && set.update_revision.is_some()
+            && self.find_current_revision(workload, &spec).is_none()
+        {
+            self.add_current_revision(workload, &spec, set.update_revision.as_ref());
+        }
         let has_revisions = spec.id.kind.revision_label().is_some();
         let has_hash = |id: &RevisionId| {
             let labels = &self.revisions[*id].rules.labels;

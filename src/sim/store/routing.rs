@@ -2,8 +2,8 @@
 
 use super::Store;
 use crate::model::{ECI_LABEL, Effect, Elastic, NOT_READY_TAINT, PodRules, Taint, Toleration, UNREACHABLE_TAINT};
-use crate::scheduler::cluster::rules::NodeRule;
 use crate::scheduler::ids::{ClassId, NodeId, grown};
+use crate::scheduler::out_of_reach;
 
 /// Who chooses a pod's node.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -53,7 +53,7 @@ impl Store {
         }
         let (pod, cluster) = (self.rules(class), &self.scheduler.cluster);
         let is_steered =
-            steers(pod) || cluster.policy_of(class).is_some() || !cluster.classes.key(class).volumes.is_empty();
+            steers(pod) || cluster.policy_of(class).is_some() || cluster.classes.key(class).mounts.narrow_the_choice();
         match (self.provider.is_mixed(), pod.eci.turn_spreading_off()) {
             _ if self.is_labelled_elastic(pod) => Route::Provider,
             (true, true) => Route::ProviderIfElastic,
@@ -73,11 +73,7 @@ impl Store {
         if must_be_invited && !by_policy && !own_taint.is_tolerated_by(&tolerations) {
             return None;
         }
-        let volumes = spec.volumes.iter().flat_map(|volume| {
-            let zones = NodeRule::OutsideVolumeZones(volume.zone_labels.clone());
-            volume.node_affinity.clone().map(NodeRule::MatchesNoTerm).into_iter().chain([zones])
-        });
-        let out_of_reach = NodeRule::Any(volumes.collect());
+        let out_of_reach = out_of_reach(&spec.mounts);
         let is_open = |node: &NodeId| {
             let node = self.node_spec(*node);
             let bars = |taint: &Taint| taint.is_hard() && *taint != own_taint && !taint.is_tolerated_by(&tolerations);

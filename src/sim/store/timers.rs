@@ -4,6 +4,7 @@ use std::cmp::{Ordering, Reverse};
 
 use dary_heap::QuaternaryHeap;
 
+use super::pod::RevisionId;
 use crate::model::Time;
 use crate::scheduler::ids::{NodeId, PodId};
 
@@ -19,6 +20,8 @@ pub enum PodStep {
     Available,
     Finished,
     Gone,
+    /// It cannot shut down, and its grace period is over.
+    Overdue,
 }
 
 /// The store's own.
@@ -37,6 +40,10 @@ pub enum Timer {
     /// Void unless it is still the time from which the node evicts.
     EvictionsBegin(NodeId),
     Recovery(u32),
+    /// The pod garbage collector looks at a node that is out of service.
+    ForceDeletion(NodeId),
+    /// Void unless it is still the time at which they do.
+    FinishedPodsExpire(RevisionId),
 }
 
 /// A timer, and whose it is.

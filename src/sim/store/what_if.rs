@@ -108,9 +108,9 @@ impl<'a> WhatIf<'a> {
         }
     }
 
-    /// The pod that would take this one's place. A StatefulSet's is held by volumes that this one was made without.
+    /// The pod that would take this one's place. It may be held by volumes that this one was made without.
     pub fn replacement_of(&mut self, pod: PodId) -> Probe {
-        Probe { class: self.writer.class_of_replacement(pod), ..self.pods[pod].probe(pod) }
+        Probe { class: self.writer.present_class(pod), ..self.pods[pod].probe(pod) }
     }
 
     /// The first node that passes the filters, whatever its score.

@@ -11,12 +11,16 @@ use super::kubelet::JobContainers;
 use super::pod::{RevisionId, WorkloadId};
 use super::{Store, WorkloadChange, Writer};
 use crate::model::{
-    Controller, Name, Owner, PodRules, PodTemplate, STREAM_KIND, Time, Workload, WorkloadKind, WorkloadRef, ZONE_LABEL,
+    self, Controller, Name, Owner, PodRules, PodTemplate, STREAM_KIND, Time, Workload, WorkloadKind, WorkloadRef,
+    ZONE_LABEL,
 };
 use crate::scheduler::cluster::rules::NodeRule;
 use crate::scheduler::ids::PodId;
 use crate::scheduler::unselected;
 use crate::sim::records::{Cause, WorkloadInfo};
+
+/// Custom resources that are known to have no scale subresource.
+const UNSCALABLE_KINDS: [&str; 2] = ["StrimziPodSet", "DaemonSet"];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Origin {
@@ -25,6 +29,8 @@ pub enum Origin {
     Stream {
         is_endless: bool,
     },
+    /// A custom resource, known from its pods. They are replaced by copies.
+    Operator,
     /// Only its pods name it. Nothing replaces them.
     OwnerReference,
 }
@@ -45,11 +51,20 @@ pub struct WorkloadEntry {
     /// Oldest first.
     pub revisions: Vec<RevisionId>,
     pub containers: Option<Box<JobContainers>>,
+    /// Why admission refused a pod in its controller's last turn.
+    pub refusal: Option<Name>,
+    /// Why the real cluster did, until a pod is made here.
+    pub reported_refusal: Option<Name>,
 }
 
 impl WorkloadEntry {
     pub fn has_controller(&self) -> bool {
-        self.origin == Origin::Applied
+        matches!(self.origin, Origin::Applied | Origin::Operator)
+    }
+
+    /// It has a controller, and has not been deleted.
+    pub fn is_reconciled(&self) -> bool {
+        self.spec.is_some() || self.origin == Origin::Operator
     }
 
     pub fn is_endless_stream(&self) -> bool {
@@ -58,12 +73,15 @@ impl WorkloadEntry {
 
     /// The replicas that it asks for.
     pub fn wanted(&self) -> Option<u32> {
-        (self.has_controller() && self.kind != Some(WorkloadKind::Job)).then_some(self.replicas)
+        (self.has_controller() && !self.kind.is_some_and(WorkloadKind::runs_to_completion)).then_some(self.replicas)
     }
 
-    /// What it adds to the pods that a disruption budget expects. `None` for a kind that cannot be scaled.
-    pub fn scale(&self) -> Option<u32> {
-        self.kind.is_none_or(WorkloadKind::has_scale).then_some(self.replicas)
+    /// What it adds to the pods that a disruption budget expects. `None` for a kind that cannot be scaled, which an owner
+    /// outside the input is taken to be if the `budget_has_failed` in the cluster.
+    pub fn scale(&self, budget_has_failed: bool) -> Option<u32> {
+        let is_unseen = matches!(self.origin, Origin::Operator | Origin::OwnerReference);
+        let is_unscalable = is_unseen && (budget_has_failed || UNSCALABLE_KINDS.contains(&&*self.info.kind));
+        (self.kind.is_none_or(WorkloadKind::has_scale) && !is_unscalable).then_some(self.replicas)
     }
 }
 
@@ -78,8 +96,8 @@ pub struct Workloads {
     entries: IndexVec<WorkloadId, WorkloadEntry>,
     /// By namespace, kind and name.
     by_name: FxHashMap<(Name, Name, Name), WorkloadId>,
-    /// A dump's ReplicaSets that belong to a Deployment, by namespace and name.
-    pub replica_sets: FxHashMap<(Name, Name), RevisionId>,
+    /// The objects that are revisions of another, such as a Deployment's ReplicaSets, by namespace, kind and name.
+    pub revisions_by_name: FxHashMap<(Name, Name, Name), RevisionId>,
     pub daemon_sets: Vec<WorkloadId>,
 }
 
@@ -129,12 +147,17 @@ impl Store {
 
     #[inline]
     pub(super) fn stateful_set_of(&self, pod: PodId) -> Option<&Arc<Workload>> {
-        self.workload_of(pod).filter(|entry| entry.kind == Some(WorkloadKind::StatefulSet))?.spec.as_ref()
+        self.stateful_set(self.owner(pod)?)
+    }
+
+    #[inline]
+    pub(super) fn stateful_set(&self, id: WorkloadId) -> Option<&Arc<Workload>> {
+        Some(&self.workloads[id]).filter(|entry| entry.kind == Some(WorkloadKind::StatefulSet))?.spec.as_ref()
     }
 
     /// Whether a controller makes another pod for this one, however often that fails.
     pub(super) fn is_replaced_without_end(&self, pod: PodId) -> bool {
-        self.workload_of(pod).is_some_and(|entry| entry.spec.is_some() && entry.kind != Some(WorkloadKind::Job))
+        self.workload_of(pod).is_some_and(|entry| entry.is_reconciled() && entry.kind != Some(WorkloadKind::Job))
     }
 
     pub(super) fn scale(&mut self, id: WorkloadId, replicas: u32) {
@@ -168,21 +191,24 @@ impl Store {
         let owners: Vec<&WorkloadEntry> = self.workloads.iter().filter(has_lost_pods).collect();
         if let [first, others @ ..] = &owners[..] {
             let more = if others.is_empty() { String::new() } else { format!(" and {} more", others.len()) };
-            self.warn(format!(
-                "pods were removed and never replaced, because their owners are not in the input: {first}{more}"
-            ));
+            self.warn(
+                "missing-owner",
+                format!(
+                    "pods were removed and never replaced, because their owners are not in the input: {first}{more}"
+                ),
+            );
         }
     }
 }
 
 impl Writer<'_> {
     /// Finds or makes the entry, and tells the observer.
-    fn announce(&mut self, kind: &str, name: &Name, pod: &PodRules) -> WorkloadId {
+    fn announce(&mut self, kind: &str, built_in: Option<WorkloadKind>, name: &Name, pod: &PodRules) -> WorkloadId {
         let zone_constraints = pod.spread.iter().filter(|constraint| &*constraint.topology_key == ZONE_LABEL);
         let zone_max_skew = zone_constraints.map(|constraint| constraint.max_skew).min();
         let info =
             WorkloadInfo { namespace: pod.namespace.clone(), kind: kind.into(), name: name.clone(), zone_max_skew };
-        let (store, kind) = (&mut *self.store, WorkloadKind::named(kind));
+        let (store, kind) = (&mut *self.store, built_in);
         let key = (info.namespace.clone(), info.kind.clone(), info.name.clone());
         let id = *store.workloads.by_name.entry(key).or_insert_with(|| {
             store.workloads.entries.push(WorkloadEntry {
@@ -195,6 +221,8 @@ impl Writer<'_> {
                 restarts: 0,
                 revisions: Vec::new(),
                 containers: None,
+                refusal: None,
+                reported_refusal: None,
             })
         });
         self.observer.workload(id.index(), &info);
@@ -211,18 +239,19 @@ impl Writer<'_> {
 
     pub(super) fn apply_workload(&mut self, spec: &Arc<Workload>) {
         if let Some(owner) = &spec.owner
-            && let Some(kind @ WorkloadKind::Deployment) = WorkloadKind::named(&owner.kind)
+            && let Some(kind @ WorkloadKind::Deployment) = owner.built_in.filter(|_| spec.is_revision())
             && let Some(deployment) =
                 self.find_workload(&WorkloadRef { kind, name: owner.name.clone(), ..spec.id.clone() })
         {
             return self.adopt_replica_set(deployment, spec);
         }
-        let id = self.announce(spec.id.kind.as_str(), &spec.id.name, &spec.template.rules);
+        let id = self.announce(spec.id.kind.as_str(), Some(spec.id.kind), &spec.id.name, &spec.template.rules);
         let store = &mut *self.store;
         let entry = &mut store.workloads[id];
         let is_new = entry.spec.replace(spec.clone()).is_none();
         entry.replicas = spec.replicas.unwrap_or(if is_new { 1 } else { entry.replicas });
         entry.min_ready = spec.min_ready;
+        entry.reported_refusal.clone_from(&spec.reported_refusal);
         if let Controller::Job(job) = &spec.controller
             && is_new
         {
@@ -244,11 +273,12 @@ impl Writer<'_> {
         if let Some(spec) = spec
             && matches!(&spec.controller, Controller::StatefulSet(set) if set.delete_claims_when_deleted)
         {
-            self.claims.delete_all(&spec);
+            self.storage.delete_claims_of(&spec);
         }
         self.workload_changed(id, WorkloadChange::Deleted);
         for revision in revisions {
             self.revisions[revision].replicas = 0;
+            self.delete_finished_pods(revision);
             for pod in self.revisions[revision].pods.clone() {
                 self.delete_pod(pod, Cause::WorkloadDeletion);
             }
@@ -258,7 +288,7 @@ impl Writer<'_> {
 
     pub(super) fn add_stream(&mut self, index: usize, is_endless: bool) -> RevisionId {
         let stream = &self.scenario.arrivals.clone()[index];
-        let id = self.announce(STREAM_KIND, &stream.name, &stream.template.rules);
+        let id = self.announce(STREAM_KIND, None, &stream.name, &stream.template.rules);
         self.workloads[id].origin = Origin::Stream { is_endless };
         self.add_plain_revision(id, &stream.template)
     }
@@ -266,8 +296,26 @@ impl Writer<'_> {
     pub(super) fn add_absent_owner(&mut self, owner: &Owner, template: &PodTemplate) -> RevisionId {
         let mut rules = PodRules::clone(&template.rules);
         // A DaemonSet's pod is tied to its node, which says nothing of the DaemonSet's zones.
-        rules.node_affinity.required.take_if(|_| WorkloadKind::named(&owner.kind) == Some(WorkloadKind::DaemonSet));
-        let id = self.announce(&owner.kind, &owner.name, &rules);
+        rules.node_affinity.required.take_if(|_| &*owner.kind == WorkloadKind::DaemonSet.as_str());
+        let id = self.announce(&owner.kind, owner.built_in, &owner.name, &rules);
         self.add_plain_revision(id, template)
+    }
+
+    /// Each pod of an operator is a revision of its own, so that its copy has its name and its claims.
+    pub(super) fn add_operator_pod(&mut self, owner: &Owner, pod: &model::Pod) -> RevisionId {
+        let key = (pod.template.rules.namespace.clone(), "Pod".into(), pod.name.clone());
+        if let Some(&known) = self.workloads.revisions_by_name.get(&key) {
+            return known;
+        }
+        let id = self.add_absent_owner(owner, &pod.template);
+        let store = &mut *self.store;
+        let revision = &mut store.revisions[id];
+        (revision.prefix, revision.numbers_its_pods) = (pod.name.clone(), false);
+        let entry = &mut store.workloads[revision.workload];
+        if entry.origin == Origin::OwnerReference {
+            entry.origin = Origin::Operator;
+        }
+        store.workloads.revisions_by_name.insert(key, id);
+        id
     }
 }

@@ -68,7 +68,7 @@ impl Autoscaler {
 /// A bare pod would be lost, and one of `kube-system` with no budget is too important to guess about.
 fn may_move(pod: PodId, store: &Store) -> bool {
     let rules = store.rules(store.pod(pod).class);
-    let is_controlled = store.workload_of(pod).is_some_and(|workload| workload.spec.is_some());
+    let is_controlled = store.workload_of(pod).is_some_and(|workload| workload.is_reconciled());
     let is_guarded = &*rules.namespace == "kube-system" && store.budgets_of(pod).next().is_none();
     rules.safe_to_evict.unwrap_or(is_controlled && !is_guarded) && store.veto(pod).is_none()
 }

@@ -32,13 +32,20 @@ pub struct DaemonSetState {
     changed: BTreeSet<NodeId>,
     /// Nodes whose only pod is old and available.
     outdated: BTreeSet<NodeId>,
-}
-
-fn add_pod(revision: RevisionId, node: NodeId, api: &mut Api<'_>) -> Result<(), Error> {
-    api.create_pod(NewPod { pinned: Some(node), ..NewPod::of(revision) })
+    /// Nodes whose pod admission refused, to be tried in the next turn.
+    refused: Vec<NodeId>,
 }
 
 impl DaemonSetState {
+    fn add_pod(&mut self, revision: RevisionId, node: NodeId, api: &mut Api<'_>) -> Result<(), Error> {
+        if api.workload(api.revision(revision).workload).refusal.is_some()
+            || !api.create_pod(NewPod { pinned: Some(node), ..NewPod::of(revision) })?
+        {
+            self.refused.push(node);
+        }
+        Ok(())
+    }
+
     fn next_changed_node(&mut self, id: WorkloadId, api: &mut Api<'_>) -> Option<NodeId> {
         while let Some(change) = api.next_change(id) {
             match change {
@@ -83,6 +90,7 @@ impl DaemonSetState {
         api: &mut Api<'_>,
     ) -> Result<(), Error> {
         let current = api.current_revision(id, spec);
+        self.changed.extend(self.refused.drain(..));
         let surges = rolling.is_some_and(|rolling| rolling.max_surge.rounded_up(1) > 0);
         loop {
             while let Some(node) = self.next_changed_node(id, api) {
@@ -95,7 +103,7 @@ impl DaemonSetState {
             });
             let Some(node) = has_budget.then(|| self.outdated.pop_first()).flatten() else { break };
             if surges {
-                add_pod(current, node, api)?;
+                self.add_pod(current, node, api)?;
             } else {
                 self.slots[node.index()].pods.iter().for_each(|&pod| api.delete_pod(pod, Cause::Rollout));
             }
@@ -129,11 +137,11 @@ impl DaemonSetState {
         self.outdated.remove(&node);
         match (old, new, surges) {
             _ if !may_stay => pods.into_iter().for_each(|pod| api.delete_pod(pod, Cause::NodeChange)),
-            _ if is_wanted && pods.is_empty() => add_pod(current, node, api)?,
+            _ if is_wanted && pods.is_empty() => self.add_pod(current, node, api)?,
             (Some((old, _)), Some((_, true)), _) | (Some((old, false)), None, Some(false)) => {
                 api.delete_pod(old, Cause::Rollout)
             }
-            (Some((_, false)), None, Some(true)) if is_wanted => add_pod(current, node, api)?,
+            (Some((_, false)), None, Some(true)) if is_wanted => self.add_pod(current, node, api)?,
             (Some((_, true)), None, Some(surges)) if is_wanted || !surges => _ = self.outdated.insert(node),
             _ => {}
         }

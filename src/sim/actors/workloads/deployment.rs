@@ -64,6 +64,9 @@ impl DeploymentState {
         for set in turn.sets_in_use() {
             turn.resize(set, turn.asked(set), Cause::ScaleDown)?;
         }
+        if spec.is_being_deleted {
+            return Ok(());
+        }
         let is_rescaled = before.is_some_and(|before| before.replicas != limits.replicas);
         if paused || is_rescaled && !turn.sets_in_use().is_empty() {
             turn.rescale(spec, rolling.and(before).map(|before| before.most_pods))?;

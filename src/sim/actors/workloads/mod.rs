@@ -4,6 +4,7 @@ mod daemon_set;
 mod deletion_order;
 mod deployment;
 mod job;
+mod operator;
 mod replica_set;
 mod stateful_set;
 mod stuck;
@@ -13,10 +14,10 @@ use self::deployment::DeploymentState;
 use self::job::JobState;
 use self::replica_set::PodCount;
 use self::stateful_set::StatefulSetState;
-use crate::model::{Controller, Error, Time, Workload};
+use crate::model::{Controller, Error, Time, Workload, WorkloadKind};
 use crate::scheduler::ids::grown;
 use crate::sim::actor::{Actor, When};
-use crate::sim::store::{Api, Store, WorkloadId};
+use crate::sim::store::{Api, Origin, Store, WorkloadId};
 
 /// A timer's key is a Job whose deadline it is.
 #[derive(Clone, Default)]
@@ -54,7 +55,14 @@ impl State {
 
 impl Workloads {
     fn sync(&mut self, id: WorkloadId, api: &mut Api<'_>) -> Result<(), Error> {
+        if api.workload(id).origin == Origin::Operator {
+            return operator::sync(id, api);
+        }
         let Some(spec) = api.workload(id).spec.clone() else { return Ok(()) };
+        // A Deployment's ReplicaSets carry on until they are deleted themselves.
+        if spec.is_being_deleted && spec.id.kind != WorkloadKind::Deployment {
+            return Ok(());
+        }
         match (grown(&mut self.states, id.index()).get_or_insert_with(|| State::new(&spec)), &spec.controller) {
             (State::ReplicaSet(count), Controller::ReplicaSet) => replica_set::sync(count, id, &spec, api)?,
             (State::Deployment(state), Controller::Deployment { rolling, paused }) => {
@@ -110,7 +118,7 @@ impl Actor for Workloads {
     }
 
     fn stuck(&self, verdict: &str, api: &mut Api<'_>) -> Vec<String> {
-        let ids = (0..self.states.len()).map(WorkloadId::new);
-        ids.filter_map(|id| stuck::describe(id, self.state(id)?, verdict, api)).collect()
+        let ids = (0..api.workloads().count()).map(WorkloadId::new);
+        ids.filter_map(|id| stuck::describe(id, self.state(id), verdict, api)).collect()
     }
 }

@@ -57,7 +57,12 @@ impl PodCount {
         let counted = if is_deployment { std::slice::from_ref(&revision) } else { &entry.revisions };
         let have = api.active_pods(counted);
         if have <= wanted {
-            return (have..wanted).try_for_each(|_| api.create_pod(NewPod::of(revision)));
+            for _ in have..wanted {
+                if api.revision(revision).is_being_deleted || !api.create_pod(NewPod::of(revision))? {
+                    break;
+                }
+            }
+            return Ok(());
         }
         let pods = match wanted {
             0 => counted.iter().flat_map(|&id| &api.revision(id).pods).copied().collect(),

@@ -5,7 +5,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use crate::model::{Error, StatefulSet, Workload};
+use crate::model::{Error, REVISION_HASH_LABEL, StatefulSet, Workload};
 use crate::scheduler::ids::PodId;
 use crate::sim::records::Cause;
 use crate::sim::store::{Api, NewPod, PodChange, PodEvent, RevisionId, Store, WorkloadChange, WorkloadId};
@@ -59,7 +59,13 @@ impl StatefulSetState {
 
     fn survey(&mut self, update: RevisionId, set: &StatefulSet, store: &Store) {
         let revision_of = |pod: &PodId| store.pod(*pod).revision;
-        self.settled_revision = self.settled_revision.or(self.members.values().next().and_then(revision_of));
+        let is_named = |&revision: &RevisionId| {
+            set.current_revision.is_some()
+                && store.revision(revision).rules.labels.get(REVISION_HASH_LABEL) == set.current_revision.as_ref()
+        };
+        let named = || store.workload(store.revision(update).workload).revisions.iter().copied().find(is_named);
+        self.settled_revision =
+            self.settled_revision.or_else(named).or(self.members.values().next().and_then(revision_of));
         self.outdated =
             self.members.iter().filter(|(_, pod)| revision_of(pod) != Some(update)).map(|(&at, _)| at).collect();
         (self.update_revision, self.unborn) = (Some(update), set.first_ordinal);
@@ -101,7 +107,9 @@ impl StatefulSetState {
             }
             let is_spared = partition(set).is_some_and(|partition| ordinal < partition);
             let revision = self.settled_revision.filter(|_| is_spared).unwrap_or(update);
-            api.create_pod(NewPod { ordinal: Some(ordinal), ..NewPod::of(revision) })?;
+            if !api.create_pod(NewPod { ordinal: Some(ordinal), ..NewPod::of(revision) })? {
+                return Ok(());
+            }
             self.catch_up(id, api);
         }
         if is_held_up(self, wanted.end) || !self.remove_surplus(spec, set, &wanted, api) {

@@ -16,9 +16,16 @@ enum Unfinished {
     Recovery,
 }
 
-pub fn describe(id: WorkloadId, state: &State, verdict: &str, api: &mut Api<'_>) -> Option<String> {
+pub fn describe(id: WorkloadId, state: Option<&State>, verdict: &str, api: &mut Api<'_>) -> Option<String> {
+    state.and_then(|state| describe_unfinished(id, state, verdict, api)).or_else(|| {
+        let entry = Some(api.workload(id)).filter(|entry| entry.is_reconciled())?;
+        Some(format!("The scale-up of {entry} {verdict}. Its pods are refused: {}.", entry.refusal.as_ref()?))
+    })
+}
+
+fn describe_unfinished(id: WorkloadId, state: &State, verdict: &str, api: &mut Api<'_>) -> Option<String> {
     let entry = api.workload(id);
-    let spec = entry.spec.as_ref()?;
+    let spec = entry.spec.as_ref().filter(|spec| !spec.is_being_deleted)?;
     let current = api.find_current_revision(id, spec)?;
     let old: Vec<RevisionId> = entry.revisions.iter().copied().filter(|&revision| revision != current).collect();
     let (old_pods, old_are_terminating) =
@@ -54,6 +61,9 @@ pub fn describe(id: WorkloadId, state: &State, verdict: &str, api: &mut Api<'_>)
         Unfinished::Start => format!("The start of {entry} {verdict}"),
         Unfinished::Recovery => format!("The recovery of {entry} {verdict}"),
     };
+    if let Some(refusal) = &entry.refusal {
+        return Some(format!("{what}. Its pods are refused: {refusal}."));
+    }
     let cause = match blocker {
         Some(pod) => describe_blocker(pod, api),
         None if old_are_terminating => "Old pods cannot terminate on nodes that are down.".to_string(),
@@ -65,6 +75,7 @@ pub fn describe(id: WorkloadId, state: &State, verdict: &str, api: &mut Api<'_>)
 fn describe_blocker(pod: PodId, api: &mut Api<'_>) -> String {
     let name = api.full_name(pod);
     match api.reason_for_pending(pod) {
+        Some(reason) if api.pod(pod).has_run() => format!("It waits for {name}, which is not ready: {reason}."),
         Some(reason) => format!("It waits for {name}, which is Pending: {}.", reason.trim_end_matches('.')),
         None if api.pod(pod).state == PodState::Running => format!("It waits for {name}, which is not ready."),
         None => format!("It waits for {name}, which cannot terminate on a node that is down."),

@@ -1,0 +1,87 @@
+//! What the nodes of groups and of `elastic` need in order to be like the real ones that the objects were written for.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::ScenarioReader;
+use super::capacity::DISK_GIB;
+use crate::input::document::Value;
+use crate::model::{
+    EPHEMERAL_STORAGE, HOSTNAME_LABEL, Name, NodeTerm, Object, Operator, PodTemplate, Requirement, Scenario,
+    VolumeLabels, ZONE_LABEL,
+};
+
+impl ScenarioReader<'_> {
+    pub(super) fn complete_made_nodes(&mut self, root: Value, scenario: &mut Scenario) {
+        if scenario.node_groups.is_empty() && scenario.elastic.is_none() {
+            return;
+        }
+        let wants_disk =
+            |pod: &PodTemplate| pod.requests.amounts.others.iter().any(|(name, _)| &**name == EPHEMERAL_STORAGE);
+        let (mut is_disk_wanted, mut has_attach_limits) =
+            (scenario.arrivals.iter().any(|s| wants_disk(&s.template)), false);
+        for object in scenario.all_objects() {
+            match object {
+                Object::Pod(pod) => is_disk_wanted |= wants_disk(&pod.template),
+                Object::Workload(workload) => is_disk_wanted |= wants_disk(&workload.template),
+                Object::CsiNode(node) => {
+                    has_attach_limits |= node.drivers.iter().any(|driver| driver.attach_limit.is_some())
+                }
+                _ => {}
+            }
+        }
+        let labels = volume_labels(scenario);
+        for (group, written) in scenario.node_groups.iter_mut().zip(root.get("nodeGroups").items()) {
+            if is_disk_wanted && !written.get("allocatable").get(EPHEMERAL_STORAGE).exists() {
+                self.assume(
+                    &format!("nodeGroups.{}.allocatable.{EPHEMERAL_STORAGE}", group.name),
+                    &format!("{DISK_GIB}Gi"),
+                );
+            }
+            group.volume_labels = labels.clone();
+        }
+        if has_attach_limits && !scenario.node_groups.is_empty() {
+            self.assumptions
+                .push("A group's node that no CSINode names is assumed to attach any number of volumes.".into());
+        }
+        scenario.elastic.iter_mut().for_each(|elastic| elastic.volume_labels = labels.clone());
+    }
+}
+
+fn volume_labels(scenario: &Scenario) -> VolumeLabels {
+    let mut asked: BTreeMap<&Name, BTreeSet<&Name>> = BTreeMap::new();
+    for object in scenario.all_objects() {
+        let terms: &[NodeTerm] = match object {
+            Object::Volume(volume) => {
+                let regions = volume.reach.zone_labels.iter().filter(|(key, _)| key.ends_with("region"));
+                regions.for_each(|(key, values)| asked.entry(key).or_default().extend(values));
+                volume.reach.node_affinity.as_deref().unwrap_or_default()
+            }
+            Object::StorageClass(class) => class.allowed_topologies.as_deref().unwrap_or_default(),
+            Object::CsiNode(node) => {
+                node.drivers
+                    .iter()
+                    .flat_map(|driver| &driver.topology_keys)
+                    .for_each(|key| _ = asked.entry(key).or_default());
+                &[]
+            }
+            _ => &[],
+        };
+        for Requirement { key, operator } in terms.iter().flat_map(|term| &term.labels.0) {
+            if let Operator::In(values) = operator {
+                asked.entry(key).or_default().extend(values);
+            }
+        }
+    }
+    let of_groups = scenario.node_groups.iter().flat_map(|group| &group.zones).map(|(zone, _)| zone);
+    let zones: BTreeSet<&Name> =
+        of_groups.chain(scenario.elastic.iter().flat_map(|e| &e.zones).map(|(zone, _)| zone)).collect();
+    let mut labels = VolumeLabels::default();
+    for (key, values) in asked.into_iter().filter(|(key, _)| ![ZONE_LABEL, HOSTNAME_LABEL].contains(&&***key)) {
+        if key.to_lowercase().ends_with("zone") || !values.is_disjoint(&zones) {
+            labels.zone_keys.push(key.clone());
+        } else if let (true, 1, Some(&region)) = (key.ends_with("region"), values.len(), values.first()) {
+            labels.shared.set(key.clone(), region.clone());
+        }
+    }
+    labels
+}
