@@ -2,6 +2,7 @@
 
 mod compare;
 mod console;
+mod dump;
 mod example;
 mod explain;
 mod flags;
@@ -49,6 +50,8 @@ enum Command {
     Sweep(sweep::Args),
     /// Find the lowest value that meets some requirements on every seed
     Plan(plan::Args),
+    /// Print a cluster as one input, through kubectl and without its secrets
+    Dump(dump::Args),
     /// Join the shards of a sweep
     Merge(merge::Args),
     /// Reproduce a results folder from the input that it recorded
@@ -92,6 +95,7 @@ fn execute(command: Command) -> Result<Verdict, Error> {
         Command::Compare(args) => compare::main(args),
         Command::Sweep(args) => sweep::main(args),
         Command::Plan(args) => plan::main(args),
+        Command::Dump(args) => dump::main(&args),
         Command::Merge(args) => merge::main(&args),
         Command::Replay(args) => replay::main(&args),
         Command::Example(args) => example::main(&args),

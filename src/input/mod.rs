@@ -6,6 +6,7 @@
 
 mod assembly;
 mod document;
+mod dump;
 mod files;
 
 #[cfg(any(test, fuzzing))]
@@ -28,6 +29,7 @@ mod words;
 use std::io;
 
 pub use assembly::Source;
+pub use dump::Dump;
 pub use overrides::{Override, parse_workload};
 pub use scenario::Resolved;
 pub use schema::schema;

@@ -11,7 +11,7 @@ use serde_json::ser::Formatter;
 
 use super::assembly::{Assembly, Given};
 use super::document::{Kind, Value};
-use super::kube::{TemplateText, UNREAD_ANNOTATION};
+use super::kube::{DIGEST_ANNOTATION, TemplateText, UNREAD_ANNOTATION};
 use super::manifest::{Manifest, NOTICE_KIND, VARIANT_KIND, is_list};
 use super::overrides::{Override, Target};
 use super::scenario::traces::{self, PodRow};
@@ -21,10 +21,13 @@ use super::schema::scenario::{POD_TRACE, RANDOM_DURATION};
 use super::schema::scheduler_config::{PLUGIN_CONFIG, type_of_args};
 use super::variants::{CSV_FIELDS, Part, is_trace, names_a_file};
 use super::words::error;
-use crate::model::{Error, Notice, Time};
+use crate::model::{Error, Notice, Time, WorkloadKind};
 
 /// Where a workload keeps the number that stands for its template's unread fields.
-const TO_ANNOTATIONS: [&str; 4] = ["spec", "template", "metadata", "annotations"];
+fn path_to_annotations(role: Role) -> &'static [&'static str] {
+    let path = &["spec", "jobTemplate", "spec", "template", "metadata", "annotations"];
+    if role == Role::Workload(WorkloadKind::CronJob) { path } else { &path[2..] }
+}
 
 /// Each of `varied` may come on top of `overrides` when the input is read again.
 pub fn write(given: &Given, overrides: &[Override], varied: &[Override], out: &mut dyn io::Write) -> Result<(), Error> {
@@ -36,7 +39,7 @@ pub fn write(given: &Given, overrides: &[Override], varied: &[Override], out: &m
             Some((change, Assembly::new(given, &[overrides, std::slice::from_ref(change)].concat()).ok()?))
         })
         .collect();
-    let source = Source { assembly, unread_parts: &RefCell::default() };
+    let source = Source { assembly, unread_parts: Some(&RefCell::default()) };
     let (before, after) = (..assembly.listed.start, assembly.listed.end..assembly.initial);
     let manifests = assembly.manifests[before].iter().chain([&assembly.scenario]).chain(&assembly.manifests[after]);
     let of_traces = traces::unread_columns(assembly.scenario.value(), assembly.files).notices(&[]);
@@ -50,6 +53,14 @@ pub fn write(given: &Given, overrides: &[Override], varied: &[Override], out: &m
     let written = list_of(items).serialize(&mut serde_json::Serializer::with_formatter(&mut out, ItemALine));
     (written.map_err(io::Error::from).and_then(|()| writeln!(out)).and_then(|()| out.flush()))
         .map_err(|cause| error(format!("cannot write the resolved input: {cause}")))
+}
+
+/// Each object as one line of JSON.
+pub fn objects(given: &Given) -> Result<Vec<String>, Error> {
+    let source = Source { assembly: &Assembly::new(given, &[])?, unread_parts: None };
+    let line =
+        |manifest| serde_json::to_string(&Item::Manifest(source, manifest)).map_err(|cause| error(cause.to_string()));
+    source.assembly.manifests.iter().map(line).collect()
 }
 
 fn depends_on_a_file(change: &Override, scenario: &Manifest) -> bool {
@@ -92,8 +103,8 @@ fn list_of<'a>(items: impl Iterator<Item = Item<'a>> + Clone) -> impl Serialize 
 #[derive(Clone, Copy)]
 struct Source<'a> {
     assembly: &'a Assembly<'a>,
-    /// Numbers the unread parts of templates as they first appear.
-    unread_parts: &'a RefCell<FxHashMap<String, usize>>,
+    /// Numbers the unread parts of templates as they first appear. Without it, their digests are written.
+    unread_parts: Option<&'a RefCell<FxHashMap<String, usize>>>,
 }
 
 enum Item<'a> {
@@ -127,15 +138,15 @@ impl Serialize for Item<'_> {
     }
 }
 
-/// An annotation to add, and the keys that still lead to it.
-type Annotation = Option<(&'static [&'static str], usize)>;
+/// The keys that still lead to an annotation that is to be added, and its name and value.
+type Annotation<'a> = Option<(&'static [&'static str], (&'static str, &'a str))>;
 
 /// A value, less its fields that are not read.
 struct Pruned<'a> {
     source: Source<'a>,
     value: Value<'a>,
     field_type: FieldType,
-    annotation: Annotation,
+    annotation: Annotation<'a>,
 }
 
 impl Serialize for Pruned<'_> {
@@ -178,18 +189,22 @@ impl Serialize for Pruned<'_> {
 }
 
 impl<'a> Source<'a> {
-    fn pruned(self, value: Value<'a>, field_type: FieldType, annotation: Annotation) -> Pruned<'a> {
+    fn pruned(self, value: Value<'a>, field_type: FieldType, annotation: Annotation<'a>) -> Pruned<'a> {
         Pruned { source: self, value, field_type, annotation }
     }
 
     fn manifest<M: SerializeMap>(self, manifest: &'a Manifest, into: &mut M) -> Result<(), M::Error> {
         let is_workload = matches!(manifest.kind.role, Role::Workload(_));
         let unread = is_workload.then(|| TemplateText::of(manifest.value()).unread).filter(|unread| !unread.is_empty());
-        let annotation = unread.map(|unread| {
-            let mut numbers = self.unread_parts.borrow_mut();
-            let next = numbers.len();
-            (&TO_ANNOTATIONS[..], *numbers.entry(unread).or_insert(next))
+        let entry = unread.map(|unread| match self.unread_parts.map(RefCell::borrow_mut) {
+            Some(mut numbers) => {
+                let next = numbers.len();
+                (UNREAD_ANNOTATION, numbers.entry(unread).or_insert(next).to_string())
+            }
+            None => (DIGEST_ANNOTATION, unread),
         });
+        let annotation =
+            entry.as_ref().map(|(name, value)| (path_to_annotations(manifest.kind.role), (*name, value.as_str())));
         let is_implied = self.assembly.has_default_cluster && manifest.kind.role == Role::Scenario;
         let fields = manifest.value().children().filter(|child| match child.key() {
             "apiVersion" | "kind" => false,
@@ -205,12 +220,12 @@ impl<'a> Source<'a> {
         map: Value<'a>,
         children: impl Iterator<Item = Value<'a>>,
         of: &'static Struct,
-        annotation: Annotation,
+        annotation: Annotation<'a>,
         into: &mut M,
     ) -> Result<(), M::Error> {
         let (is_trace, files) = (is_trace(of), self.assembly.files);
         let next_step =
-            annotation.and_then(|(steps, number)| steps.split_first().map(|(step, rest)| (*step, (rest, number))));
+            annotation.and_then(|(steps, entry)| steps.split_first().map(|(step, rest)| (*step, (rest, entry))));
         for child in children {
             let key = child.key();
             let field_type = match of.type_of(key) {
@@ -228,7 +243,7 @@ impl<'a> Source<'a> {
             into.serialize_entry(key, &field_type.map(|field_type| self.pruned(child, field_type, onward)))?;
         }
         match (annotation, next_step) {
-            (Some((_, number)), None) => into.serialize_entry(UNREAD_ANNOTATION, &number.to_string()),
+            (Some((_, (name, value))), None) => into.serialize_entry(name, value),
             (_, Some((step, onward))) if map.find(step).is_none() => {
                 let field_type = of.type_of(step).unwrap_or(FieldType::Text);
                 into.serialize_entry(step, &self.pruned(map.get(step), field_type, Some(onward)))

@@ -2,7 +2,9 @@
 
 use std::fmt;
 
-use super::{ClaimSpec, Delay, Name, Owner, PodTemplate, REVISION_HASH_LABEL, Selector, TEMPLATE_HASH_LABEL, Time};
+use super::{
+    ClaimSpec, CronJob, Job, Name, Owner, PodTemplate, REVISION_HASH_LABEL, Selector, TEMPLATE_HASH_LABEL, Time,
+};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum WorkloadKind {
@@ -12,16 +14,18 @@ pub enum WorkloadKind {
     StatefulSet,
     DaemonSet,
     Job,
+    CronJob,
 }
 
 impl WorkloadKind {
-    pub const ALL: [WorkloadKind; 6] = [
+    pub const ALL: [WorkloadKind; 7] = [
         Self::Deployment,
         Self::ReplicaSet,
         Self::ReplicationController,
         Self::StatefulSet,
         Self::DaemonSet,
         Self::Job,
+        Self::CronJob,
     ];
 
     pub fn named(name: &str) -> Option<WorkloadKind> {
@@ -36,6 +40,7 @@ impl WorkloadKind {
             Self::StatefulSet => "StatefulSet",
             Self::DaemonSet => "DaemonSet",
             Self::Job => "Job",
+            Self::CronJob => "CronJob",
         }
     }
 
@@ -48,6 +53,7 @@ impl WorkloadKind {
             Self::StatefulSet => "sts",
             Self::DaemonSet => "ds",
             Self::Job => "job",
+            Self::CronJob => "cj",
         }
     }
 
@@ -55,12 +61,12 @@ impl WorkloadKind {
     pub fn has_scale(self) -> bool {
         match self {
             Self::Deployment | Self::ReplicaSet | Self::ReplicationController | Self::StatefulSet => true,
-            Self::DaemonSet | Self::Job => false,
+            Self::DaemonSet | Self::Job | Self::CronJob => false,
         }
     }
 
     pub fn runs_to_completion(self) -> bool {
-        matches!(self, Self::Job)
+        matches!(self, Self::Job | Self::CronJob)
     }
 
     /// The label that tells the pods of its templates apart, if it rolls out.
@@ -68,7 +74,7 @@ impl WorkloadKind {
         match self {
             Self::Deployment => Some(TEMPLATE_HASH_LABEL),
             Self::StatefulSet | Self::DaemonSet => Some(REVISION_HASH_LABEL),
-            Self::ReplicaSet | Self::ReplicationController | Self::Job => None,
+            Self::ReplicaSet | Self::ReplicationController | Self::Job | Self::CronJob => None,
         }
     }
 }
@@ -118,10 +124,22 @@ pub struct Workload {
 }
 
 impl Workload {
-    /// Whether its pods are those of its owner, as a Deployment's ReplicaSet's are.
+    /// Whether its pods are those of its owner, as those of a Deployment's ReplicaSet and a CronJob's Job are.
     pub fn is_revision(&self) -> bool {
         let owner = self.owner.as_ref().and_then(|owner| owner.built_in);
-        matches!((self.id.kind, owner), (WorkloadKind::ReplicaSet, Some(WorkloadKind::Deployment)))
+        matches!(
+            (self.id.kind, owner),
+            (WorkloadKind::ReplicaSet, Some(WorkloadKind::Deployment))
+                | (WorkloadKind::Job, Some(WorkloadKind::CronJob))
+        )
+    }
+
+    /// Itself, or the one that it makes.
+    pub fn job(&self) -> Option<&Job> {
+        match &self.controller {
+            Controller::Job(job) | Controller::CronJob(CronJob { job, .. }) => Some(job),
+            _ => None,
+        }
     }
 }
 
@@ -140,7 +158,12 @@ pub enum Controller {
         rolling: Option<RollingUpdate>,
     },
     Job(Job),
+    CronJob(CronJob),
 }
+
+/// How often a rollout whose first step both adds and deletes pods picks the old ones before it has seen where the new ones
+/// went. It is fitted to the recorded rollouts with a cordoned zone.
+pub const ROLLOUT_RACE_CHANCE: f64 = 0.5;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct RollingUpdate {
@@ -162,26 +185,6 @@ pub struct StatefulSet {
     /// From a dump's status: the hashes of the revision below the partition, and of the present template.
     pub current_revision: Option<Name>,
     pub update_revision: Option<Name>,
-}
-
-#[derive(Debug, Clone, PartialEq)]
-pub struct Job {
-    pub completions: Option<u32>,
-    pub backoff_limit: u32,
-    pub suspended: bool,
-    pub active_deadline: Option<Time>,
-    /// `restartPolicy: OnFailure`: a pod that fails starts again where it is.
-    pub restarts_in_place: bool,
-    /// `podReplacementPolicy: Failed`: a deleted pod is replaced only once it is gone.
-    pub awaits_termination: bool,
-    /// From a dump's status: the pods that have succeeded and failed, and whether the Job is over.
-    pub succeeded: u32,
-    pub failed: u32,
-    pub finished: bool,
-    /// From the scenario. `None`: its pods run for ever.
-    pub lifetime: Option<Delay>,
-    /// From the scenario: the chance that a pod's lifetime ends in failure.
-    pub failure_rate: f64,
 }
 
 /// A count of pods, or a share of them.

@@ -67,49 +67,6 @@ fn a_stateful_set_starts_in_order_and_stops_in_reverse() {
 }
 
 #[test]
-fn jobs_end_by_completions_failures_or_deadline() {
-    for (spec, failure_rate, phases, end) in [
-        ("parallelism: 2, completions: 5", 0, vec![("Succeeded", 5)], 180.0),
-        ("parallelism: 3", 0, vec![("Succeeded", 3)], 60.0),
-        ("backoffLimit: 2", 1, vec![("Failed", 3)], 180.0),
-        ("completions: 9, activeDeadlineSeconds: 150", 0, vec![("Deleted", 1), ("Succeeded", 2)], 150.0),
-        ("completions: 2, activeDeadlineSeconds: 999", 0, vec![("Succeeded", 2)], 120.0),
-        ("suspend: true", 0, vec![], 0.0),
-    ] {
-        let fields = format!("{}jobs: [{{lifetime: 1m, failureRate: {failure_rate}}}]", nodes("a: 1", 8));
-        let run = play(&fields, &[workload("Job", "import", spec, "")]);
-        assert_eq!((tally(&run.pods, "phase"), run.end()), (phases, ("settled", end)), "{spec}");
-    }
-}
-
-#[test]
-fn an_eviction_counts_against_a_jobs_backoff_limit() {
-    let fields = nodes("a: 1, b: 1", 1) + "jobs: [{lifetime: 1m}]\nevents: [{at: 30s, drain: {zone: a}}]";
-    let run = play(&fields, &[workload("Job", "import", "parallelism: 2, completions: 2, backoffLimit: 0", "")]);
-    assert_eq!(tally(&run.pods, "deleted_by"), [("drain", 1), ("job ended", 1)]);
-    assert_has(&run.stderr, &["Job default/import failed at 30s", "backoffLimit"]);
-}
-
-#[test]
-fn a_pod_that_restarts_on_failure_keeps_its_node_and_counts_its_restarts() {
-    let job = workload("Job", "import", "backoffLimit: 3", "").replace("Never", "OnFailure");
-    let run = play(&(nodes("a: 1", 8) + "jobs: [{lifetime: 1m, failureRate: 1}]"), &[job]);
-    assert_eq!(
-        (run.times_of("restarted"), tally(&run.pods, "deleted_by")),
-        (vec![60, 120, 180], vec![("job ended", 1)])
-    );
-    assert_has(&run.stderr, &["failed at 3m", "restarted 3 time(s)"]);
-}
-
-#[test]
-fn a_dumped_job_keeps_its_failures_so_far() {
-    let job =
-        workload("Job", "import", "backoffLimit: 3", "").replacen("kind: Job", "status: {failed: 2}, kind: Job", 1);
-    let run = play(&(nodes("a: 1", 8) + "jobs: [{lifetime: 1m, failureRate: 1}]"), &[job]);
-    assert_eq!(tally(&run.pods, "phase"), [("Failed", 2)]);
-}
-
-#[test]
 fn a_daemon_set_follows_labels_and_ignores_cordons() {
     let events = "events: [{at: 0s, cordon: {zone: a}}, {at: 10s, label: {zone: a, set: {gpu: x}}}, \
         {at: 20s, label: {node: g-a-0, remove: [gpu]}}, {at: 30s, drain: {zone: a}}]";

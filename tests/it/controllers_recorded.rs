@@ -13,9 +13,6 @@ const SEEDS_IF_RANDOM: usize = 150;
 const TOLERANCE: f64 = 3.0;
 /// Real controllers pass through states that zonesim's, which take no time, never show.
 const PASSING_STATE_S: f64 = 0.7;
-/// A known difference, where only the likeliest layout has to agree. One real rollout in six gets stuck: an old pod is
-/// picked before the new ones are seen as bound. zonesim has no such races.
-const DECIDED_BY_A_RACE: &str = "rollout with a cordoned zone";
 
 #[derive(Deserialize)]
 struct Case {
@@ -134,10 +131,7 @@ fn check(case: &Value) -> Result<(), String> {
     let simulated: Vec<_> = (0..seeds).map(|seed| simulate(&case.scenario, seed)).collect::<Result<_, _>>()?;
     let (real, ours) = (case.outcomes(&case.runs), case.outcomes(&simulated));
     let share = |of: &BTreeMap<String, f64>, outcome: &String| of.get(outcome).copied().unwrap_or(0.0);
-    let likeliest = |of: &BTreeMap<String, f64>| of.iter().max_by(|a, b| a.1.total_cmp(b.1)).unwrap().0.clone();
-    let agree = if case.name == DECIDED_BY_A_RACE {
-        likeliest(&real) == likeliest(&ours)
-    } else if case.random {
+    let agree = if case.random {
         real.keys().chain(ours.keys()).all(|outcome| {
             shares_agree((share(&real, outcome), case.runs.len() as f64), (share(&ours, outcome), seeds as f64))
         })

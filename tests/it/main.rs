@@ -1,14 +1,20 @@
 //! Tests of the real binary, a file for each topic.
 
+mod admission;
 mod autoscaler;
+mod cases;
 mod cli;
 mod conformance;
 mod controllers;
 mod controllers_recorded;
 mod docs;
+mod dump_command;
+mod dumps;
 mod elastic;
+mod endings;
 mod explain;
 mod inputs;
+mod jobs;
 mod layers;
 mod load;
 mod nodes;
@@ -20,3 +26,5 @@ mod run;
 mod scenarios;
 mod studies;
 mod support;
+mod volumes;
+mod warnings;

@@ -28,6 +28,24 @@ pub fn web(replicas: u32, pod: &str) -> String {
     workload("Deployment", "web", &format!("replicas: {replicas}"), pod)
 }
 
+/// A CronJob whose Jobs are as `workload` makes them.
+pub fn cron_job(name: &str, spec: &str, job: &str) -> String {
+    format!(
+        "{{apiVersion: batch/v1, kind: CronJob, metadata: {{name: {name}}}, spec: {{jobTemplate: {{spec: {{template: \
+         {{spec: {{restartPolicy: Never, {CONTAINERS}}}}}, {job}}}}}, {spec}}}}}"
+    )
+}
+
+/// `kind` is as in `storage.k8s.io/v1 StorageClass`, or of the core group.
+pub fn object(kind: &str, name: &str, fields: &str) -> String {
+    let (version, kind) = kind.split_once(' ').unwrap_or(("v1", kind));
+    format!("{{apiVersion: {version}, kind: {kind}, metadata: {{name: {name}}}, {fields}}}")
+}
+
+pub fn with_status(object: &str, status: &str) -> String {
+    object.replacen('{', &format!("{{status: {{{status}}}, "), 1)
+}
+
 pub fn annotated(workload: &str, annotations: &str) -> String {
     workload.replace("metadata: {labels:", &format!("metadata: {{annotations: {{{annotations}}}, labels:"))
 }

@@ -63,9 +63,7 @@ impl Sandbox {
     }
 
     pub fn zonesim_with_stdin(&self, args: &[&str], stdin: impl Into<Vec<u8>>) -> Done {
-        let output = assert_cmd::Command::from_std(self.command(args)).write_stdin(stdin).output().unwrap();
-        let text = |bytes| String::from_utf8(bytes).unwrap();
-        Done { status: output.status.code(), stdout: text(output.stdout), stderr: text(output.stderr) }
+        Done::of(assert_cmd::Command::from_std(self.command(args)).write_stdin(stdin).output().unwrap())
     }
 
     /// `zonesim run ARGS`, which has to succeed.
@@ -78,6 +76,7 @@ impl Sandbox {
             nodes: self.table("out/nodes.csv"),
             events: if args.contains(&"--events") { self.table("out/events.csv") } else { Vec::new() },
             summary: self.json("out/summary.json"),
+            report: self.read("out/report.html"),
             stdout: done.stdout,
             stderr: done.stderr,
         }
@@ -106,6 +105,11 @@ pub struct Done {
 }
 
 impl Done {
+    pub fn of(output: std::process::Output) -> Done {
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Done { status: output.status.code(), stdout: text(output.stdout), stderr: text(output.stderr) }
+    }
+
     #[track_caller]
     pub fn exits(self, status: i32) -> Done {
         assert_eq!(self.status, Some(status), "{}{}", self.stdout, self.stderr);
@@ -135,6 +139,7 @@ pub struct Run {
     /// Empty without `--events`.
     pub events: Vec<Row>,
     pub summary: Value,
+    pub report: String,
     pub stdout: String,
     pub stderr: String,
 }

@@ -36,6 +36,11 @@ RESOURCES = {
     "Service": ("/api/v1", "services", True),
     "PersistentVolume": ("/api/v1", "persistentvolumes", False),
     "PersistentVolumeClaim": ("/api/v1", "persistentvolumeclaims", True),
+    "ResourceQuota": ("/api/v1", "resourcequotas", True),
+    "LimitRange": ("/api/v1", "limitranges", True),
+    "StorageClass": ("/apis/storage.k8s.io/v1", "storageclasses", False),
+    "CSINode": ("/apis/storage.k8s.io/v1", "csinodes", False),
+    "CronJob": ("/apis/batch/v1", "cronjobs", True),
     "PriorityClass": ("/apis/scheduling.k8s.io/v1", "priorityclasses", False),
     "ReplicaSet": ("/apis/apps/v1", "replicasets", True),
     "Deployment": ("/apis/apps/v1", "deployments", True),
@@ -204,7 +209,7 @@ class ControlPlane:
             "--secure-port=0",
             "--kube-api-qps=1000",
             "--kube-api-burst=1000",
-            "--controllers=deployment,replicaset,statefulset,daemonset,job,disruption,"
+            "--controllers=deployment,replicaset,statefulset,daemonset,job,cronjob,disruption,resourcequota,"
             "garbagecollector,podgc,nodelifecycle,taint-eviction-controller",
             *([] if heartbeats else patience),
         )

@@ -200,8 +200,6 @@ def evictions() -> Iterator[Object]:
 
 
 def jobs() -> Iterator[Object]:
-    """The real controller waits 10 s and more after a failure, so no look falls that soon after one."""
-
     def job(restart: str = "Never", /, **spec: Any) -> Object:
         kind = {"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "import"}}
         return kind | {"spec": {"template": template("import", restartPolicy=restart)} | spec}
@@ -237,6 +235,61 @@ def jobs() -> Iterator[Object]:
     for policy in ("TerminatingOrFailed", "Failed"):
         first = job(podReplacementPolicy=policy)
         yield played(f"podReplacementPolicy {policy}", first, drain, [28, 55], 99, shutdown="28s")
+
+
+def job_policies() -> Iterator[Object]:
+    def job(**spec: Any) -> Object:
+        return {"spec": {"template": template("import", restartPolicy="Never")} | spec}
+
+    def played(name: str, kind: str, body: Object, events: list[Object], looks: Sequence[float], **jobs: Any) -> Object:
+        first = {"apiVersion": "batch/v1", "kind": kind, "metadata": {"name": "import"}} | body
+        found = case(name, [node("old"), first], events, looks, "made")
+        return found | {"scenario": found["scenario"] | {"jobs": [{"lifetime": "999s"} | jobs]}}
+
+    failing = {"lifetime": "4s", "failureRate": 1}
+    yield played("the back-off doubles", "Job", job(), [], [12, 20, 36, 45, 70], **failing)
+    indexed = {"completionMode": "Indexed", "parallelism": 2, "completions": 4}
+    yield played("no retry for an index", "Job", job(backoffLimitPerIndex=0, **indexed), [], [4.5, 11.5, 25], **failing)
+    yield played("one retry for an index", "Job", job(backoffLimitPerIndex=1, **indexed), [], [12, 21, 62], **failing)
+    first = job(backoffLimitPerIndex=0, maxFailedIndexes=1, **indexed | {"parallelism": 1})
+    yield played("maxFailedIndexes", "Job", first, [], [25], **failing)
+    first = job(successPolicy={"rules": [{"succeededIndexes": "0-2", "succeededCount": 2}]}, **indexed | {"parallelism": 1})
+    yield played("a success policy", "Job", first, [], [25], lifetime="4s")
+    drain = [at(4, apply=[node("new")]), at(7, drain={"node": "old"})]
+    for action, limit in (("Ignore", 0), ("FailJob", 6), ("Count", 0)):
+        policy = {"rules": [{"action": action, "onPodConditions": [{"type": "DisruptionTarget"}]}]}
+        first = job(podFailurePolicy=policy, backoffLimit=limit)
+        yield played(f"{action} on a disruption", "Job", first, drain, [13, 26])
+    yield played("managedBy", "Job", job(managedBy="example.test/other"), [], [8])
+    for concurrency in ("Allow", "Forbid", "Replace"):
+        cron = {"spec": {"schedule": "@every 60s", "concurrencyPolicy": concurrency, "jobTemplate": job()}}
+        yield played(f"concurrency {concurrency}", "CronJob", cron, [], [50, 75, 135, 170], lifetime="90s")
+    late = {"schedule": "@every 60s", "concurrencyPolicy": "Forbid", "startingDeadlineSeconds": 5, "jobTemplate": job()}
+    yield played("@every never fires with a shorter deadline", "CronJob", {"spec": late}, [], [75])
+
+
+def admission() -> Iterator[Object]:
+    def limited(name: str, kind: str, spec: Object, first: Object, *later: Object) -> Object:
+        limit = {"apiVersion": "v1", "kind": kind, "metadata": {"name": "limit"}, "spec": spec}
+        return case(name, [*nodes(1), limit], [at(3, apply=[first]), *later], [9, 24], "born")
+
+    quota = "ResourceQuota"
+    yield limited("a quota of pods", quota, {"hard": {"pods": "3"}}, web(5))
+    yield limited("a quota of requests", quota, {"hard": {"cpu": "450m"}}, web(6))
+    yield limited("a limit that is not stated", quota, {"hard": {"limits.memory": "9Gi"}}, web(2))
+    for scope in ("BestEffort", "NotBestEffort", "Terminating", "NotTerminating"):
+        yield limited(f"the scope {scope}", quota, {"hard": {"pods": "1"}, "scopes": [scope]}, web(3))
+    first = web(3, strategy=rolling(maxSurge=1, maxUnavailable=0))
+    yield limited("no room for a surge", quota, {"hard": {"pods": "3"}}, first, restart(10))
+    yield limited("an ordered set", quota, {"hard": {"pods": "1"}}, workload("StatefulSet", "db", replicas=3))
+    yield limited("a DaemonSet", quota, {"hard": {"pods": "2"}}, workload("DaemonSet", "agent"))
+    for name, item in (
+        ("below the minimum", {"type": "Container", "min": {"cpu": "200m"}}),
+        ("a maximum is the default limit", {"type": "Container", "max": {"cpu": "1"}}),
+        ("above the ratio", {"type": "Container", "default": {"cpu": "1"}, "maxLimitRequestRatio": {"cpu": "4"}}),
+        ("a pod with no limit", {"type": "Pod", "max": {"cpu": "1"}}),
+    ):
+        yield limited(name, "LimitRange", {"limits": [item]}, web(2))
 
 
 def outages() -> Iterator[Object]:
@@ -304,5 +357,5 @@ def blocked_zones() -> Iterator[Object]:
 
 FAMILIES = {
     family.__name__.replace("_", "-"): family
-    for family in (rollouts, scale_downs, stateful_sets, daemon_sets, jobs, evictions, outages, blocked_zones, skew)
+    for family in (rollouts, scale_downs, stateful_sets, daemon_sets, jobs, job_policies, admission, evictions, outages, blocked_zones, skew)
 }

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import profiles
 import snapshots
+import storage
 from control_plane import ControlPlane, Object
 from generate import EVERYTHING, Generator
 from oracle import Oracle, finished, key_of
@@ -43,6 +44,8 @@ DECISIONS = {
     "priority-classes": Family(set(), snapshots.priority_classes, priority_classes=True),
     "nominated": Family({"spread", "affinity"}, snapshots.nominated),
     "volumes": Family({"spread", "nodes"}, snapshots.bound_volumes),
+    "claims": Family({"spread"}, storage.unbound_claims, lambda _: storage.NO_WAIT_FOR_VOLUMES),
+    "attachments": Family(set(), storage.attachments, lambda _: storage.NO_WAIT_FOR_VOLUMES),
 }
 
 

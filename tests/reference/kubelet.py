@@ -24,6 +24,13 @@ def running(pod: Object, restarts: int) -> Object:
     return {"phase": "Running", "startTime": now, "conditions": conditions, "containerStatuses": containers}
 
 
+def exited(pod: Object, code: int) -> Object:
+    """The Job controller counts its back-off from `finishedAt`."""
+    ended = {"ready": False, "state": {"terminated": {"exitCode": code, "finishedAt": timestamp()}}}
+    containers = [{"name": c["name"], "image": c["image"]} | ended for c in pod["spec"]["containers"]]
+    return {"phase": "Failed" if code else "Succeeded", "containerStatuses": containers}
+
+
 def is_of_job(pod: Object) -> bool:
     return any(owner["kind"] == "Job" for owner in pod["metadata"].get("ownerReferences", []))
 
@@ -105,10 +112,10 @@ class Kubelet:
         if fails and pod["spec"]["restartPolicy"] == "OnFailure":
             self._start(pod, life, restarts + 1)
         elif "ended_s" not in life:
-            self._report(pod, {"phase": "Failed" if fails else "Succeeded"})
+            self._report(pod, exited(pod, int(fails)))
 
     def _remove(self, pod: Object) -> None:
         if is_of_job(pod):
-            self._report(pod, {"phase": "Failed"})  # as a kubelet does for a container that it had to stop
+            self._report(pod, exited(pod, 137))  # as a kubelet does for a container that it had to stop
         options = {"gracePeriodSeconds": 0, "preconditions": {"uid": pod["metadata"]["uid"]}}
         self.api.call("DELETE", path_of(pod), options)

@@ -144,7 +144,8 @@ class Play(Conduct):
             return obj
         metadata["namespace"] = self.namespace
         metadata.pop("ownerReferences", None)  # its uid is made up; the owner adopts the pod by its labels
-        if "containers" in (spec := obj["spec"].get("template", obj)["spec"]):
+        maker = obj["spec"].get("jobTemplate", obj)
+        if "containers" in (spec := maker["spec"].get("template", obj)["spec"]):
             spec["nodeSelector"] = spec.get("nodeSelector", {}) | mine
             if "nodeName" in spec:
                 spec["nodeName"] = f"{self.namespace}-{spec['nodeName']}"

@@ -4,8 +4,8 @@ use super::precedents::Precedent;
 use super::requests::{Container, Needs};
 use crate::input::document::Value;
 use crate::model::{
-    ADDED_LABELS, AffinityTerm, DEFAULT_SCHEDULER, Error, Name, NodeTerm, PodAffinity, PodRules, REGION_LABEL,
-    Selector, ZONE_LABEL,
+    ADDED_LABELS, AffinityTerm, DEFAULT_SCHEDULER, Error, JOB_NAME_LABELS, JOB_UID_LABELS, Name, NodeTerm, PodAffinity,
+    PodRules, REGION_LABEL, Selector, ZONE_LABEL,
 };
 
 /// Without its registry, which webhooks rewrite.
@@ -102,7 +102,8 @@ pub fn add_rules(rules: &mut PodRules, pod: &PodRules, source: Option<&PodRules>
         precedent.pods().map(move |other| other.get(part).get(map).find(&key).map(Value::raw))
     };
     for (key, value) in pod.labels.iter() {
-        let is_its_own = ADDED_LABELS.contains(&&**key) || [ZONE_LABEL, REGION_LABEL].contains(&&**key);
+        let is_its_own = ADDED_LABELS.contains(&&**key)
+            || [[ZONE_LABEL, REGION_LABEL], JOB_NAME_LABELS, JOB_UID_LABELS].as_flattened().contains(&&**key);
         if !is_its_own
             && source.labels.get(key).or(rules.labels.get(key)).is_none()
             && values("metadata", "labels", key).all(|other| other == Some(value))

@@ -4,8 +4,11 @@
 
 use std::cmp::Reverse;
 
+use twox_hash::XxHash3_128;
+
 use crate::input::document::{Kind, Value};
 use crate::input::schema::field_type::FieldType;
+use crate::input::schema::kinds::template_of;
 use crate::input::schema::kubernetes::TEMPLATE;
 use crate::input::units::quantity;
 use crate::model::{DEFAULT_SCHEDULER, TEMPLATE_HASH_LABEL};
@@ -13,26 +16,36 @@ use crate::model::{DEFAULT_SCHEDULER, TEMPLATE_HASH_LABEL};
 /// In a resolved input, a number that stands for a template's `unread` part.
 pub const UNREAD_ANNOTATION: &str = "zonesim/unread-fields";
 
-/// A template in a canonical form. It may hold secrets, so it is only ever compared.
+/// In the output of `zonesim dump`, that part's digest, so that the workload's manifest is known to be the same.
+pub const DIGEST_ANNOTATION: &str = "zonesim/unread-digest";
+
+/// A template in a canonical form.
 #[derive(Default, PartialEq, Eq, Hash)]
 pub struct TemplateText {
     read: String,
-    /// The fields that the simulation does not read.
+    /// A digest of the fields that the simulation does not read. Empty if there are none.
     pub unread: String,
 }
 
 impl TemplateText {
     pub fn of(workload: Value) -> TemplateText {
         let mut text = TemplateText::default();
-        text.add("", workload.get("spec").get("template"), Some(FieldType::Struct(&TEMPLATE)));
+        text.add("", template_of(workload), Some(FieldType::Struct(&TEMPLATE)));
+        let dumped = template_of(workload).get("metadata").get("annotations").get(DIGEST_ANNOTATION).raw();
+        // These fields may hold secrets. 32 bits tell templates apart, and are too few to recover a key from.
+        let digest = |text: &str| format!("{:08x}", XxHash3_128::oneshot(text.as_bytes()) as u32);
+        text.unread = if text.unread.is_empty() { dumped.into() } else { digest(&(text.unread + dumped)) };
         text
     }
 
     /// `field_type` is `None` within a field that is not read.
     fn add(&mut self, label: &str, value: Value, field_type: Option<FieldType>) {
-        let field_type = field_type
-            .map(|field_type| field_type.of(value))
-            .filter(|field_type| !matches!(field_type, FieldType::Unmodelled(..)));
+        let field_type = match field_type.map(|field_type| field_type.of(value)) {
+            // All that we stored of it. The annotations above stand for the rest.
+            Some(FieldType::Unmodelled(..)) if value.is_true() => return,
+            Some(FieldType::Unmodelled(..)) => None,
+            field_type => field_type,
+        };
         if !value.is_container() {
             let (plain, mut digits) = (value.plain(), itoa::Buffer::new());
             let is_amount =
@@ -71,7 +84,7 @@ impl TemplateText {
         children.dedup_by_key(|(key, _)| *key);
         let is_free_form = matches!(field_type, Some(FieldType::Map(_))) || parent.has_key("annotations");
         for (key, child) in children {
-            if key != TEMPLATE_HASH_LABEL && (is_free_form || !is_default(parent, child)) {
+            if key != TEMPLATE_HASH_LABEL && key != DIGEST_ANNOTATION && (is_free_form || !is_default(parent, child)) {
                 let key = if key == "serviceAccount" { "serviceAccountName" } else { key };
                 self.add(key, child, type_of(key));
             }

@@ -2,7 +2,9 @@
 
 mod additions;
 mod admission;
+mod cron_job;
 mod identity;
+mod job;
 pub mod labels;
 mod limit_ranges;
 pub mod node;
@@ -18,6 +20,6 @@ mod status;
 mod storage;
 mod workload;
 
-pub use identity::{TemplateText, UNREAD_ANNOTATION};
+pub use identity::{DIGEST_ANNOTATION, TemplateText, UNREAD_ANNOTATION};
+pub use job::JobSettings;
 pub use objects::{Context, Settings, Shared, TemplateIds, informs_others, read_objects};
-pub use workload::JobSettings;

@@ -7,12 +7,12 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::admission::Admitters;
 use super::identity::TemplateText;
+use super::job::JobSettings;
 use super::labels::{DNS_LABEL, PATH_SEGMENT, SUBDOMAIN, labels};
 use super::policies::{budget, quota, resource_policy};
 use super::precedents::Precedents;
 use super::status::timestamp;
 use super::storage;
-use super::workload::JobSettings;
 use crate::input::document::Value;
 use crate::input::manifest::Manifest;
 use crate::input::schema::checker::Checker;
@@ -20,7 +20,7 @@ use crate::input::schema::field_type::FieldType;
 use crate::input::schema::kinds::Role;
 use crate::model::Findings;
 use crate::model::{
-    Admission, Error, Name, Object, PodRules, PodTemplate, Selector, Service, WorkloadKind, WorkloadRef,
+    Admission, DEFAULT_EPOCH, Error, Name, Object, PodRules, PodTemplate, Selector, Service, WorkloadKind, WorkloadRef,
 };
 
 /// Manifests to a task. A smaller input is read without waking any thread.
@@ -40,22 +40,27 @@ pub type TemplateIds = FxHashMap<TemplateText, u32>;
 
 /// What objects that are read at different times have to agree on.
 pub struct Shared {
-    /// The latest creation or start of any pod, in microseconds since 1970.
+    /// Time 0, in microseconds since 1970: the latest moment that pods, Jobs and CronJobs tell of.
     pub(super) dumped_at: i64,
     pub(super) precedents: Precedents,
     rules: Mutex<FxHashSet<Arc<PodRules>>>,
 }
 
-fn moments(pod: Value) -> [Value; 2] {
-    [pod.get("metadata").get("creationTimestamp"), pod.get("status").get("startTime")]
+fn moments(manifest: &Manifest) -> impl Iterator<Item = Value<'_>> {
+    let paths: &[_] = match manifest.kind.role {
+        Role::Pod => &[("metadata", "creationTimestamp"), ("status", "startTime")],
+        Role::Workload(WorkloadKind::Job) => &[("status", "startTime"), ("status", "completionTime")],
+        Role::Workload(WorkloadKind::CronJob) => &[("metadata", "creationTimestamp"), ("status", "lastScheduleTime")],
+        _ => &[],
+    };
+    paths.iter().map(|(part, key)| manifest.value().get(part).get(key)).filter(|moment| moment.exists())
 }
 
 impl Shared {
     /// The first `initial` manifests are those of time 0.
     pub fn of(manifests: &[Manifest], initial: usize) -> Result<Shared, Error> {
-        let pods = manifests.iter().filter(|manifest| manifest.kind.role == Role::Pod);
-        let latest = |latest: i64, moment: Value| Ok::<_, Error>(latest.max(moment.or(i64::MIN, timestamp)?));
-        let dumped_at = pods.flat_map(|pod| moments(pod.value())).try_fold(i64::MIN, latest)?;
+        let latest = |latest: Option<i64>, moment: Value| Ok::<_, Error>(latest.max(Some(timestamp(moment)?)));
+        let dumped_at = manifests.iter().flat_map(moments).try_fold(None, latest)?.unwrap_or(DEFAULT_EPOCH);
         Ok(Shared { dumped_at, precedents: Precedents::of(&manifests[..initial])?, rules: Mutex::default() })
     }
 }
@@ -63,10 +68,10 @@ impl Shared {
 /// Whether `Shared` or `Context` reads the manifest, so that it can change how another is read.
 pub fn informs_others(manifest: &Manifest) -> bool {
     match manifest.kind.role {
-        Role::Pod => moments(manifest.value()).into_iter().any(Value::exists),
+        Role::Pod | Role::Workload(_) => moments(manifest).next().is_some(),
         Role::PriorityClass | Role::RuntimeClass | Role::LimitRange => true,
         Role::Volume | Role::StorageClass | Role::CsiNode => false,
-        Role::Node | Role::Namespace | Role::Workload(_) | Role::Service | Role::Budget => false,
+        Role::Node | Role::Namespace | Role::Service | Role::Budget => false,
         Role::Claim | Role::Quota | Role::ResourcePolicy | Role::SchedulerConfig | Role::Scenario => false,
     }
 }

@@ -18,7 +18,7 @@ const LASTING_WAITS: [&str; 9] = [
 
 /// Microseconds since 1970.
 pub fn timestamp(value: Value) -> Result<i64, Error> {
-    let parsed = |text: &str| chrono::DateTime::parse_from_rfc3339(text).map(|moment| moment.timestamp_micros());
+    let parsed = |text: &str| text.parse().map(jiff::Timestamp::as_microsecond);
     value.parse(|text| parsed(text).map_err(|_| "is not a time such as 2025-01-31T12:00:00Z".into()))
 }
 

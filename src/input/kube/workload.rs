@@ -1,30 +1,24 @@
-//! Deployments, ReplicaSets, ReplicationControllers, StatefulSets, DaemonSets and Jobs.
+//! Deployments, ReplicaSets, ReplicationControllers, StatefulSets, and DaemonSets, and what they share with Jobs.
 
+use super::job::job_selector;
 use super::labels::{DNS_LABEL, VALUE, labels, selector};
 use super::objects::Reader;
 use super::pod::{Standing, Subject};
 use super::requests::Amounts;
-use super::status::{complaint, condition_status, owner};
+use super::status::{complaint, owner};
 use super::storage::claim_spec;
 use crate::input::document::Value;
+use crate::input::schema::kinds::pods_maker;
 use crate::model::{
-    Amount, Controller, Delay, Error, Job, Labels, Name, PodRules, RollingUpdate, Selector, StatefulSet, Time,
-    Workload, WorkloadKind, WorkloadRef,
+    Amount, Controller, Error, PodRules, RollingUpdate, Selector, StatefulSet, Time, Workload, WorkloadKind,
+    WorkloadRef,
 };
-
-/// An item of the scenario's `jobs`.
-#[derive(Clone, PartialEq)]
-pub struct JobSettings {
-    /// The namespace and name. `None`: every other Job.
-    pub job: Option<(Name, Name)>,
-    pub lifetime: Option<Delay>,
-    pub failure_rate: Option<f64>,
-}
 
 impl<'a> Reader<'a> {
     /// Its `template_id` is left at 0: templates are numbered once all are read.
     pub(super) fn workload(&mut self, object: Value<'a>, id: WorkloadRef, subject: Subject) -> Result<Workload, Error> {
-        let spec = object.get("spec").required()?;
+        object.get("spec").required()?;
+        let spec = pods_maker(object).get("spec").required()?;
         let (owner, precedents) = (owner(object.get("metadata"))?, &self.context.shared.precedents);
         let of_owner = || {
             let owner = owner.as_ref()?;
@@ -35,7 +29,7 @@ impl<'a> Reader<'a> {
             self.pod_parts(spec.get("template").required()?, &id.namespace, standing, subject)?;
         let written = spec.get("selector");
         let selector = match id.kind {
-            WorkloadKind::Job => job_selector(object, &id.name, &mut rules.labels)?,
+            WorkloadKind::Job | WorkloadKind::CronJob => job_selector(object, &id.name, &mut rules.labels)?,
             WorkloadKind::ReplicationController => Selector::from_labels(&labels(
                 written.filled().unwrap_or(spec.get("template").get("metadata").get("labels")),
             )?),
@@ -60,6 +54,9 @@ impl<'a> Reader<'a> {
             WorkloadKind::StatefulSet => (Controller::StatefulSet(stateful_set(object)?), count("replicas")?),
             WorkloadKind::DaemonSet => (daemon_set(spec)?, None),
             WorkloadKind::Job => (Controller::Job(self.job(object, &id, subject)?), count("parallelism")?),
+            WorkloadKind::CronJob => {
+                (Controller::CronJob(self.cron_job(object, &id, subject)?), count("parallelism")?.or(Some(1)))
+            }
         };
 
         Ok(Workload {
@@ -99,67 +96,6 @@ impl<'a> Reader<'a> {
         }
         Ok(())
     }
-
-    fn job(&mut self, object: Value, id: &WorkloadRef, subject: Subject) -> Result<Job, Error> {
-        let (spec, status) = (object.get("spec"), object.get("status"));
-        let all = &self.context.settings.jobs;
-        let own =
-            all.iter().find(|item| item.job.as_ref().is_some_and(|job| (&job.0, &job.1) == (&id.namespace, &id.name)));
-        let settings = own.or_else(|| all.iter().find(|item| item.job.is_none()));
-        let deadline = spec.get("activeDeadlineSeconds").optional(|seconds| seconds.integer(0..=u64::MAX))?;
-        let restart = spec.get("template").get("spec").get("restartPolicy");
-        if restart.filled().is_none() {
-            let cause = "the API server would refuse a Job with no restartPolicy, but it is simulated as with Never";
-            self.findings.warn("restart-policy", cause, subject());
-        }
-        let awaits_termination =
-            spec.get("podReplacementPolicy").or(spec.get("podFailurePolicy").filled().is_some(), |policy| {
-                policy.choice(&[("TerminatingOrFailed", false), ("Failed", true)])
-            })?;
-        let job = Job {
-            completions: spec
-                .get("completions")
-                .optional(Value::count)?
-                .or((!spec.get("parallelism").exists()).then_some(1)),
-            backoff_limit: spec.get("backoffLimit").or(6, Value::count)?,
-            suspended: spec.get("suspend").is_true(),
-            active_deadline: deadline.map(Time::from_seconds),
-            restarts_in_place: restart.choice_or_first(&[("Never", false), ("OnFailure", true)])?,
-            awaits_termination,
-            succeeded: status.get("succeeded").or(0, Value::count)?,
-            failed: status.get("failed").or(0, Value::count)?,
-            finished: ["Complete", "Failed"].iter().any(|name| condition_status(status, name) == "True"),
-            lifetime: settings.and_then(|settings| settings.lifetime.clone()),
-            failure_rate: settings.and_then(|settings| settings.failure_rate).unwrap_or(0.0),
-        };
-        if job.lifetime.is_none() && !job.finished {
-            self.findings.warn(
-                "job-lifetime",
-                "a Job's pods run for ever unless the scenario's `jobs` gives them a lifetime",
-                subject(),
-            );
-        }
-        Ok(job)
-    }
-}
-
-/// Adds the labels that the API server would, with the Job's name standing in for its uid.
-fn job_selector(object: Value, name: &Name, labels: &mut Labels) -> Result<Selector, Error> {
-    const UID: &str = "batch.kubernetes.io/controller-uid";
-    let spec = object.get("spec");
-    if spec.get("manualSelector").is_true() {
-        return selector(spec.get("selector").required()?);
-    }
-    VALUE.check(name, object.get("metadata").get("name"))?;
-    let uid = labels.get(UID).or(labels.get("controller-uid")).unwrap_or(name).clone();
-    for (key, value) in
-        [("job-name", name), ("batch.kubernetes.io/job-name", name), ("controller-uid", &uid), (UID, &uid)]
-    {
-        if labels.get(key).is_none() {
-            labels.set(key, value.clone());
-        }
-    }
-    spec.get("selector").filled().map_or(Ok(Selector::from_labels(&[(UID, uid)].into_iter().collect())), selector)
 }
 
 /// A count or a percentage, which `most_percent` bounds.

@@ -30,7 +30,7 @@ pub fn look_for(scenario: &Scenario, findings: &mut Findings) {
     for workload in scenario.all_objects().filter_map(Object::as_workload).filter(|workload| !workload.is_revision()) {
         match workload.id.kind {
             // Their pods carry a hash or a uid that no other pod has.
-            WorkloadKind::Deployment | WorkloadKind::Job => {}
+            WorkloadKind::Deployment | WorkloadKind::Job | WorkloadKind::CronJob => {}
             WorkloadKind::StatefulSet => {
                 _ = stateful_sets.insert((&*workload.id.namespace, &*workload.id.name), &**workload)
             }

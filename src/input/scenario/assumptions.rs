@@ -1,8 +1,12 @@
 //! What a run assumes of objects whose behaviour the input does not give.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
-use crate::model::{Object, Scenario};
+use crate::model::{
+    Action, Controller, FAILED_EXIT_CODE, FailureTrigger, KILLED_EXIT_CODE, Object, ROLLOUT_RACE_CHANCE, Scenario,
+    Workload, WorkloadKind,
+};
 
 pub fn of_objects(scenario: &Scenario) -> Vec<String> {
     let (mut operators, mut has_provisioner) = (BTreeSet::new(), false);
@@ -14,6 +18,20 @@ pub fn of_objects(scenario: &Scenario) -> Vec<String> {
         }
     }
     let mut assumptions = Vec::new();
+    let workloads = || scenario.all_objects().filter_map(Object::as_workload);
+    let mut rules = workloads().filter_map(|workload| workload.job()).flat_map(|job| &job.failure_rules);
+    if rules.any(|rule| matches!(rule.trigger, FailureTrigger::ExitCodes { .. })) {
+        assumptions.push(format!("A Job's container is assumed to exit with {FAILED_EXIT_CODE} when it fails, and with {KILLED_EXIT_CODE} when its pod is deleted."));
+    }
+    let epoch = |workload: &Arc<Workload>| match &workload.controller {
+        Controller::CronJob(cron) => Some(cron.schedule.epoch),
+        _ => None,
+    };
+    if let Some(Ok(moment)) = workloads().find_map(epoch).map(jiff::Timestamp::from_microsecond) {
+        assumptions.push(format!(
+            "For CronJobs, time 0 is assumed to be {moment}, and a schedule with no timeZone to be in UTC."
+        ));
+    }
     if !operators.is_empty() {
         let kinds = Vec::from_iter(operators).join(", ");
         assumptions
@@ -25,5 +43,18 @@ pub fn of_objects(scenario: &Scenario) -> Vec<String> {
                 .into(),
         );
     }
+    if scenario.events.iter().any(|event| may_roll_a_deployment(&event.action)) {
+        assumptions.push(format!("A rollout's controller races the scheduler: {:.0}% of the time, it is assumed to pick its first old pods before it sees where the new ones went.", ROLLOUT_RACE_CHANCE * 100.0));
+    }
     assumptions
+}
+
+fn may_roll_a_deployment(action: &Action) -> bool {
+    match action {
+        Action::Restart(workload) => workload.kind == WorkloadKind::Deployment,
+        Action::Apply(objects) => {
+            objects.iter().filter_map(Object::as_workload).any(|workload| workload.id.kind == WorkloadKind::Deployment)
+        }
+        _ => false,
+    }
 }

@@ -152,8 +152,8 @@ fn scale(value: Value, known: &KnownNames, scenario: &Scenario) -> Result<Action
 
 fn scale_workload(value: Value, replicas: u32, known: &KnownNames, scenario: &Scenario) -> Result<Action, Error> {
     let workload = known.workload(value.get("workload"))?;
-    if workload.kind == WorkloadKind::DaemonSet {
-        return Err(value.get("workload").error("a DaemonSet has no replica count"));
+    if let WorkloadKind::DaemonSet | WorkloadKind::CronJob = workload.kind {
+        return Err(value.get("workload").error(format!("a {} has no replica count", workload.kind.as_str())));
     }
     super::size::within(replicas.into(), scenario.limits.live_pods, "livePods", value)?;
     Ok(Action::ScaleWorkload { workload, replicas })

@@ -8,7 +8,7 @@ use crate::input::kube::labels::{labels, unique};
 use crate::input::kube::{JobSettings, Settings};
 use crate::input::manifest::Manifest;
 use crate::input::schema::kinds::Role;
-use crate::model::{Elastic, Error, Selector, WorkloadKind};
+use crate::model::{Elastic, Error, Selector};
 
 impl ScenarioReader<'_> {
     pub(super) fn settings(
@@ -66,7 +66,11 @@ fn existing_job(
     manifests: &[Manifest],
 ) -> Result<(crate::model::Name, crate::model::Name), Error> {
     let (namespace, name) = namespaced(value, namespace)?;
-    let jobs = || manifests.iter().filter(|manifest| manifest.kind.role == Role::Workload(WorkloadKind::Job));
+    let jobs = || {
+        manifests
+            .iter()
+            .filter(|manifest| matches!(manifest.kind.role, Role::Workload(kind) if kind.runs_to_completion()))
+    };
     if jobs().any(|job| job.name() == &*name && job.namespace() == &*namespace) {
         return Ok((namespace, name));
     }

@@ -6,9 +6,7 @@ use super::known_names::GroupNames;
 use crate::input::assembly::Assembly;
 use crate::input::document::Value;
 use crate::input::schema::kinds::Role;
-use crate::model::{
-    Action, ArrivalSource, ArrivalStream, Controller, Error, Object, RunLimits, Scenario, Time, Workload,
-};
+use crate::model::{Action, ArrivalSource, ArrivalStream, Error, Object, RunLimits, Scenario, Time, Workload};
 
 pub fn limits(value: Value) -> Result<RunLimits, Error> {
     let limit = |key, default, most| value.get(key).or(default, |limit| limit.integer(1..=most));
@@ -70,7 +68,7 @@ pub fn check(scenario: &Scenario, assembly: &Assembly) -> Result<(), Error> {
         let mut replicas = FxHashMap::default();
         let mut total = 0;
         for workload in objects.iter().filter_map(Object::as_workload) {
-            let most = if let Controller::Job(job) = &workload.controller { job.completions } else { None };
+            let most = workload.job().and_then(|job| job.completions);
             let own = u64::from(workload.replicas.unwrap_or(1).min(most.unwrap_or(u32::MAX)))
                 * u64::from(!workload.is_revision());
             total = total + own - replicas.insert(&workload.id, own).unwrap_or(0);

@@ -56,6 +56,7 @@ static KINDS: &[&ObjectKind] = &[
     &kind("StatefulSet", "apps/v1", Role::Workload(WorkloadKind::StatefulSet), &kubernetes::STATEFUL_SET),
     &kind("DaemonSet", "apps/v1", Role::Workload(WorkloadKind::DaemonSet), &kubernetes::DAEMON_SET),
     &kind("Job", "batch/v1", Role::Workload(WorkloadKind::Job), &kubernetes::JOB),
+    &kind("CronJob", "batch/v1", Role::Workload(WorkloadKind::CronJob), &kubernetes::CRON_JOB),
     &kind(
         "ReplicationController",
         "v1",
@@ -111,6 +112,11 @@ pub enum Treatment {
     Custom(&'static str),
 }
 
+/// Those that a cluster may serve.
+pub fn served() -> impl Iterator<Item = &'static ObjectKind> {
+    KINDS.iter().copied().filter(|kind| !matches!(kind.role, Role::SchedulerConfig | Role::Scenario))
+}
+
 pub fn named(kind: &str) -> Option<&'static ObjectKind> {
     KINDS.iter().copied().find(|known| known.name == kind)
 }
@@ -122,6 +128,8 @@ pub fn treatment(api_version: &str, kind: &str, object: Value) -> Result<Treatme
     let group = group_of(api_version);
     match named(kind) {
         Some(known) if known.api_version == api_version => return Ok(Treatment::Read(known)),
+        // Many charts still have this, and its fields are the same.
+        Some(known) if (api_version, kind) == ("batch/v1beta1", "CronJob") => return Ok(Treatment::Read(known)),
         Some(known) if !group.contains('.') || group == group_of(known.api_version) => {
             let cause =
                 format!("a {kind} is `{}`; Kubernetes 1.34 has none in {}", known.api_version, quoted(api_version));
@@ -143,9 +151,6 @@ pub fn treatment(api_version: &str, kind: &str, object: Value) -> Result<Treatme
             "HorizontalPodAutoscalers are not modelled, so replica counts change only by events or replicaTraces",
         ),
         ("autoscaling.k8s.io", _) => ("vpa", "VerticalPodAutoscalers are not modelled, so requests stay as written"),
-        ("batch", "CronJob") => {
-            ("cron", "CronJobs are not modelled, so they start no Job (an arrival stream can stand in)")
-        }
 
         ("", "Binding") => ("binding", "Binding objects are not modelled; give the pod a spec.nodeName"),
         ("resource.k8s.io", _) => {
@@ -175,7 +180,7 @@ pub fn treatment(api_version: &str, kind: &str, object: Value) -> Result<Treatme
             return Ok(Treatment::Skip);
         }
         _ => {
-            let real = KINDS.iter().map(|known| known.name).chain(["List", "CronJob", "HorizontalPodAutoscaler"]);
+            let real = KINDS.iter().map(|known| known.name).chain(["List", "HorizontalPodAutoscaler"]);
             let is_built_in =
                 KINDS.iter().any(|known| group_of(known.api_version) == group && known.role != Role::ResourcePolicy);
             return match nearest(kind, real.chain(HARMLESS_KINDS.split_ascii_whitespace())) {
@@ -200,6 +205,7 @@ pub fn guess(item: Value) -> Option<&'static str> {
         ("Deployment", has(spec, &["strategy"])),
         ("StatefulSet", has(spec, &["podManagementPolicy"])),
         ("DaemonSet", has(status, &["desiredNumberScheduled"])),
+        ("CronJob", has(spec, &["jobTemplate"])),
         ("Job", has(spec, &["backoffLimit"])),
         ("ReplicaSet", has(spec, &["template"]) && has(spec.get("selector"), &["matchLabels", "matchExpressions"])),
         ("Service", has(spec, &["clusterIP", "externalName"])),
@@ -216,7 +222,17 @@ pub fn guess(item: Value) -> Option<&'static str> {
     signs.into_iter().find_map(|(kind, seen)| seen.then_some(kind))
 }
 
+/// The object whose spec has the pod template: a CronJob's `jobTemplate`, or else the workload itself.
+pub fn pods_maker(workload: Value) -> Value {
+    let job = workload.get("spec").get("jobTemplate");
+    if job.exists() || workload.get("spec").get("schedule").exists() && !workload.get("spec").get("template").exists() {
+        job
+    } else {
+        workload
+    }
+}
+
 /// A workload's pod template.
 pub fn template_of(workload: Value) -> Value {
-    workload.get("spec").get("template")
+    pods_maker(workload).get("spec").get("template")
 }

@@ -241,22 +241,37 @@ pub static DAEMON_SET: Struct = fields!("a DaemonSet" {
         "selector": SELECTOR, "template": POD_TEMPLATE, "minReadySeconds": Integer, "updateStrategy": STRATEGY
     } Others::Named("revisionHistoryLimit")),
 } OBJECT);
-const JOB_POLICY: FieldType = Unmodelled(
-    "job-policy",
-    "a Job's podFailurePolicy, successPolicy and limits for each index are not modelled, so only backoffLimit applies",
-);
+const FAILURE_RULE: FieldType = nested!("a rule for failed pods" {
+    "action": String,
+    "onExitCodes": nested!("onExitCodes" { "operator": String, "values": List(&Integer) } Others::Named("containerName")),
+    "onPodConditions": List(&nested!("a pod condition" { "type": String, "status": String } NO_OTHERS)),
+} Others::Named("name"));
+const JOB_SPEC: FieldType = nested!("a Job's spec" {
+    "parallelism": Integer, "completions": Integer, "backoffLimit": Integer, "activeDeadlineSeconds": Integer,
+    "suspend": Bool, "manualSelector": Bool, "selector": SELECTOR, "template": POD_TEMPLATE,
+    "podReplacementPolicy": String, "completionMode": String, "managedBy": String, "ttlSecondsAfterFinished": Integer,
+    "backoffLimitPerIndex": OnceUnmodelled(&Integer), "maxFailedIndexes": OnceUnmodelled(&Integer),
+    "podFailurePolicy": OnceUnmodelled(&nested!("podFailurePolicy" { "rules": List(&FAILURE_RULE) } NO_OTHERS)),
+    "successPolicy": OnceUnmodelled(&nested!("successPolicy" {
+        "rules": List(&nested!("a rule for success" { "succeededIndexes": String, "succeededCount": Integer } NO_OTHERS)),
+    } NO_OTHERS)),
+} NO_OTHERS);
 pub static JOB: Struct = fields!("a Job" {
-    "metadata": WORKLOAD_META,
-    "spec": nested!("a Job's spec" {
-        "parallelism": Integer, "completions": Integer, "backoffLimit": Integer, "activeDeadlineSeconds": Integer,
-        "suspend": Bool, "manualSelector": Bool, "selector": SELECTOR, "template": POD_TEMPLATE,
-        "podReplacementPolicy": String,
-        "podFailurePolicy": JOB_POLICY, "successPolicy": JOB_POLICY, "backoffLimitPerIndex": JOB_POLICY,
-        "maxFailedIndexes": JOB_POLICY,
-    } Others::Named("completionMode managedBy ttlSecondsAfterFinished")),
+    "metadata": WORKLOAD_META, "spec": JOB_SPEC,
     "status": nested!("a Job's status" {
-        "succeeded": Integer, "failed": Integer, "conditions": CONDITIONS
+        "succeeded": Integer, "failed": Integer, "completedIndexes": String, "failedIndexes": String,
+        "startTime": String, "completionTime": String,
+        "conditions": List(&nested!("a condition" { "type": String, "status": String, "lastTransitionTime": String } Others::Ignored)),
     } Others::Ignored),
+} OBJECT);
+pub static CRON_JOB: Struct = fields!("a CronJob" {
+    "metadata": WORKLOAD_META,
+    "spec": nested!("a CronJob's spec" {
+        "schedule": String, "timeZone": String, "concurrencyPolicy": String, "suspend": Bool,
+        "startingDeadlineSeconds": Integer, "successfulJobsHistoryLimit": Integer, "failedJobsHistoryLimit": Integer,
+        "jobTemplate": nested!("a Job template" { "spec": JOB_SPEC } Others::Named("metadata")),
+    } NO_OTHERS),
+    "status": nested!("a CronJob's status" { "lastScheduleTime": String } Others::Ignored),
 } OBJECT);
 
 pub static SERVICE: Struct = fields!("a Service" {

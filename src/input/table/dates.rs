@@ -1,6 +1,7 @@
 //! Dates and times of day, in the forms that exports have.
 
-use chrono::{Month, NaiveDate, Weekday};
+use jiff::civil::Date;
+use jiff::fmt::strtime;
 
 use crate::input::units::Decimal;
 
@@ -35,21 +36,21 @@ pub fn timestamp(text: &str, day_first: Option<bool>) -> Option<(i128, &str)> {
         }
         None => (text, (0, "")),
     };
-    let midnight =
-        day(date.trim_end_matches(['T', 't']), day_first).or_else(|| day(date, day_first))?.and_hms_opt(0, 0, 0)?;
+    let day = day(date.trim_end_matches(['T', 't']), day_first).or_else(|| day(date, day_first))?;
+    let midnight = day.duration_since(Date::constant(1970, 1, 1)).as_secs();
     let (offset, zone) = offset(zone)?;
-    (time <= 86_401 * SECOND).then(|| (i128::from(midnight.and_utc().timestamp() - offset) * SECOND + time, zone))
+    (time <= 86_401 * SECOND).then(|| (i128::from(midnight - offset) * SECOND + time, zone))
 }
 
-fn day(text: &str, day_first: Option<bool>) -> Option<NaiveDate> {
+fn day(text: &str, day_first: Option<bool>) -> Option<Date> {
     let (mut numbers, mut named_month) = (Vec::new(), None);
     for word in text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()) {
         let digits = ["st", "nd", "rd", "th"].iter().find_map(|end| word.strip_suffix(end)).unwrap_or(word);
-        match (digits.parse::<u32>(), word.parse::<Month>()) {
-            (Ok(number), _) => numbers.push((number, digits.len())),
-            (_, Ok(month)) => named_month = Some(month.number_from_month()),
-            _ if word == "at" || word.parse::<Weekday>().is_ok() => {}
-            _ => return None,
+        let read_as = |formats: [&str; 2]| formats.into_iter().find_map(|format| strtime::parse(format, word).ok());
+        match digits.parse::<i16>() {
+            Ok(number) => numbers.push((number, digits.len())),
+            Err(_) if word == "at" || read_as(["%A", "%a"]).is_some() => {}
+            Err(_) => named_month = Some(read_as(["%B", "%b"])?.month()?.into()),
         }
     }
     let (year, month, day) = match (&numbers[..], named_month) {
@@ -60,7 +61,7 @@ fn day(text: &str, day_first: Option<bool>) -> Option<NaiveDate> {
         (&[(month, _), (day, _), (year, 2 | 4)], None) => (year, month, day),
         _ => return None,
     };
-    NaiveDate::from_ymd_opt(if year < 100 { year + 2000 } else { year }.try_into().ok()?, month, day)
+    Date::new(if year < 100 { year + 2000 } else { year }, month.try_into().ok()?, day.try_into().ok()?).ok()
 }
 
 /// In seconds, with the zone's name if that is all there is.

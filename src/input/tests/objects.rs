@@ -227,8 +227,7 @@ fn what_is_not_modelled_or_is_a_slip_gets_one_warning() {
         ),
         (other("autoscaling/v2", "HorizontalPodAutoscaler"), "horizontalpodautoscaler/x"),
         (other("karpenter.sh/v1", "NodePool"), "Karpenter"),
-        (other("batch/v1", "CronJob"), "cronjob/x"),
-        (other("v1", "ResourceQuota"), "resourcequota/x"),
+        (other("v1", "ResourceQuota, spec: {hard: {count/jobs.batch: 1}}"), "[object-quota]"),
         (web("resourceClaims: [{name: gpu}]"), "(DRA)"),
         (
             web("nodeSelecter: {a: b}"),
@@ -238,29 +237,12 @@ fn what_is_not_modelled_or_is_a_slip_gets_one_warning() {
         (web("tolerations: [], tolerations: []"), "`tolerations` is given twice"),
         (web("priorityClassName: gold"), "`gold` is not in the input"),
         (web("schedulerName: volcano"), "`volcano`"),
-        (web("volumes: [{name: v, persistentVolumeClaim: {claimName: data}}]"), "not bound to a PersistentVolume"),
         (spread(zone, "matchLabelKeys: [app], labelSelector: {matchLabels: {app: web}}"), "`app` is in both"),
-        (
-            shared("ReadWriteOnce", "replicas: 2,"),
-            "not held to one node or pod, so pods that share it start where real ones would wait: deployment/web",
-        ),
-        (
-            shared("ReadWriteOncePod", "")
-                + &format!("\n---\n{SCENARIO}events: [{{at: 1s, restart: {{workload: deploy/web}}}}]"),
-            "not held to one node or pod",
-        ),
-        (web("volumes: [{name: v, gcePersistentDisk: {pdName: data}}]"), "a disk that a pod names itself"),
-        (
-            other("storage.k8s.io/v1", "CSINode, spec: {drivers: [{allocatable: {count: 25}}]}"),
-            "count and size of volumes",
-        ),
+        (shared("ReadWriteOnce", "replicas: 2,"), "deployment/web [multi-attach]"),
+        (other("storage.k8s.io/v1", "CSIStorageCapacity"), "[storage-capacity]"),
         (
             other("v1", "Namespace").replace("name: x", "name: x, annotations: {openshift.io/node-selector: a=b}"),
             "default node selector",
-        ),
-        (
-            documents(&[&other("v1", "LimitRange, spec: {limits: [{type: Pod, max: {cpu: 1}}]}"), &web("priority: 0")]),
-            "a LimitRange would refuse",
         ),
         (documents(&[&pod(CONTAINERS), &workload("ReplicaSet", "", CONTAINERS)]), "as its own: replicaset/web"),
         (
@@ -305,6 +287,8 @@ profiles:
             TaintToleration,
             NodeAffinity,
             NodeResourcesFit,
+            VolumeRestrictions,
+            NodeVolumeLimits,
             PodTopologySpread,
             NodeName
         ]

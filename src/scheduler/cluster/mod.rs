@@ -142,6 +142,7 @@ impl Cluster {
     /// For trying out the cluster without the node.
     pub fn set_hidden(&mut self, id: NodeId, hidden: bool) {
         self.nodes.set_hidden(id, hidden);
+        self.nodes.stamp(id);
         self.columns.update(&self.nodes, id);
     }
 

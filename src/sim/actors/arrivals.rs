@@ -101,6 +101,9 @@ impl Actor for Arrivals {
             (pod.requests, pod.lifetime) = (Some(&traced.requests), traced.lifetime.or(lifetime));
         }
         stream.arrived += 1;
+        if !api.workload(api.revision(stream.revision).workload).is_endless() {
+            api.note_progress();
+        }
         api.create_pod(pod)?;
         stream.plan_arrival(spec, key, api);
         Ok(())

@@ -94,7 +94,9 @@ impl Actor for Drains {
 
     fn outlook(&self, key: u64, store: &Store) -> Outlook {
         let could_go = |&pod: &PodHandle| !awaits_eviction(pod, store) || store.veto(pod.id).is_none();
-        Outlook::Finite.if_possible(self.all[key as usize].pods.iter().any(could_go))
+        let drain = &self.all[key as usize];
+        let is_in_loop = drain.cause == Cause::Autoscaler && store.nodes_are_looping();
+        Outlook::Finite.if_possible(!is_in_loop && drain.pods.iter().any(could_go))
     }
 
     fn stuck(&self, verdict: &str, api: &mut Api<'_>) -> Vec<String> {

@@ -53,9 +53,12 @@ impl Player<'_> {
         let (end, future) = (self.writer.now(), self.future());
         if end_reason == EndReason::CutOff {
             self.writer.note(format!(
-                "the run was cut off at {end}, when only endless arrivals or retries that cannot succeed were left. Set \
+                "the run was cut off at {end}, when only endless arrivals, schedules, loops or hopeless retries were left. Set \
                  `until` to choose the end"
-            ));
+));
+            for subject in self.writer.describe_loops() {
+                self.writer.client().note_of("these were made and lost again and again", subject);
+            }
         }
         let nothing_left = future.last_finite.is_none() && !future.has_endless_arrivals;
         let mut stuck = Vec::new();

@@ -44,17 +44,20 @@ impl Script {
 /// Does the part of an event that is over at once. The actors see it afterwards, and take on any that lasts.
 pub fn perform(action: &Action, api: &mut Api<'_>) -> Result<(), Error> {
     api.count_work()?;
+    api.note_progress();
     api.log("scripted", |_| action.to_string());
     let mut targets = Targets { action, api };
     match action {
         Action::Apply(objects) => api.apply(objects)?,
-        Action::ScaleWorkload { workload, replicas } => {
-            targets.workload(workload).into_iter().for_each(|id| api.scale(id, *replicas));
-        }
+        Action::ScaleWorkload { workload, replicas } => match targets.api.find_job_of_cron(workload) {
+            Some(job) => api.scale_job(job, *replicas),
+            None => targets.workload(workload).into_iter().for_each(|id| api.scale(id, *replicas)),
+        },
         Action::Restart(workload) => targets.workload(workload).into_iter().for_each(|id| api.restart(id)),
-        Action::DeleteWorkload(workload) => {
-            targets.workload(workload).into_iter().for_each(|id| api.delete_workload(id));
-        }
+        Action::DeleteWorkload(workload) => match targets.api.find_job_of_cron(workload) {
+            Some(job) => api.delete_job(job, Cause::WorkloadDeletion),
+            None => targets.workload(workload).into_iter().for_each(|id| api.delete_workload(id)),
+        },
         Action::ScaleGroup { group, nodes } => api.resize_group(*group, nodes)?,
         Action::Label { nodes, set, remove } => targets.change_nodes(nodes, |node| {
             remove.iter().for_each(|key| node.labels.remove(key));

@@ -9,8 +9,8 @@ use super::pod::{Ending, Extras, Failure, Pod, PodState, RevisionId, WorkloadId}
 use super::workloads::Origin;
 use super::{Store, Writer};
 use crate::model::{
-    self, Admission, Error, Name, Operator, Owner, Phase, PodHistory, PodRules, REVISION_HASH_LABEL,
-    TEMPLATE_HASH_LABEL, Time, WorkloadKind, WorkloadRef,
+    self, Admission, COMPLETION_INDEX_LABEL, Error, Name, Operator, Owner, Phase, PodHistory, PodRules,
+    REVISION_HASH_LABEL, TEMPLATE_HASH_LABEL, Time, WorkloadKind, WorkloadRef,
 };
 use crate::scheduler::ids::{ClassId, PodId};
 use crate::sim::records::Cause;
@@ -31,6 +31,12 @@ fn lineage(pod: &model::Pod) -> Option<Lineage<'_>> {
 
 fn age(pod: &model::Pod) -> Time {
     pod.history.as_ref().map_or(Time::ZERO, |history| history.age)
+}
+
+/// Before Kubernetes 1.28, only its name tells: `JOB-INDEX-RANDOM`.
+fn completion_index(pod: &model::Pod) -> Option<u32> {
+    let label = pod.template.rules.labels.get(COMPLETION_INDEX_LABEL).map(|index| &**index);
+    label.or(pod.name.rsplit('-').nth(1))?.parse().ok()
 }
 
 /// The node to which the DaemonSet controller has tied a pod.
@@ -168,6 +174,7 @@ impl Writer<'_> {
         let extras = Extras {
             name: Some(object.name.clone()),
             pinned,
+            index: completion_index(object).filter(|_| owner_kind == WorkloadKind::Job.as_str()),
             age: history.age,
             started_ago: history.started_ago.unwrap_or_default(),
             stays_on_node: is_daemon || owner_kind == "Node",

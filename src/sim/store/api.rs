@@ -110,6 +110,33 @@ impl Api<'_> {
     }
 }
 
+/// Jobs. Those of a CronJob are its revisions.
+impl Api<'_> {
+    /// `spare` is a deleted Job's revision, of which no pod is left.
+    pub fn add_job(
+        &mut self,
+        cron_job: WorkloadId,
+        spec: &Workload,
+        name: &str,
+        spare: Option<RevisionId>,
+    ) -> RevisionId {
+        self.writer.add_job(cron_job, spec, name, spare)
+    }
+
+    pub fn scale_job(&mut self, job: RevisionId, parallelism: u32) {
+        self.writer.scale_job(job, parallelism);
+    }
+
+    /// With its pods.
+    pub fn delete_job(&mut self, job: RevisionId, cause: Cause) {
+        self.writer.delete_job(job, cause);
+    }
+
+    pub fn expire_finished_pods(&mut self, revision: RevisionId, at: Time) {
+        self.writer.expire_finished_pods(revision, at);
+    }
+}
+
 /// Nodes, and the cloud.
 impl Api<'_> {
     /// Anything but its name.
@@ -167,6 +194,11 @@ impl Api<'_> {
     #[inline]
     pub fn next_change(&mut self, workload: WorkloadId) -> Option<WorkloadChange> {
         self.writer.changes.next_of(workload)
+    }
+
+    /// Something has happened that can do so only so often, and may have broken any loop.
+    pub fn note_progress(&mut self) {
+        self.writer.note_progress();
     }
 
     /// Has the workload given again, though nothing has changed.
@@ -235,8 +267,8 @@ impl Api<'_> {
         self.writer.note(message);
     }
 
-    /// Notes an assumption that the run has just relied on. Those with one `text` are told together.
-    pub fn assume(&mut self, text: &str, subject: String) {
+    /// Those with one `text` are told together.
+    pub fn note_of(&mut self, text: &str, subject: String) {
         self.writer.findings.note(text, subject);
     }
 

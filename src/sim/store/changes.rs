@@ -17,6 +17,10 @@ pub enum WorkloadChange {
     /// Applied again, scaled or restarted.
     Updated,
     Deleted,
+    /// A Job of the input is one of the CronJob's.
+    Adopted(RevisionId, Arc<Workload>),
+    /// Such a Job was scaled or deleted.
+    Revision(RevisionId),
     Pod(PodChange),
     /// It was added, changed or removed. Only DaemonSets are told.
     Node(NodeId),
@@ -33,6 +37,8 @@ pub struct PodChange {
     pub number: u32,
     pub pinned: Option<NodeId>,
     pub is_available: bool,
+    pub has_run: bool,
+    pub index: Option<u32>,
     pub restarts: u32,
 }
 
@@ -149,8 +155,19 @@ impl Store {
         }
         let inbox = self.changes.inbox(workload);
         if !inbox.ignores_pods {
-            let (pinned, restarts) = (pod.pinned(), pod.extras.as_ref().map_or(0, |extras| extras.restarts));
-            let change = PodChange { event, id, revision, number, pinned, is_available: available, restarts };
+            let (pinned, index, restarts) =
+                pod.extras.as_ref().map_or((None, None, 0), |extras| (extras.pinned, extras.index, extras.restarts));
+            let change = PodChange {
+                event,
+                id,
+                revision,
+                number,
+                pinned,
+                is_available: available,
+                has_run: pod.has_run(),
+                index,
+                restarts,
+            };
             inbox.changes.push_back(WorkloadChange::Pod(change));
         }
         if event != PodEvent::Progressed {

@@ -1,8 +1,9 @@
 //! The store's side of time: the start and end of an instant, and what its own timers do.
 
 use super::timers::{Alarm, Outlook, PodStep, Timer, Timers};
-use super::{Store, Writer};
+use super::{Store, WorkloadId, Writer};
 use crate::model::Time;
+use crate::scheduler::ids::PodId;
 
 const MANY_BINDS: usize = 1_000;
 
@@ -39,18 +40,34 @@ impl Store {
         }
     }
 
+    /// Of whatever is to happen to the workload's pods.
+    pub fn outlook_of(&self, id: WorkloadId) -> Outlook {
+        if self.workloads[id].is_endless() {
+            Outlook::Endless
+        } else {
+            Outlook::Finite.if_possible(!self.is_looping(id))
+        }
+    }
+
+    pub(super) fn outlook_of_pod(&self, pod: PodId) -> Outlook {
+        self.owner(pod).map_or(Outlook::Finite, |workload| self.outlook_of(workload))
+    }
+
     pub fn outlook(&self, timer: Timer) -> Outlook {
         match timer {
-            Timer::Pod { pod, .. } if self.workload_of(pod).is_some_and(|workload| workload.is_endless_stream()) => {
-                Outlook::Endless
-            }
+            Timer::Pod { pod, .. } if self.outlook_of_pod(pod) != Outlook::Finite => self.outlook_of_pod(pod),
             Timer::Pod { pod, step: step @ (PodStep::AttemptEnded | PodStep::Retry), .. } => {
                 Outlook::Finite.if_possible(self.creation_can_end(pod, step))
             }
             // In a loop of failed pods and their replacements, the attempt under way speaks for these.
             Timer::Pod { step: PodStep::Bound, .. } | Timer::SchedulerFree => Outlook::Following,
             Timer::TolerationEnds(node) => Outlook::Finite.if_possible(self.evictions_can_end(node)),
-            Timer::ForceDeletion(_) | Timer::FinishedPodsExpire(_) => Outlook::Finite,
+            Timer::ForceDeletion(node) => Outlook::Finite.if_possible(
+                self.pods_on(node)
+                    .into_iter()
+                    .any(|pod| !self.pods[pod].is_active() && self.outlook_of_pod(pod) == Outlook::Finite),
+            ),
+            Timer::FinishedPodsExpire(job) => self.outlook_of(self.revisions[job].workload),
             Timer::Pod { .. } | Timer::Unreachable(_) | Timer::EvictionsBegin(_) | Timer::Recovery(_) => {
                 Outlook::Finite
             }

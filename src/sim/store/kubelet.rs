@@ -1,9 +1,9 @@
 //! A bound pod starts, becomes ready, finishes and shuts down.
 
-use super::pod::{Ending, Failure, Pod, PodState};
+use super::pod::{Ending, Failure, Pod, PodState, RevisionId};
 use super::timers::{PodStep, Timer};
 use super::{PodEvent, Store, Writer};
-use crate::model::{Delay, Job, Time, Workload};
+use crate::model::{Delay, Time, Workload};
 use crate::scheduler::ids::PodId;
 use crate::sim::random::Random;
 
@@ -35,29 +35,37 @@ pub struct JobContainers {
 }
 
 impl JobContainers {
-    /// `None` if they run for ever.
-    pub fn new(seed: u64, spec: &Workload, job: &Job) -> Option<JobContainers> {
-        Some(JobContainers {
+    /// `None` if they run for ever, or are no Job's.
+    pub fn of(seed: u64, spec: &Workload) -> Option<Box<JobContainers>> {
+        let job = spec.job()?;
+        Some(Box::new(JobContainers {
             lifetime: job.lifetime.clone()?,
             failure_rate: job.failure_rate,
             restart_on_failure: job.restarts_in_place,
             luck: Random::new(seed, &format!("lifetimes/{}", spec.id)),
-        })
+        }))
     }
 
-    fn draw(&mut self, pod: &mut Pod) {
-        (pod.lifetime, pod.ends_in_failure) = (self.luck.delay(&self.lifetime), self.luck.unit() < self.failure_rate);
+    /// A lifetime, and whether it ends in failure.
+    fn draw(&mut self) -> (Time, bool) {
+        (self.luck.delay(&self.lifetime), self.luck.unit() < self.failure_rate)
     }
 }
 
 impl Store {
+    #[inline]
+    fn containers_of(&mut self, id: RevisionId) -> Option<&mut JobContainers> {
+        let revision = &mut self.revisions[id];
+        revision.containers.as_deref_mut().or(self.workloads[revision.workload].containers.as_deref_mut())
+    }
+
     /// For a pod that is about to be inserted. Only a Job's have one.
     #[inline]
     pub(super) fn draw_lifetime(&mut self, pod: &mut Pod) {
         if let Some(revision) = pod.revision.filter(|_| pod.fault().is_none())
-            && let Some(containers) = &mut self.workloads[self.revisions[revision].workload].containers
+            && let Some(containers) = self.containers_of(revision)
         {
-            containers.draw(pod);
+            (pod.lifetime, pod.ends_in_failure) = containers.draw();
         }
     }
 
@@ -161,11 +169,15 @@ impl Writer<'_> {
 
     fn fail_container(&mut self, id: PodId) {
         let store = &mut *self.store;
-        let containers = store.owner(id).and_then(|workload| store.workloads[workload].containers.as_mut());
-        let Some(containers) = containers.filter(|containers| containers.restart_on_failure) else {
-            return self.end_pod(id, Ending::Failed(Failure::Container));
-        };
-        containers.draw(&mut store.pods[id]);
+        let containers = store.pods[id].revision.and_then(|revision| store.containers_of(revision));
+        let is_certain = containers.as_ref().is_some_and(|containers| containers.failure_rate >= 1.0);
+        let next_run = containers.filter(|containers| containers.restart_on_failure).map(JobContainers::draw);
+        if is_certain {
+            store.note_certain_failure(id);
+        }
+        let Some(next_run) = next_run else { return self.end_pod(id, Ending::Failed(Failure::Container)) };
+        let pod = &mut store.pods[id];
+        (pod.lifetime, pod.ends_in_failure) = next_run;
         store.pods[id].extras_mut().restarts += 1;
         store.set_pod_timer(id, store.pods[id].lifetime, PodStep::Finished);
         store.pod_changed(id, PodEvent::Restarted);

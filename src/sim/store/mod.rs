@@ -13,11 +13,13 @@ mod census;
 mod changes;
 
 mod clock;
+mod cron_jobs;
 mod daemons;
 mod finished;
 mod foresight;
 mod kubelet;
 mod limits;
+mod loops;
 mod nodes;
 mod notices;
 mod objects;
@@ -53,10 +55,11 @@ pub use self::changes::{PodChange, PodEvent, WorkloadChange};
 pub use self::daemons::daemon_belongs;
 use self::foresight::Foresight;
 use self::limits::Work;
+use self::loops::Loops;
 use self::nodes::NodeEntries;
 use self::storage::Storage;
 
-pub use self::pod::{Ending, Pod, PodHandle, PodState, RevisionId, WorkloadId};
+pub use self::pod::{Ending, Failure, Pod, PodHandle, PodState, RevisionId, WorkloadId};
 pub use self::pods::NewPod;
 use self::pools::Pool;
 use self::provider::Provider;
@@ -119,6 +122,7 @@ pub struct Store {
 
     census: Census,
     work: Work,
+    loops: Loops,
     findings: Findings,
     name_buffer: String,
     #[cfg(test)]
@@ -161,6 +165,7 @@ impl Store {
             provider: Provider::new(scenario),
             census: Census::default(),
             work: Work::default(),
+            loops: Loops::default(),
             findings: Findings::default(),
             name_buffer: String::new(),
             #[cfg(test)]

@@ -63,6 +63,10 @@ impl NodeEntries {
         self.by_name.get(name).copied()
     }
 
+    pub fn next_uid(&self) -> u64 {
+        self.ever_added + 1
+    }
+
     fn insert(&mut self, id: NodeId, entry: NodeEntry) {
         self.ever_added += 1;
         self.by_name.insert(entry.name.clone(), id);
@@ -233,6 +237,7 @@ impl Writer<'_> {
         self.node_changed(id);
         self.leave_outages(id);
         self.log("node-removed", Some(id), || None);
+        self.note_node_removal(id);
         let store = &mut *self.store;
         let (cluster, entry) = (&mut store.scheduler.cluster, store.nodes.remove(id));
         debug_assert!(cluster.nodes.states[id].residents.is_empty() && cluster.nodes.states[id].nominees.is_empty());

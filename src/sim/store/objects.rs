@@ -65,6 +65,7 @@ impl Writer<'_> {
         }
         self.apply_workloads_and_pods(&scenario.objects, has_storage)?;
         self.check_budgets_reports();
+        self.note_progress();
         Ok(())
     }
 

@@ -199,6 +199,7 @@ impl Writer<'_> {
     }
 
     pub(super) fn recover(&mut self, outage: usize) {
+        self.note_progress();
         let outage = &mut self.outages[outage];
         outage.zone = None;
         for node in std::mem::take(&mut outage.nodes) {

@@ -112,6 +112,8 @@ pub struct Extras {
     pub fault: Option<Fault>,
     /// The message of the real scheduler, if a dump says that it found no node.
     pub reported_unschedulable: Option<Name>,
+    /// Of an Indexed Job's pod.
+    pub index: Option<u32>,
     /// Of a Job's pod, after failures.
     pub restarts: u32,
 }

@@ -15,6 +15,8 @@ pub struct NewPod<'a> {
     pub revision: RevisionId,
     /// Of a StatefulSet's pod. Others are numbered as they come.
     pub ordinal: Option<u32>,
+    /// Of an Indexed Job's pod.
+    pub index: Option<u32>,
     /// The only node that a DaemonSet's pod may take.
     pub pinned: Option<NodeId>,
     pub requests: Option<&'a Requests>,
@@ -24,7 +26,7 @@ pub struct NewPod<'a> {
 
 impl NewPod<'_> {
     pub fn of(revision: RevisionId) -> Self {
-        NewPod { revision, ordinal: None, pinned: None, requests: None, lifetime: None }
+        NewPod { revision, ordinal: None, index: None, pinned: None, requests: None, lifetime: None }
     }
 }
 
@@ -143,9 +145,9 @@ impl Writer<'_> {
         let revision = &mut self.revisions[new.revision];
         let number = new.ordinal.unwrap_or_else(|| revision.take_number());
         let mut pod = Pod { revision: Some(new.revision), number, ..Pod::new(probe.class, shape) };
-        if new.pinned.is_some() || revision.fault.is_some() {
-            let (pinned, fault) = (new.pinned, revision.fault.clone());
-            *pod.extras_mut() = Extras { pinned, stays_on_node: pinned.is_some(), fault, ..Extras::default() };
+        if new.pinned.is_some() || new.index.is_some() || revision.fault.is_some() {
+            let (pinned, index, fault) = (new.pinned, new.index, revision.fault.clone());
+            *pod.extras_mut() = Extras { pinned, index, stays_on_node: pinned.is_some(), fault, ..Extras::default() };
         }
         self.draw_lifetime(&mut pod);
         pod.lifetime = new.lifetime.unwrap_or(pod.lifetime);
@@ -276,6 +278,7 @@ impl Writer<'_> {
         if let Some(revision) = revision.filter(|_| !matches!(ending, Ending::Deleted(_))) {
             store.keep_finished_pod(revision, class, store.pods[id].shape);
         }
+        store.note_ending(id, ending);
         store.pod_changed(id, PodEvent::Ended(ending));
     }
 

@@ -1,10 +1,12 @@
 //! A revision is the pods that a workload makes from one template. For a Deployment, that is a ReplicaSet.
+//! For a CronJob, it is a Job.
 
 use std::sync::Arc;
 
 use super::Store;
 use super::daemons::adapt_for_daemon;
 use super::finished::FinishedPods;
+use super::kubelet::JobContainers;
 use super::pod::{RevisionId, WorkloadId};
 use super::storage::{is_own_claim, own_claims};
 use crate::model::{
@@ -34,6 +36,8 @@ pub struct Revision {
     /// That of all its dumped pods, which new ones then have too.
     pub fault: Option<Fault>,
     pub finished: FinishedPods,
+    /// Of a CronJob's dumped Job, which the scenario can name. Other pods go by their workload's.
+    pub containers: Option<Box<JobContainers>>,
     /// Its object has a `deletionTimestamp`, so it makes no pod.
     pub is_being_deleted: bool,
     /// A pod's name is this and its number.
@@ -116,7 +120,14 @@ impl Store {
     }
 
     pub(super) fn add_plain_revision(&mut self, workload: WorkloadId, template: &PodTemplate) -> RevisionId {
-        let id = self.revisions.push(Revision {
+        let revision = self.plain_revision(workload, template);
+        let id = self.revisions.push(revision);
+        self.workloads[workload].revisions.push(id);
+        id
+    }
+
+    pub(super) fn plain_revision(&mut self, workload: WorkloadId, template: &PodTemplate) -> Revision {
+        Revision {
             workload,
             identity: None,
             rules: template.rules.clone(),
@@ -127,6 +138,7 @@ impl Store {
             admission: template.admission.clone(),
             fault: None,
             finished: FinishedPods::default(),
+            containers: None,
             is_being_deleted: false,
             numbers_its_pods: true,
             next_number: 0,
@@ -135,9 +147,7 @@ impl Store {
             pods: Vec::new(),
             available: 0,
             terminating: 0,
-        });
-        self.workloads[workload].revisions.push(id);
-        id
+        }
     }
 
     /// Adds what the workload's controller would to the template.

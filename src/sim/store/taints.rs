@@ -2,7 +2,7 @@
 //!
 //! Follows Kubernetes' `pkg/controller/tainteviction/taint_eviction.go`.
 
-use super::timers::{Alarm, Timer};
+use super::timers::{Alarm, Outlook, Timer};
 use super::{Store, Writer};
 use crate::model::{Effect, Time};
 use crate::scheduler::ids::{NodeId, PodId};
@@ -15,7 +15,9 @@ impl Store {
         let is_last = |id: PodId| {
             !self.is_replaced_without_end(id) || taints.iter().any(|(_, since)| self.pods[id].scheduled <= *since)
         };
-        self.pods_on(node).into_iter().any(|id| self.eviction_time(id) < Time::NEVER && is_last(id))
+        self.pods_on(node)
+            .into_iter()
+            .any(|id| self.eviction_time(id) < Time::NEVER && is_last(id) && self.outlook_of_pod(id) == Outlook::Finite)
     }
 
     #[inline]

@@ -11,7 +11,7 @@ use super::kubelet::JobContainers;
 use super::pod::{RevisionId, WorkloadId};
 use super::{Store, WorkloadChange, Writer};
 use crate::model::{
-    self, Controller, Name, Owner, PodRules, PodTemplate, STREAM_KIND, Time, Workload, WorkloadKind, WorkloadRef,
+    self, Controller, Job, Name, Owner, PodRules, PodTemplate, STREAM_KIND, Time, Workload, WorkloadKind, WorkloadRef,
     ZONE_LABEL,
 };
 use crate::scheduler::cluster::rules::NodeRule;
@@ -67,8 +67,16 @@ impl WorkloadEntry {
         self.spec.is_some() || self.origin == Origin::Operator
     }
 
-    pub fn is_endless_stream(&self) -> bool {
+    /// It makes new pods for as long as the run lasts.
+    pub fn is_endless(&self) -> bool {
+        let fires = |spec: &Arc<Workload>| matches!(&spec.controller, Controller::CronJob(cron) if !cron.suspended);
         self.origin == Origin::Stream { is_endless: true }
+            || self.kind == Some(WorkloadKind::CronJob) && self.spec.as_ref().is_some_and(fires)
+    }
+
+    /// Whether it makes another pod for one that it loses, however often that happens.
+    pub fn never_gives_up(&self) -> bool {
+        self.is_reconciled() && !self.spec.as_ref().and_then(|spec| spec.job()).is_some_and(Job::gives_up)
     }
 
     /// The replicas that it asks for.
@@ -155,9 +163,8 @@ impl Store {
         Some(&self.workloads[id]).filter(|entry| entry.kind == Some(WorkloadKind::StatefulSet))?.spec.as_ref()
     }
 
-    /// Whether a controller makes another pod for this one, however often that fails.
     pub(super) fn is_replaced_without_end(&self, pod: PodId) -> bool {
-        self.workload_of(pod).is_some_and(|entry| entry.is_reconciled() && entry.kind != Some(WorkloadKind::Job))
+        self.workload_of(pod).is_some_and(WorkloadEntry::never_gives_up)
     }
 
     pub(super) fn scale(&mut self, id: WorkloadId, replicas: u32) {
@@ -239,11 +246,14 @@ impl Writer<'_> {
 
     pub(super) fn apply_workload(&mut self, spec: &Arc<Workload>) {
         if let Some(owner) = &spec.owner
-            && let Some(kind @ WorkloadKind::Deployment) = owner.built_in.filter(|_| spec.is_revision())
-            && let Some(deployment) =
-                self.find_workload(&WorkloadRef { kind, name: owner.name.clone(), ..spec.id.clone() })
+            && let Some(kind) = owner.built_in.filter(|_| spec.is_revision())
+            && let Some(parent) = self.find_workload(&WorkloadRef { kind, name: owner.name.clone(), ..spec.id.clone() })
         {
-            return self.adopt_replica_set(deployment, spec);
+            return if kind == WorkloadKind::CronJob {
+                self.adopt_job(parent, spec)
+            } else {
+                self.adopt_replica_set(parent, spec)
+            };
         }
         let id = self.announce(spec.id.kind.as_str(), Some(spec.id.kind), &spec.id.name, &spec.template.rules);
         let store = &mut *self.store;
@@ -252,10 +262,8 @@ impl Writer<'_> {
         entry.replicas = spec.replicas.unwrap_or(if is_new { 1 } else { entry.replicas });
         entry.min_ready = spec.min_ready;
         entry.reported_refusal.clone_from(&spec.reported_refusal);
-        if let Controller::Job(job) = &spec.controller
-            && is_new
-        {
-            entry.containers = JobContainers::new(store.scenario.seed, spec, job).map(Box::new);
+        if is_new {
+            entry.containers = JobContainers::of(store.scenario.seed, spec);
         }
         if std::mem::replace(&mut entry.origin, Origin::Applied) != Origin::Applied
             && spec.id.kind == WorkloadKind::DaemonSet
@@ -276,14 +284,14 @@ impl Writer<'_> {
             self.storage.delete_claims_of(&spec);
         }
         self.workload_changed(id, WorkloadChange::Deleted);
-        for revision in revisions {
-            self.revisions[revision].replicas = 0;
-            self.delete_finished_pods(revision);
-            for pod in self.revisions[revision].pods.clone() {
-                self.delete_pod(pod, Cause::WorkloadDeletion);
-            }
-        }
+        revisions.into_iter().for_each(|revision| self.delete_revision(revision, Cause::WorkloadDeletion));
         self.census.touch(id);
+    }
+
+    pub(super) fn delete_revision(&mut self, id: RevisionId, cause: Cause) {
+        self.revisions[id].replicas = 0;
+        self.delete_finished_pods(id);
+        self.revisions[id].pods.clone().into_iter().for_each(|pod| self.delete_pod(pod, cause));
     }
 
     pub(super) fn add_stream(&mut self, index: usize, is_endless: bool) -> RevisionId {

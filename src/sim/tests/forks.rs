@@ -10,7 +10,6 @@ use super::cases;
 use super::generate::{Generator, resolve};
 use crate::model::{Action, Error, Event, NodePick, POD_NAME_LABEL, Scenario, Time};
 use crate::scheduler::ids::{NodeId, PodId};
-use crate::sim::explain::Deaf;
 use crate::sim::records::*;
 use crate::sim::{Engine, simulate};
 
@@ -91,12 +90,10 @@ fn assert_same(got: &str, wanted: &str) {
     assert_eq!(got.len(), wanted.len());
 }
 
-/// Half of them have no `until`, unless they are in one of the loops that escape the cut-off.
+/// Half of them have no `until`.
 fn random_scenario(seed: u64, nodes: usize) -> Scenario {
     let scenario = resolve(&Generator::new(seed).scenario(nodes, 25));
-    let open_ended = Scenario { until: None, ..scenario.clone() };
-    let ends = || Engine::new(&open_ended, &mut Deaf)?.run_until(Time::from_seconds(7_200), &mut Deaf);
-    if seed.is_multiple_of(2) && ends().unwrap().is_some() { open_ended } else { scenario }
+    Scenario { until: scenario.until.filter(|_| seed.is_multiple_of(2)), ..scenario }
 }
 
 /// On an event's instant, between two, or past the end.

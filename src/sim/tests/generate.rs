@@ -15,6 +15,8 @@ pub struct Generator {
     random: Random,
     nodes: usize,
     kinds: Vec<&'static str>,
+    /// Whether the cluster has storage classes, volumes and attach limits.
+    has_storage: bool,
 }
 
 pub fn resolve(scenario: &Value) -> Scenario {
@@ -24,7 +26,7 @@ pub fn resolve(scenario: &Value) -> Scenario {
 
 impl Generator {
     pub fn new(seed: u64) -> Generator {
-        Generator { random: Random::new(seed, "generator"), nodes: 0, kinds: Vec::new() }
+        Generator { random: Random::new(seed, "generator"), nodes: 0, kinds: Vec::new(), has_storage: false }
     }
 
     pub fn between(&mut self, low: usize, high: usize) -> usize {
@@ -134,8 +136,10 @@ impl Generator {
             json!([{"key": "virtual-kubelet.io/provider", "operator": "Exists"}]),
             json!([{"key": "spot", "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 20}]),
         ];
+        let claim = json!({"name": "shared", "persistentVolumeClaim": {"claimName": self.pick(&["single", "wide"])}});
+        let volumes = Vec::from_iter((self.has_storage && self.chance(0.2)).then_some(claim));
         json!({"metadata": {"labels": {"app": app}}, "spec": {
-            "containers": [container], "affinity": self.affinity(app), "topologySpreadConstraints": constraints,
+            "volumes": volumes, "containers": [container], "affinity": self.affinity(app), "topologySpreadConstraints": constraints,
             "tolerations": self.pick(&tolerations), "priorityClassName": self.pick(&["low", "low", "low", "high"]),
         }})
     }
@@ -151,7 +155,8 @@ impl Generator {
             "DaemonSet" => spec["updateStrategy"] = rolling,
             "StatefulSet" => {
                 spec["podManagementPolicy"] = json!(self.pick(&["OrderedReady", "Parallel"]));
-                spec["volumeClaimTemplates"] = json!([{"metadata": {"name": "data"}}]);
+                spec["volumeClaimTemplates"] =
+                    json!([{"metadata": {"name": "data"}, "spec": self.claim_spec("ReadWriteOnce")}]);
             }
             _ => {
                 spec = json!({"template": spec["template"], "parallelism": 3, "completions": self.between(1, 12)});
@@ -160,17 +165,70 @@ impl Generator {
                     json!(if completions.is_multiple_of(3) { "OnFailure" } else { "Never" });
                 if completions.is_multiple_of(2) {
                     spec["podReplacementPolicy"] = json!("Failed");
+                    let rule = json!({"action": self.pick(&["Ignore", "Count"]), "onPodConditions": [{"type": "DisruptionTarget"}]});
+                    spec["podFailurePolicy"] = json!({"rules": [rule]});
+                }
+                if self.chance(0.3) {
+                    (spec["completionMode"], spec["backoffLimitPerIndex"]) =
+                        (json!("Indexed"), json!(self.between(0, 2)));
+                }
+                if kind == "CronJob" {
+                    let policy = self.pick(&["Allow", "Forbid", "Replace"]);
+                    spec =
+                        json!({"schedule": "*/4 * * * *", "concurrencyPolicy": policy, "jobTemplate": {"spec": spec}});
                 }
             }
         }
         if let "Deployment" | "StatefulSet" = kind {
             spec["replicas"] = json!(self.between(0, 12));
         }
-        json!({"apiVersion": if kind == "Job" { "batch/v1" } else { "apps/v1" }, "kind": kind, "metadata": {"name": app}, "spec": spec})
+        json!({"apiVersion": if kind.ends_with("Job") { "batch/v1" } else { "apps/v1" }, "kind": kind, "metadata": {"name": app}, "spec": spec})
+    }
+
+    fn claim_spec(&mut self, mode: &str) -> Value {
+        let class = self.has_storage.then(|| self.pick(&["zonal", "zonal", "local"]));
+        json!({"accessModes": [mode], "storageClassName": class, "resources": {"requests": {"storage": "1Gi"}}})
+    }
+
+    /// For the nodes that exist so far.
+    fn storage(&mut self) -> Vec<Value> {
+        let object = |kind: &str, name: &str, mut fields: Value| {
+            let version = if kind.starts_with("Persistent") { "v1" } else { "storage.k8s.io/v1" };
+            (fields["apiVersion"], fields["kind"], fields["metadata"]) =
+                (json!(version), json!(kind), json!({"name": name}));
+            fields
+        };
+        let zones = json!([{"matchLabelExpressions": [{"key": ZONE_LABEL, "values": ZONES[..self.between(2, 3)]}]}]);
+        let mode = self.pick(&["WaitForFirstConsumer", "WaitForFirstConsumer", "Immediate"]);
+        let mut all = vec![
+            object(
+                "StorageClass",
+                "zonal",
+                json!({"provisioner": "disk.example.com", "volumeBindingMode": mode, "allowedTopologies": zones}),
+            ),
+            object(
+                "StorageClass",
+                "local",
+                json!({"provisioner": "kubernetes.io/no-provisioner", "volumeBindingMode": "WaitForFirstConsumer"}),
+            ),
+            object("PersistentVolumeClaim", "single", json!({"spec": self.claim_spec("ReadWriteOncePod")})),
+            object("PersistentVolumeClaim", "wide", json!({"spec": self.claim_spec("ReadWriteOnce")})),
+        ];
+        for node in (0..self.nodes).map(|index| format!("n{index}")) {
+            let driver = json!({"name": "disk.example.com", "topologyKeys": [ZONE_LABEL], "allocatable": {"count": self.between(1, 3)}});
+            all.push(object("CSINode", &node, json!({"spec": {"drivers": [driver]}})));
+            let term = json!({"matchExpressions": [{"key": HOSTNAME_LABEL, "operator": "In", "values": [node]}]});
+            let spec = json!({
+                "capacity": {"storage": "1Gi"}, "accessModes": ["ReadWriteOnce", "ReadWriteOncePod"], "storageClassName": "local",
+                "nodeAffinity": {"required": {"nodeSelectorTerms": [term]}},
+            });
+            all.extend(self.chance(0.7).then(|| object("PersistentVolume", &node, json!({"spec": spec}))));
+        }
+        all
     }
 
     fn selecting_object(&mut self) -> Value {
-        let (app, kind) = (self.pick(&APPS), self.between(0, 3));
+        let (app, kind) = (self.pick(&APPS), self.between(0, 4));
         let (version, kind, name, spec) = match kind {
             0 => ("v1", "Service", app, json!({"selector": {"app": app}})),
             1 => (
@@ -188,6 +246,12 @@ impl Generator {
                     json!({"selector": {"app": app}, "strategy": "prefer", "units": units}),
                 )
             }
+            3 => (
+                "v1",
+                "ResourceQuota",
+                "all",
+                json!({"hard": {self.pick(&["pods", "count/pods"]): self.between(10, 60)}}),
+            ),
             _ => {
                 return json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "default", "labels": {"team": self.pick(&["red", "blue"])}}});
             }
@@ -206,7 +270,7 @@ impl Generator {
             0 | 1 if matches!(kind, "Deployment" | "StatefulSet") => {
                 json!({"scale": {"workload": workload, "replicas": self.between(0, 14)}})
             }
-            2 if kind != "Job" => json!({"restart": {"workload": workload}}),
+            2 if !kind.ends_with("Job") => json!({"restart": {"workload": workload}}),
             3 if kind != "Job" => json!({"apply": [self.workload(index)]}),
             4 => json!({"apply": [self.selecting_object()]}),
             5 if self.nodes > 0 => json!({"apply": [self.node()]}),
@@ -243,8 +307,13 @@ impl Generator {
         let class = |name, value| json!({"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "metadata": {"name": name}, "value": value});
         let mut manifests = vec![class("low", 0), class("high", 10)];
         manifests.extend((0..nodes).map(|_| self.node()));
-        let kinds = ["Deployment", "Deployment", "Deployment", "StatefulSet", "Job", "DaemonSet"];
-        self.kinds = APPS.iter().map(|_| self.pick(&kinds[..if nodes < 30 { 6 } else { 5 }])).collect();
+        self.has_storage = self.chance(0.4);
+        if self.has_storage {
+            manifests.extend(self.storage());
+        }
+        let kinds =
+            ["Deployment", "Deployment", "Deployment", "StatefulSet", "StatefulSet", "Job", "CronJob", "DaemonSet"];
+        self.kinds = APPS.iter().map(|_| self.pick(&kinds[..if nodes < 30 { 8 } else { 7 }])).collect();
         manifests.extend((0..APPS.len()).map(|index| self.workload(index)));
         manifests.extend((0..3).map(|_| self.selecting_object()));
         if self.chance(0.25) {

@@ -11,8 +11,9 @@ use serde_json::{Value, json};
 
 use self::generate::{Generator, resolve};
 use super::Engine;
+use super::explain::Deaf;
 use super::records::*;
-use crate::model::{Error, Phase, Time, ZONE_LABEL};
+use crate::model::{Error, Phase, Scenario, Time, ZONE_LABEL};
 
 /// Keeps what the properties need of a run's records.
 #[derive(Default)]
@@ -32,7 +33,8 @@ impl Observer for Ledger {
             "{pod:?}"
         );
         assert!(pod.gated + pod.starting <= pod.pending, "{pod:?}");
-        assert_eq!(pod.reason.is_some(), matches!(pod.phase, Phase::Pending | Phase::Failed), "{pod:?}");
+        let is_stopped = pod.phase == Phase::Running && pod.reason.is_some() && pod.ended.is_none();
+        assert_eq!(pod.reason.is_some(), is_stopped || matches!(pod.phase, Phase::Pending | Phase::Failed), "{pod:?}");
         self.last_running = self.last_running.max(pod.running.unwrap_or_default());
     }
 
@@ -111,6 +113,13 @@ proptest! {
     #[test]
     fn any_mix_of_events_agrees_with_the_naive_scheduler(seed in 0..1u64 << 32, nodes in 0..8usize) {
         audited_run(&Generator::new(seed).scenario(nodes, 25));
+    }
+
+    #[test]
+    fn a_run_with_no_until_ends(seed in 0..1u64 << 32, nodes in 0..8usize, events in 0..25usize) {
+        let scenario = Scenario { until: None, ..resolve(&Generator::new(seed).scenario(nodes, events)) };
+        let mut engine = Engine::new(&scenario, &mut Deaf).unwrap();
+        prop_assert!(engine.run_until(Time::from_seconds(86_400), &mut Deaf).unwrap().is_some());
     }
 
     #[test]

@@ -179,8 +179,8 @@ impl Actor for Autoscaler {
         key == SCAN && self.next_scan != Some(at)
     }
 
-    fn outlook(&self, key: u64, _: &Store) -> Outlook {
+    fn outlook(&self, key: u64, store: &Store) -> Outlook {
         let can_deliver = |order: Order| self.pools[order.pool].settings.failure_rate < 1.0;
-        Outlook::Following.if_possible(Order::of_key(key).is_none_or(can_deliver))
+        Outlook::Following.if_possible(Order::of_key(key).is_none_or(can_deliver) && !store.nodes_are_looping())
     }
 }

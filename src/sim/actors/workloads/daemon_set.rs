@@ -65,7 +65,7 @@ impl DaemonSetState {
                     pods.extend((event != PodEvent::Gone).then_some(id));
                     self.changed.insert(node);
                 }
-                WorkloadChange::Pod(_) | WorkloadChange::Policies => {}
+                _ => {}
             }
         }
         self.changed.pop_first()

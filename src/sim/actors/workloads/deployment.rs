@@ -7,7 +7,8 @@ use std::cmp::Reverse;
 use smallvec::SmallVec;
 
 use super::replica_set::PodCount;
-use crate::model::{Error, RollingUpdate, Workload};
+use crate::model::{Error, ROLLOUT_RACE_CHANCE, RollingUpdate, Workload};
+use crate::sim::random::{scatter, stable_hash};
 use crate::sim::records::Cause;
 use crate::sim::store::{Api, RevisionId, WorkloadChange, WorkloadId};
 
@@ -18,6 +19,9 @@ pub struct DeploymentState {
     sized_for: Option<Limits>,
     /// It has made new pods, and takes no old one until the scheduler has had its turn.
     pub is_resting: bool,
+    /// The next old pods are picked before the newest are seen as bound.
+    is_racing: bool,
+    races_drawn: u64,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -120,6 +124,7 @@ impl Reconcile<'_, '_> {
     fn resize(&mut self, set: RevisionId, replicas: i64, cause: Cause) -> Result<(), Error> {
         let replicas = replicas.clamp(0, u32::MAX.into()) as u32;
         self.api.scale_revision(set, replicas);
+        self.state.pods.overlooks_new_pods = cause == Cause::Rollout && self.state.is_racing;
         self.state.pods.reach(replicas, set, cause, self.api)?;
         self.catch_up();
         Ok(())
@@ -172,12 +177,16 @@ impl Reconcile<'_, '_> {
             // In a real cluster the surge is bound while the old pods still count for spread.
             if size > self.asked(current) && total > self.asked(current) {
                 self.state.is_resting = true;
+                // Only a first deletion that need not wait for the new pods is sent together with them.
+                let may_cut = sets.iter().map(|&set| self.available(set)).sum::<i64>() > limits.fewest_available;
+                self.state.is_racing = may_cut && self.available(current) == 0 && self.draw_race();
             }
             return self.resize(current, size, Cause::ScaleDown).map(|()| true);
         }
         // New pods that are not available use up what may be taken from the old.
         let mut unhealthy_to_go = total - limits.fewest_available - (self.asked(current) - self.available(current));
         if unhealthy_to_go <= 0 {
+            self.state.is_racing = false;
             return Ok(false);
         }
         let mut healthy_to_go = sets.iter().map(|&set| self.available(set)).sum::<i64>() - limits.fewest_available;
@@ -195,7 +204,15 @@ impl Reconcile<'_, '_> {
         for (&set, cut) in old.iter().zip(&cuts) {
             self.resize(set, self.asked(set) - cut, Cause::Rollout)?;
         }
+        self.state.is_racing = false;
         Ok(cuts.iter().any(|&cut| cut > 0))
+    }
+
+    /// By the seed and the workload's name, so that no other workload disturbs it.
+    fn draw_race(&mut self) -> bool {
+        self.state.races_drawn += 1;
+        let own = scatter(self.api.scenario().seed) ^ stable_hash(&self.api.workload(self.id).to_string());
+        (scatter(own.wrapping_add(self.state.races_drawn)) as f64) < ROLLOUT_RACE_CHANCE * u64::MAX as f64
     }
 
     /// New pods wait until the old ones are gone.

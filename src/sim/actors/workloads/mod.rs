@@ -1,14 +1,17 @@
 //! The workload controllers. One runs when its object or one of its pods has changed, and reacts at once.
 
+mod cron_job;
 mod daemon_set;
 mod deletion_order;
 mod deployment;
 mod job;
+mod job_indexes;
 mod operator;
 mod replica_set;
 mod stateful_set;
 mod stuck;
 
+use self::cron_job::CronJobState;
 use self::daemon_set::DaemonSetState;
 use self::deployment::DeploymentState;
 use self::job::JobState;
@@ -17,9 +20,9 @@ use self::stateful_set::StatefulSetState;
 use crate::model::{Controller, Error, Time, Workload, WorkloadKind};
 use crate::scheduler::ids::grown;
 use crate::sim::actor::{Actor, When};
-use crate::sim::store::{Api, Origin, Store, WorkloadId};
+use crate::sim::store::{Api, Origin, Outlook, Store, WorkloadId};
 
-/// A timer's key is a Job whose deadline it is.
+/// A timer's key is a Job or a CronJob that has something to do then.
 #[derive(Clone, Default)]
 struct Workloads {
     /// By workload, from its first sync on.
@@ -34,7 +37,8 @@ enum State {
     Deployment(DeploymentState),
     StatefulSet(StatefulSetState),
     DaemonSet(DaemonSetState),
-    Job(JobState),
+    Job(Box<JobState>),
+    CronJob(Box<CronJobState>),
 }
 
 pub fn start(_: &mut Api<'_>) -> Option<Box<dyn Actor>> {
@@ -48,7 +52,8 @@ impl State {
             Controller::Deployment { .. } => State::Deployment(DeploymentState::default()),
             Controller::StatefulSet(_) => State::StatefulSet(StatefulSetState::default()),
             Controller::DaemonSet { .. } => State::DaemonSet(DaemonSetState::default()),
-            Controller::Job(_) => State::Job(JobState::default()),
+            Controller::Job(_) => State::Job(Box::default()),
+            Controller::CronJob(_) => State::CronJob(Box::default()),
         }
     }
 }
@@ -72,7 +77,8 @@ impl Workloads {
             }
             (State::StatefulSet(state), Controller::StatefulSet(set)) => state.sync(id, &spec, set, api)?,
             (State::DaemonSet(state), Controller::DaemonSet { rolling }) => state.sync(id, &spec, *rolling, api)?,
-            (State::Job(state), Controller::Job(job)) => state.sync(id, &spec, job, api)?,
+            (State::Job(state), Controller::Job(job)) => job::sync(state, id, &spec, job, api)?,
+            (State::CronJob(state), Controller::CronJob(cron)) => state.sync(id, &spec, cron, api)?,
             _ => debug_assert!(false, "{} has changed its kind", spec.id),
         }
         Ok(())
@@ -113,8 +119,19 @@ impl Actor for Workloads {
 
     fn is_void(&self, key: u64, at: Time, store: &Store) -> bool {
         let id = WorkloadId::new(key as usize);
-        store.workload(id).spec.is_none()
-            || !matches!(self.state(id), Some(State::Job(job)) if job.deadline == Some(at))
+        match self.state(id).filter(|_| store.workload(id).spec.is_some()) {
+            Some(State::Job(job)) => job.alarm != Some(at),
+            Some(State::CronJob(cron)) => !cron.awaits(at),
+            _ => true,
+        }
+    }
+
+    fn outlook(&self, key: u64, store: &Store) -> Outlook {
+        let id = WorkloadId::new(key as usize);
+        match self.state(id) {
+            Some(State::Job(job)) if job.has_deadline() => Outlook::Finite,
+            _ => store.outlook_of(id),
+        }
     }
 
     fn stuck(&self, verdict: &str, api: &mut Api<'_>) -> Vec<String> {

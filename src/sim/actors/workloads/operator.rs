@@ -17,8 +17,10 @@ pub fn sync(id: WorkloadId, api: &mut Api<'_>) -> Result<(), Error> {
             && (is_hasty || own.terminating == 0)
             && api.create_pod(NewPod::of(revision))?
         {
-            let message = "operators are not modelled: each is assumed to replace a lost pod with a copy";
-            api.assume(message, api.workload(id).to_string());
+            api.note_of(
+                "lost pods were replaced by copies, as their controllers are assumed to do",
+                api.workload(id).to_string(),
+            );
         }
     }
     Ok(())

@@ -261,7 +261,7 @@ impl Store {
     #[inline]
     pub(in crate::sim::store) fn bind_claims(&mut self, id: PodId) {
         debug_assert_eq!(self.pods[id].state, PodState::Starting);
-        if !(self.storage.unbound.is_empty() && self.storage.free.is_empty()) {
+        if !(self.storage.unbound.is_empty() && self.storage.free.is_empty() || self.is_snapshot) {
             self.bind_claims_on_node(id);
         }
     }

@@ -1,0 +1,71 @@
+//! `zonesim dump`: a cluster as one input, through the user's kubectl.
+
+use std::ffi::OsString;
+use std::process::{Command, Output, Stdio};
+
+use super::Verdict;
+use super::console::{self, Progress};
+use crate::input::Dump;
+use crate::model::{Error, Notice};
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "It only lists objects, and keeps what zonesim reads of them: no Secret, ConfigMap, command or \
+environment value.\n\nExample:\n  zonesim dump --context prod > cluster.json\n  zonesim run cluster.json"
+)]
+pub struct Args {
+    /// The kubeconfig context to use
+    #[arg(long, value_name = "NAME")]
+    context: Option<OsString>,
+    /// The kubeconfig file to use
+    #[arg(long, value_name = "FILE")]
+    kubeconfig: Option<OsString>,
+}
+
+pub fn main(args: &Args) -> Result<Verdict, Error> {
+    let (mut dump, mut forbidden, mut listed, resources) = (Dump::default(), Vec::new(), 0, Dump::resources());
+    let progress = Progress::new(Some(resources.len() as u64));
+    for (done, resource) in resources.iter().enumerate() {
+        progress.set(done as u64, || resource.clone());
+        let answer = list(resource, args)?;
+        let complaint = String::from_utf8_lossy(&answer.stderr);
+        if answer.status.success() {
+            dump.add(resource, String::from_utf8_lossy(&answer.stdout).into_owned())?;
+            listed += 1;
+        } else if complaint.contains("(Forbidden)") {
+            forbidden.push(resource.as_str());
+        } else if !complaint.contains("doesn't have a resource type") {
+            // kubectl repeats itself in log lines before its last word.
+            return Err(Error::new(format!(
+                "kubectl cannot list {resource}: {}",
+                complaint.trim().lines().last().unwrap_or_default()
+            )));
+        }
+    }
+    drop(progress);
+    if listed == 0 {
+        return Err(Error::new("the cluster lets kubectl list nothing that zonesim reads, across all namespaces"));
+    }
+    if !forbidden.is_empty() {
+        let text = format!("the dump leaves out kinds that it was forbidden to list: {}", forbidden.join(", "));
+        let warning = Notice::warning("forbidden-kind", &text);
+        console::notice(&warning);
+        dump.add_notice(&warning);
+    }
+    console::print(&dump.into_json()).map(|()| Verdict::Done)
+}
+
+fn list(resource: &str, args: &Args) -> Result<Output, Error> {
+    let mut kubectl = Command::new("kubectl");
+    kubectl.args(["get", resource, "--all-namespaces", "-o", "json"]);
+    for (flag, value) in [("--context", &args.context), ("--kubeconfig", &args.kubeconfig)] {
+        if let Some(value) = value {
+            kubectl.arg(flag).arg(value);
+        }
+    }
+    // A login plugin may ask for a password.
+    kubectl
+        .stdin(Stdio::inherit())
+        .output()
+        .map_err(|cause| Error::new(format!("cannot run kubectl, which has to be on the PATH: {cause}")))
+}

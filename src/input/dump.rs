@@ -1,0 +1,86 @@
+//! What `zonesim dump` asks a cluster for, and what it keeps of the answers.
+
+use serde_json::{Value, json};
+
+use super::assembly::{Given, Source};
+use super::manifest::NOTICE_KIND;
+use super::replay;
+use super::schema::kinds::{self, OUR_API_VERSION, ObjectKind};
+use super::words::error;
+use crate::model::{Error, Notice};
+
+/// The kinds that are only warned of, and whether their spec is kept: it holds no secret, and a later version may read it.
+const UNMODELLED: [(&str, bool); 11] = [
+    ("horizontalpodautoscalers.autoscaling", true),
+    ("verticalpodautoscalers.autoscaling.k8s.io", true),
+    ("scaledobjects.keda.sh", false),
+    ("nodepools.karpenter.sh", true),
+    ("provisioners.karpenter.sh", false),
+    ("kubedeschedulers.operator.openshift.io", false),
+    ("resourceclaims.resource.k8s.io", false),
+    ("resourceclaimtemplates.resource.k8s.io", false),
+    ("csistoragecapacities.storage.k8s.io", false),
+    ("mutatingwebhookconfigurations.admissionregistration.k8s.io", false),
+    ("mutatingadmissionpolicies.admissionregistration.k8s.io", false),
+];
+
+/// The items of a List, a line of JSON each.
+#[derive(Default)]
+pub struct Dump(Vec<String>);
+
+fn resource_of(kind: &ObjectKind) -> String {
+    let name = kind.name.to_ascii_lowercase();
+    let plural = match name.strip_suffix('y') {
+        Some(stem) => format!("{stem}ies"),
+        None => format!("{name}{}", if name.ends_with('s') { "es" } else { "s" }),
+    };
+    kind.api_version.split_once('/').map_or(plural.clone(), |(group, _)| format!("{plural}.{group}"))
+}
+
+/// Enough for its warning.
+fn outline(object: &Value, keeps_spec: bool) -> Value {
+    let items = |list: &Value| list.as_array().cloned().unwrap_or_default();
+    let metadata = json!({"name": object["metadata"]["name"], "namespace": object["metadata"]["namespace"]});
+    let mut kept = json!({"apiVersion": object["apiVersion"], "kind": object["kind"], "metadata": metadata});
+    if keeps_spec {
+        kept["spec"] = object["spec"].clone();
+    }
+    if object["webhooks"].is_array() {
+        kept["webhooks"] = items(&object["webhooks"]).iter().map(|hook| json!({"rules": hook["rules"]})).collect();
+    }
+    kept
+}
+
+impl Dump {
+    /// As kubectl names them.
+    pub fn resources() -> Vec<String> {
+        kinds::served().map(resource_of).chain(UNMODELLED.map(|(resource, _)| resource.to_string())).collect()
+    }
+
+    /// `list` is what `kubectl get RESOURCE -o json` printed.
+    pub fn add(&mut self, resource: &str, list: String) -> Result<(), Error> {
+        let name = format!("kubectl's list of {resource}");
+        match UNMODELLED.iter().find(|(known, _)| *known == resource) {
+            Some(&(_, keeps_spec)) => {
+                let list: Value = serde_json::from_str(&list).map_err(|cause| error(format!("{name}: {cause}")))?;
+                let objects = list["items"].as_array().into_iter().flatten();
+                self.0.extend(objects.map(|object| outline(object, keeps_spec).to_string()));
+            }
+            None => self.0.extend(replay::objects(&Given::read(&[Source::Text { name, text: list }])?)?),
+        }
+        Ok(())
+    }
+
+    /// Every run of the dump repeats it.
+    pub fn add_notice(&mut self, notice: &Notice) {
+        let (key, text) = match notice {
+            Notice::Warning(text) => ("warning", text),
+            Notice::Note(text) => ("note", text),
+        };
+        self.0.push(json!({"apiVersion": OUR_API_VERSION, "kind": NOTICE_KIND, key: text}).to_string());
+    }
+
+    pub fn into_json(self) -> String {
+        format!("{{\"apiVersion\":\"v1\",\"kind\":\"List\",\"items\":[\n{}\n]}}\n", self.0.join(",\n"))
+    }
+}

@@ -1,0 +1,100 @@
+//! Tells a run that goes round in circles from one that is slow, so that every run ends.
+//!
+//! Whatever the cause, a loop keeps losing what it has just made. A round is the loss of a pod, or a node, that was made
+//! since the round before. Progress clears the count, and only what can happen just so often is progress.
+
+use super::Store;
+use super::pod::{Ending, WorkloadId};
+use crate::scheduler::ids::{NodeId, PodId, grown};
+
+const ROUNDS_OF_A_LOOP: u32 = 4;
+
+#[derive(Debug, Clone, Default)]
+pub struct Loops {
+    progress: u64,
+    by_workload: Vec<Rounds>,
+    of_nodes: Rounds,
+    /// Since the last progress. Going below it is progress too, as when an autoscaler slowly empties a cluster.
+    fewest_nodes: usize,
+}
+
+#[derive(Debug, Clone, Copy, Default)]
+struct Rounds {
+    count: u32,
+    /// The `progress` for which the count holds.
+    progress: u64,
+    /// The first uid that was given since the last round.
+    first_new: u64,
+}
+
+impl Rounds {
+    fn count_loss(&mut self, uid: u64, next_uid: u64, progress: u64) {
+        if self.progress != progress || uid >= self.first_new {
+            *self = Rounds { count: self.at(progress).saturating_add(1), progress, first_new: next_uid };
+        }
+    }
+
+    fn at(&self, progress: u64) -> u32 {
+        if self.progress == progress { self.count } else { 0 }
+    }
+}
+
+impl Store {
+    pub fn is_looping(&self, id: WorkloadId) -> bool {
+        let rounds = self.loops.by_workload.get(id.index()).map_or(0, |rounds| rounds.at(self.loops.progress));
+        rounds >= ROUNDS_OF_A_LOOP && self.workloads[id].never_gives_up()
+    }
+
+    pub fn nodes_are_looping(&self) -> bool {
+        self.loops.of_nodes.at(self.loops.progress) >= ROUNDS_OF_A_LOOP
+    }
+
+    /// What goes round in circles, for the user.
+    pub fn describe_loops(&self) -> Vec<String> {
+        let pods = self.workloads().filter(|(id, _)| self.is_looping(*id)).map(|(_, entry)| format!("pods of {entry}"));
+        self.nodes_are_looping().then(|| "nodes".to_string()).into_iter().chain(pods).collect()
+    }
+
+    #[inline]
+    pub(super) fn note_progress(&mut self) {
+        self.loops.progress += 1;
+        self.loops.fewest_nodes = self.cluster().nodes.len();
+    }
+
+    #[inline]
+    pub(super) fn note_ending(&mut self, id: PodId, ending: Ending) {
+        match ending {
+            Ending::Succeeded if self.workload_of(id).is_none_or(|workload| !workload.is_endless()) => {
+                self.note_progress()
+            }
+            Ending::Deleted(_) => self.count_lost_pod(id, self.pods[id].uid().into()),
+            // A failure that is down to chance is no loop: the next try may succeed.
+            Ending::Succeeded | Ending::Failed(_) => {}
+        }
+    }
+
+    pub(super) fn note_certain_failure(&mut self, id: PodId) {
+        self.count_lost_pod(id, u64::MAX);
+    }
+
+    fn count_lost_pod(&mut self, id: PodId, uid: u64) {
+        if let Some(workload) = self.owner(id) {
+            grown(&mut self.loops.by_workload, workload.index()).count_loss(
+                uid,
+                self.pods_submitted,
+                self.loops.progress,
+            );
+        }
+    }
+
+    /// Just before the node goes.
+    pub(super) fn note_node_removal(&mut self, id: NodeId) {
+        let left = self.cluster().nodes.len() - 1;
+        if left < self.loops.fewest_nodes {
+            self.note_progress();
+            self.loops.fewest_nodes = left;
+        } else {
+            self.loops.of_nodes.count_loss(self.nodes[id].uid, self.nodes.next_uid(), self.loops.progress);
+        }
+    }
+}
