@@ -3,12 +3,13 @@
 use std::io;
 use std::ops::Range;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
 use super::document::{self, Value};
 use super::files::{Files, Loaded, load, parse_objects, read_text, real_path};
-use super::manifest::{Bundle, EDITED_ANNOTATION, Manifest, VariedValue, at_most_one};
+use super::manifest::{Bundle, EDITED_ANNOTATION, Manifest, Usage, VariedValue, at_most_one};
 use super::overrides::Override;
 use super::schema::checker::Checker;
 use super::schema::field_type::FieldType;
@@ -176,11 +177,12 @@ impl<'a> Assembly<'a> {
             // A time that cannot be read is refused with its event.
             event.get("apply").items().map(move |_| duration(&event.get("at").plain()).ok())
         });
-        for (span, at) in spans.iter().skip(entries(scenario.value()).0.count()).zip(times) {
-            bundle.manifests[span.clone()].iter_mut().for_each(|manifest| manifest.applied_at = at);
-        }
         let own_namespace = scenario.value().get("namespace").filled().map(|name| Name::from(name.raw()));
-        bundle.manifests.iter_mut().for_each(|manifest| manifest.default_namespace.clone_from(&own_namespace));
+        let applied = spans.iter().skip(entries(scenario.value()).0.count()).cloned().zip(times);
+        for (span, at) in applied.chain(own_namespace.is_some().then_some((0..initial, None))) {
+            let usage = Arc::new(Usage { namespace: own_namespace.clone(), at });
+            bundle.manifests[span].iter_mut().for_each(|manifest| manifest.usage = Some(usage.clone()));
+        }
         let namespace = own_namespace.unwrap_or(DEFAULT_NAMESPACE.into());
 
         let is_built_in = lacks_capacity(scenario.value(), &bundle.manifests);

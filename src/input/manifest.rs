@@ -23,22 +23,27 @@ pub struct Manifest {
     pub tree: Arc<Tree>,
     index: u32,
     pub kind: &'static ObjectKind,
+    /// Behind a pointer, since a dump has very many manifests and most have none.
+    pub usage: Option<Arc<Usage>>,
+}
+
+/// How the scenario applies a manifest.
+#[derive(PartialEq)]
+pub struct Usage {
     /// The scenario's `namespace`, if it has one.
-    pub default_namespace: Option<Name>,
+    pub namespace: Option<Name>,
     /// The time of the event that applies it.
-    pub applied_at: Option<Time>,
+    pub at: Option<Time>,
 }
 
 impl Manifest {
     /// The tree's first document.
     pub fn new(tree: Tree, kind: &'static ObjectKind) -> Manifest {
-        Manifest {
-            index: tree.first_document().index(),
-            tree: Arc::new(tree),
-            kind,
-            default_namespace: None,
-            applied_at: None,
-        }
+        Manifest { index: tree.first_document().index(), tree: Arc::new(tree), kind, usage: None }
+    }
+
+    pub fn applied_at(&self) -> Option<Time> {
+        self.usage.as_ref()?.at
     }
 
     /// The same, with another tree's first document for its contents.
@@ -59,11 +64,10 @@ impl Manifest {
         if !self.kind.role.is_namespaced() {
             return "";
         }
-        self.value()
-            .get("metadata")
-            .get("namespace")
-            .filled()
-            .map_or(self.default_namespace.as_deref().unwrap_or(DEFAULT_NAMESPACE), Value::raw)
+        self.value().get("metadata").get("namespace").filled().map_or(
+            self.usage.as_ref().and_then(|usage| usage.namespace.as_deref()).unwrap_or(DEFAULT_NAMESPACE),
+            Value::raw,
+        )
     }
 }
 
@@ -71,7 +75,7 @@ impl Manifest {
 impl PartialEq for Manifest {
     fn eq(&self, other: &Manifest) -> bool {
         let is_itself = Arc::ptr_eq(&self.tree, &other.tree) && self.index == other.index;
-        (&self.default_namespace, self.applied_at) == (&other.default_namespace, other.applied_at)
+        self.usage == other.usage
             && (is_itself || self.kind.role == other.kind.role && self.value().has_contents_of(other.value()))
     }
 }
@@ -173,13 +177,9 @@ impl Bundle {
             return Ok(());
         }
         match kinds::treatment(api_version, kind, value).map_err(|(field, cause)| value.get(field).error(cause))? {
-            Treatment::Read(kind) => self.manifests.push(Manifest {
-                tree: tree.clone(),
-                index: value.index(),
-                kind,
-                default_namespace: None,
-                applied_at: None,
-            }),
+            Treatment::Read(kind) => {
+                self.manifests.push(Manifest { tree: tree.clone(), index: value.index(), kind, usage: None })
+            }
             Treatment::Skip => {}
             Treatment::Unmodelled(code, warning) => {
                 let metadata = value.get("metadata");

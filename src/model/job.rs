@@ -37,7 +37,8 @@ pub struct Job {
 impl Job {
     /// Whether losing pod after pod brings it to an end.
     pub fn gives_up(&self) -> bool {
-        let per_index = self.indexing.as_ref().and_then(|indexing| indexing.backoff_limit);
+        let per_index =
+            self.indexing.as_ref().and_then(|indexing| indexing.backoff_limit).filter(|_| !self.restarts_in_place);
         per_index.unwrap_or(u32::MAX).min(self.backoff_limit) <= MOST_RETRIES
             && self.failure_rules.iter().all(|rule| rule.action != FailureAction::Ignore)
     }

@@ -67,10 +67,10 @@ pub struct Requests {
 }
 
 /// What a ResourceQuota reads of a pod beside its requests.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub struct Declared {
-    /// Of each of `LIMITED`.
-    pub limits: [i64; 3],
+    /// Of each of `LIMITED`, unless all are 0.
+    pub limits: Option<Box<[i64; 3]>>,
     /// For cpu and memory: whether every container has one, or the pod as a whole.
     pub has_requests: [bool; 2],
     pub has_limits: [bool; 2],

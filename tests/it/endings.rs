@@ -20,6 +20,16 @@ fn what_goes_round_in_circles_is_cut_off_and_named() {
 }
 
 #[test]
+fn a_pod_that_is_evicted_as_it_is_made_is_a_loop_too() {
+    let group = "nodeGroups: [{name: g, zones: [a], taints: [{key: k, effect: NoExecute}]}]";
+    for kind in ["Deployment", "StatefulSet"] {
+        let run = play(group, &[workload(kind, "web", "", "nodeName: g-a-0")]);
+        assert_eq!((run.end(), run.pods.len()), (("cut_off", 3600.0), 16 + 3600));
+        assert_has(&run.stderr, &["assumed to take 1s"]);
+    }
+}
+
+#[test]
 fn a_schedule_is_endless_unless_it_can_never_fire() {
     for (schedule, end) in [("* * * * *", ("cut_off", 3600.0)), ("0 0 30 2 *", ("settled", 0.0))] {
         let run = play(

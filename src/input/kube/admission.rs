@@ -60,7 +60,7 @@ impl<'a> Admitters<'a> {
                 }
                 Role::LimitRange => limit_ranges.entry(manifest.namespace()).or_default().push(manifest),
                 Role::Namespace
-                    if manifest.applied_at.is_none()
+                    if manifest.applied_at().is_none()
                         && manifest.value().get("metadata").get("deletionTimestamp").exists() =>
                 {
                     admission.terminating_namespaces.insert(manifest.name());

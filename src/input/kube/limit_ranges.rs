@@ -26,10 +26,10 @@ pub struct LimitRanges<'a>(BTreeMap<&'a str, Vec<Item<'a>>>);
 
 /// What holds from each time at which one of the `manifests` is applied, and from 0.
 pub fn over_time<'a>(mut manifests: Vec<&'a Manifest>) -> Result<Vec<(Time, LimitRanges<'a>)>, Error> {
-    manifests.sort_by_key(|manifest| manifest.applied_at);
+    manifests.sort_by_key(|manifest| manifest.applied_at());
     let (mut stages, mut from, mut ranges) = (Vec::new(), Time::ZERO, LimitRanges::default());
     for manifest in manifests {
-        let at = manifest.applied_at.unwrap_or_default();
+        let at = manifest.applied_at().unwrap_or_default();
         if at > from {
             stages.push((std::mem::replace(&mut from, at), ranges.clone()));
         }

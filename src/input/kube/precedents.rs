@@ -53,6 +53,9 @@ fn unedited(workload: Option<&&Manifest>) -> Option<Manifest> {
 impl Precedents {
     /// `manifests` are those of time 0. Of a workload that is there twice, the first is the dump's.
     pub fn of(manifests: &[Manifest]) -> Result<Precedents, Error> {
+        if !manifests.iter().any(|manifest| matches!(manifest.kind.role, Role::Workload(_))) {
+            return Ok(Precedents::default());
+        }
         let (mut workloads, mut pods_by_owner) =
             (FxHashMap::default(), indexmap::IndexMap::<_, Vec<_>, rustc_hash::FxBuildHasher>::default());
         for manifest in manifests {

@@ -229,7 +229,7 @@ impl<'a> Containers<'a> {
         };
         let mut amounts = self.needs().chain([pod]).flat_map(|needs| needs.requests.iter().chain(needs.limits.iter()));
         Declared {
-            limits: LIMITED.map(limit),
+            limits: Some(LIMITED.map(limit)).filter(|limits| *limits != [0; 3]).map(Box::new),
             has_requests: everywhere(|needs| &needs.requests),
             has_limits: everywhere(|needs| &needs.limits),
             is_best_effort: !amounts.any(|(name, amount)| amount > 0 && matches!(name, CPU | MEMORY)),

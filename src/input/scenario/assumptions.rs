@@ -9,17 +9,18 @@ use crate::model::{
 };
 
 pub fn of_objects(scenario: &Scenario) -> Vec<String> {
-    let (mut operators, mut has_provisioner) = (BTreeSet::new(), false);
+    let (mut operators, mut has_provisioner, mut workloads) = (BTreeSet::new(), false, Vec::new());
     for object in scenario.all_objects() {
         match object {
             Object::Pod(pod) => operators.extend(pod.operator().map(|owner| &*owner.kind)),
+            Object::Workload(workload) => workloads.push(workload),
             Object::StorageClass(class) => has_provisioner |= class.provisioner.is_some(),
             _ => {}
         }
     }
     let mut assumptions = Vec::new();
-    let workloads = || scenario.all_objects().filter_map(Object::as_workload);
-    let mut rules = workloads().filter_map(|workload| workload.job()).flat_map(|job| &job.failure_rules);
+
+    let mut rules = workloads.iter().filter_map(|workload| workload.job()).flat_map(|job| &job.failure_rules);
     if rules.any(|rule| matches!(rule.trigger, FailureTrigger::ExitCodes { .. })) {
         assumptions.push(format!("A Job's container is assumed to exit with {FAILED_EXIT_CODE} when it fails, and with {KILLED_EXIT_CODE} when its pod is deleted."));
     }
@@ -27,7 +28,7 @@ pub fn of_objects(scenario: &Scenario) -> Vec<String> {
         Controller::CronJob(cron) => Some(cron.schedule.epoch),
         _ => None,
     };
-    if let Some(Ok(moment)) = workloads().find_map(epoch).map(jiff::Timestamp::from_microsecond) {
+    if let Some(Ok(moment)) = workloads.into_iter().find_map(epoch).map(jiff::Timestamp::from_microsecond) {
         assumptions.push(format!(
             "For CronJobs, time 0 is assumed to be {moment}, and a schedule with no timeZone to be in UTC."
         ));

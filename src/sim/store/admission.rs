@@ -65,7 +65,7 @@ fn pod_usage(cap: &Cap, requests: &Requests, charge: Charge) -> i64 {
         _ if charge == Charge::ObjectOnly => 0,
         Measure::Pods => 1,
         Measure::Request(resource) => requests.amounts.get(resource),
-        Measure::Limit(resource) => requests.declared.limits[*resource],
+        Measure::Limit(resource) => requests.declared.limits.as_ref().map_or(0, |limits| limits[*resource]),
         Measure::Claims(_) | Measure::Storage(_) => 0,
     }
 }

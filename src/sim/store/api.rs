@@ -50,7 +50,7 @@ impl Api<'_> {
         self.writer.find_pod(namespace, name)
     }
 
-    /// Says whether admission let it be made. If not, the workload is given again when that may have changed.
+    /// Says whether it was made: admission may refuse it. If not, the workload is given again when that may have changed.
     #[inline]
     pub fn create_pod(&mut self, pod: NewPod<'_>) -> Result<bool, Error> {
         self.writer.create_pod(pod)

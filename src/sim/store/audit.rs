@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::Store;
 use super::pod::{PodState, QueueOrder};
 use super::routing::Route;
+use super::timers::{Alarm, Timer};
 use crate::model::{Size, SpreadMode, Time, WorkloadKind};
 use crate::scheduler::Probe;
 use crate::scheduler::ids::{NodeId, PodId};
@@ -155,7 +156,8 @@ impl Store {
             if let (Some(wanted), true) = (workload.wanted(), workload.kind == Some(WorkloadKind::Deployment)) {
                 assert!(
                     revisions().all(|revision| revision.pods.len() == revision.replicas as usize)
-                        || workload.refusal.is_some(),
+                        || workload.refusal.is_some()
+                        || self.timers.iter().any(|(_, alarm)| alarm == Alarm::Store(Timer::PauseEnds(id))),
                     "{workload}"
                 );
                 assert!(pods().count() as u32 <= 2 * wanted + 2, "{workload} has surged too far");

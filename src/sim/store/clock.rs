@@ -36,7 +36,7 @@ impl Store {
             Timer::EvictionsBegin(node) => self.nodes[node].evicts_from != Some(at),
             Timer::ForceDeletion(node) => self.nodes[node].force_deletes_at != Some(at),
             Timer::FinishedPodsExpire(job) => self.revisions[job].finished.expire_at != Some(at),
-            Timer::Recovery(_) | Timer::SchedulerFree => false,
+            Timer::Recovery(_) | Timer::SchedulerFree | Timer::PauseEnds(_) => false,
         }
     }
 
@@ -67,6 +67,7 @@ impl Store {
                     .into_iter()
                     .any(|pod| !self.pods[pod].is_active() && self.outlook_of_pod(pod) == Outlook::Finite),
             ),
+            Timer::PauseEnds(workload) => self.outlook_of(workload),
             Timer::FinishedPodsExpire(job) => self.outlook_of(self.revisions[job].workload),
             Timer::Pod { .. } | Timer::Unreachable(_) | Timer::EvictionsBegin(_) | Timer::Recovery(_) => {
                 Outlook::Finite
@@ -86,6 +87,7 @@ impl Writer<'_> {
             Timer::Recovery(outage) => self.recover(outage as usize),
             Timer::ForceDeletion(node) => self.force_delete_pods(node),
             Timer::FinishedPodsExpire(job) => self.delete_finished_pods(job),
+            Timer::PauseEnds(workload) => self.requeue(workload),
             // This only makes the instant: the scheduler looks at the clock itself.
             Timer::SchedulerFree => {}
         }

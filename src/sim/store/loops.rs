@@ -5,9 +5,14 @@
 
 use super::Store;
 use super::pod::{Ending, WorkloadId};
+use super::timers::Timer;
+use crate::model::Time;
 use crate::scheduler::ids::{NodeId, PodId, grown};
 
 const ROUNDS_OF_A_LOOP: u32 = 4;
+/// A controller takes no time here. After this many rounds, one that loses its pods as it makes them is given some.
+const ROUNDS_OF_A_SPIN: u32 = 16;
+const SPIN_PAUSE: Time = Time::from_seconds(1);
 
 #[derive(Debug, Clone, Default)]
 pub struct Loops {
@@ -25,12 +30,22 @@ struct Rounds {
     progress: u64,
     /// The first uid that was given since the last round.
     first_new: u64,
+    /// How many of the latest rounds lost a pod in the instant that it was made, and when the last did.
+    spins: u32,
+    spun_at: Time,
 }
 
 impl Rounds {
-    fn count_loss(&mut self, uid: u64, next_uid: u64, progress: u64) {
+    fn count_loss(&mut self, uid: u64, next_uid: u64, progress: u64, spun_at: Option<Time>) {
         if self.progress != progress || uid >= self.first_new {
-            *self = Rounds { count: self.at(progress).saturating_add(1), progress, first_new: next_uid };
+            let spins = spun_at.map_or(0, |_| self.spins.saturating_add(1));
+            *self = Rounds {
+                count: self.at(progress).saturating_add(1),
+                progress,
+                first_new: next_uid,
+                spins,
+                spun_at: spun_at.unwrap_or_default(),
+            };
         }
     }
 
@@ -47,6 +62,22 @@ impl Store {
 
     pub fn nodes_are_looping(&self) -> bool {
         self.loops.of_nodes.at(self.loops.progress) >= ROUNDS_OF_A_LOOP
+    }
+
+    /// Says whether the workload has to wait before it makes another pod. It is then given to its controller again.
+    #[inline]
+    pub(super) fn pauses_spin(&mut self, id: WorkloadId) -> bool {
+        let spinning = self.loops.by_workload.get(id.index()).filter(|rounds| rounds.spins >= ROUNDS_OF_A_SPIN);
+        let left = spinning.map_or(Time::ZERO, |rounds| rounds.spun_at + SPIN_PAUSE - self.now);
+        // A Job backs off by itself, and has no count of replicas.
+        let pauses = left > Time::ZERO && self.workloads[id].wanted().is_some();
+        if pauses {
+            self.set_timer(left, Timer::PauseEnds(id));
+            let text =
+                format!("these lose their pods as they make them, and are assumed to take {SPIN_PAUSE} for each round");
+            self.findings.note(&text, self.workloads[id].to_string());
+        }
+        pauses
     }
 
     /// What goes round in circles, for the user.
@@ -79,10 +110,12 @@ impl Store {
 
     fn count_lost_pod(&mut self, id: PodId, uid: u64) {
         if let Some(workload) = self.owner(id) {
+            let spun_at = (self.pods[id].submitted == self.now).then_some(self.now);
             grown(&mut self.loops.by_workload, workload.index()).count_loss(
                 uid,
                 self.pods_submitted,
                 self.loops.progress,
+                spun_at,
             );
         }
     }
@@ -94,7 +127,7 @@ impl Store {
             self.note_progress();
             self.loops.fewest_nodes = left;
         } else {
-            self.loops.of_nodes.count_loss(self.nodes[id].uid, self.nodes.next_uid(), self.loops.progress);
+            self.loops.of_nodes.count_loss(self.nodes[id].uid, self.nodes.next_uid(), self.loops.progress, None);
         }
     }
 }

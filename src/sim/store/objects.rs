@@ -81,7 +81,9 @@ impl Writer<'_> {
 
     /// All that pods and workloads may refer to, so that the order of objects does not matter.
     fn apply_surroundings(&mut self, objects: &[Object]) -> Result<(), Error> {
-        for object in objects {
+        let objects: Vec<&Object> =
+            objects.iter().filter(|object| !matches!(object, Object::Pod(_) | Object::Workload(_))).collect();
+        for object in &objects {
             let store = &mut *self.store;
             let cluster = &mut store.scheduler.cluster;
             match object {
@@ -92,7 +94,7 @@ impl Writer<'_> {
                 Object::Quota(quota) => store.apply_quota(quota),
                 Object::Budget(budget) => store.budgets.apply(budget, cluster),
                 Object::Claim(_) | Object::Volume(_) | Object::StorageClass(_) | Object::CsiNode(_) => {}
-                Object::Pod(_) | Object::Workload(_) => continue,
+                Object::Pod(_) | Object::Workload(_) => {}
             }
             self.changes.raise_version();
         }

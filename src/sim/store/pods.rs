@@ -122,10 +122,13 @@ impl Store {
 }
 
 impl Writer<'_> {
-    /// Says whether admission let it be made.
+    /// Says whether it was made.
     #[inline]
     pub(super) fn create_pod(&mut self, new: NewPod<'_>) -> Result<bool, Error> {
         let workload = self.revisions[new.revision].workload;
+        if self.pauses_spin(workload) {
+            return Ok(false);
+        }
         let of_claims = new.ordinal.and_then(|ordinal| self.create_own_claims(workload, ordinal));
         let probe = self.probe_of(new.revision, new.ordinal);
         let shape = new.requests.map_or(probe.shape, |requests| self.scheduler.cluster.shape_of(requests));

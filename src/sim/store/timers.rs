@@ -4,7 +4,7 @@ use std::cmp::{Ordering, Reverse};
 
 use dary_heap::QuaternaryHeap;
 
-use super::pod::RevisionId;
+use super::pod::{RevisionId, WorkloadId};
 use crate::model::Time;
 use crate::scheduler::ids::{NodeId, PodId};
 
@@ -44,6 +44,8 @@ pub enum Timer {
     ForceDeletion(NodeId),
     /// Void unless it is still the time at which they do.
     FinishedPodsExpire(RevisionId),
+    /// For a workload that loses its pods as it makes them.
+    PauseEnds(WorkloadId),
 }
 
 /// A timer, and whose it is.

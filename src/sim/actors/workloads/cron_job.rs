@@ -71,7 +71,9 @@ impl CronJobState {
     fn observe(&mut self, change: WorkloadChange, cron: &CronJob, api: &mut Api<'_>) {
         match change {
             WorkloadChange::Created(_) => {
-                let last_scheduled = cron.last_scheduled.unwrap_or(cron.schedule.moment(api.now()));
+                // One that is made later on has no past, whatever its manifest says.
+                let dumped = cron.last_scheduled.filter(|_| api.now() == Time::ZERO);
+                let last_scheduled = dumped.unwrap_or(cron.schedule.moment(api.now()));
                 *self = CronJobState { last_scheduled, ..CronJobState::default() };
             }
             WorkloadChange::Adopted(revision, spec) => self.add(revision, spec, api),

@@ -61,11 +61,12 @@ pub struct Storage {
 
 impl Storage {
     pub fn new(scenario: &Scenario) -> Storage {
-        Storage {
-            has_classes: scenario.all_objects().any(|object| matches!(object, Object::StorageClass(_))),
-            has_volumes: scenario.all_objects().any(|object| matches!(object, Object::Volume(_))),
-            ..Storage::default()
+        let mut storage = Storage::default();
+        for object in scenario.all_objects() {
+            storage.has_classes |= matches!(object, Object::StorageClass(_));
+            storage.has_volumes |= matches!(object, Object::Volume(_));
         }
+        storage
     }
 
     /// Takes in the objects that are about storage, and says whether there were any.
