@@ -253,7 +253,9 @@ def job_policies() -> Iterator[Object]:
     yield played("one retry for an index", "Job", job(backoffLimitPerIndex=1, **indexed), [], [12, 21, 62], **failing)
     first = job(backoffLimitPerIndex=0, maxFailedIndexes=1, **indexed | {"parallelism": 1})
     yield played("maxFailedIndexes", "Job", first, [], [25], **failing)
-    first = job(successPolicy={"rules": [{"succeededIndexes": "0-2", "succeededCount": 2}]}, **indexed | {"parallelism": 1})
+    first = job(
+        successPolicy={"rules": [{"succeededIndexes": "0-2", "succeededCount": 2}]}, **indexed | {"parallelism": 1}
+    )
     yield played("a success policy", "Job", first, [], [25], lifetime="4s")
     drain = [at(4, apply=[node("new")]), at(7, drain={"node": "old"})]
     for action, limit in (("Ignore", 0), ("FailJob", 6), ("Count", 0)):
@@ -357,5 +359,17 @@ def blocked_zones() -> Iterator[Object]:
 
 FAMILIES = {
     family.__name__.replace("_", "-"): family
-    for family in (rollouts, scale_downs, stateful_sets, daemon_sets, jobs, job_policies, admission, evictions, outages, blocked_zones, skew)
+    for family in (
+        rollouts,
+        scale_downs,
+        stateful_sets,
+        daemon_sets,
+        jobs,
+        job_policies,
+        admission,
+        evictions,
+        outages,
+        blocked_zones,
+        skew,
+    )
 }

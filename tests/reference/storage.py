@@ -113,7 +113,8 @@ def attachments(gen: Generator) -> Snapshot:
             exclusive |= {name} if gen.chance(0.15) else set()
             mode = "ReadWriteOncePod" if name in exclusive else "ReadWriteMany"
             others += bound_pair(name, mode, rng.choice([*DRIVERS, DRIVERS[0]]))
-    pods, taken = [], set()
+    pods: list[Object] = []
+    taken: set[str] = set()
     for i in range(rng.randint(2, 9)):
         own = [name for name in gen.some(names) if name not in taken & exclusive]
         taken |= set(own)
