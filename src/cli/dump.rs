@@ -50,7 +50,7 @@ pub fn main(args: &Args) -> Result<Verdict, Error> {
         let text = format!("the dump leaves out kinds that it was forbidden to list: {}", forbidden.join(", "));
         let warning = Notice::warning("forbidden-kind", &text);
         console::notice(&warning);
-        dump.add_notice(&warning);
+        dump.add_notice(&warning)?;
     }
     console::print(&dump.into_json()).map(|()| Verdict::Done)
 }

@@ -3,9 +3,9 @@
 use serde_json::{Value, json};
 
 use super::assembly::{Given, Source};
-use super::manifest::NOTICE_KIND;
+
 use super::replay;
-use super::schema::kinds::{self, OUR_API_VERSION, ObjectKind};
+use super::schema::kinds::{self, ObjectKind};
 use super::words::error;
 use crate::model::{Error, Notice};
 
@@ -72,12 +72,9 @@ impl Dump {
     }
 
     /// Every run of the dump repeats it.
-    pub fn add_notice(&mut self, notice: &Notice) {
-        let (key, text) = match notice {
-            Notice::Warning(text) => ("warning", text),
-            Notice::Note(text) => ("note", text),
-        };
-        self.0.push(json!({"apiVersion": OUR_API_VERSION, "kind": NOTICE_KIND, key: text}).to_string());
+    pub fn add_notice(&mut self, notice: &Notice) -> Result<(), Error> {
+        self.0.push(replay::notice(notice)?);
+        Ok(())
     }
 
     pub fn into_json(self) -> String {

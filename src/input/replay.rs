@@ -58,9 +58,15 @@ pub fn write(given: &Given, overrides: &[Override], varied: &[Override], out: &m
 /// Each object as one line of JSON.
 pub fn objects(given: &Given) -> Result<Vec<String>, Error> {
     let source = Source { assembly: &Assembly::new(given, &[])?, unread_parts: None };
-    let line =
-        |manifest| serde_json::to_string(&Item::Manifest(source, manifest)).map_err(|cause| error(cause.to_string()));
-    source.assembly.manifests.iter().map(line).collect()
+    source.assembly.manifests.iter().map(|manifest| line(&Item::Manifest(source, manifest))).collect()
+}
+
+pub fn notice(notice: &Notice) -> Result<String, Error> {
+    line(&Item::Notice(notice))
+}
+
+fn line(item: &Item) -> Result<String, Error> {
+    serde_json::to_string(item).map_err(|cause| error(cause.to_string()))
 }
 
 fn depends_on_a_file(change: &Override, scenario: &Manifest) -> bool {

@@ -142,6 +142,11 @@ pub struct WaitingClaim {
 }
 
 impl Node {
+    /// Any one term has to match. With no `terms`, every node does.
+    pub fn is_within(&self, terms: Option<&Vec<NodeTerm>>) -> bool {
+        terms.is_none_or(|terms| terms.iter().any(|term| term.matches(self)))
+    }
+
     /// For each claim in turn, the smallest free volume here that suits it and that no earlier one took.
     pub fn free_volumes_for(&self, claims: &[WaitingClaim]) -> Vec<Option<&Arc<Volume>>> {
         let mut taken: Vec<Option<&Arc<Volume>>> = Vec::new();
@@ -155,9 +160,7 @@ impl Node {
     }
 
     pub fn can_bind(&self, claims: &[WaitingClaim]) -> bool {
-        let can_be_made = |claim: &WaitingClaim| {
-            claim.provisioned_on.as_ref().is_none_or(|terms| terms.iter().any(|term| term.matches(self)))
-        };
+        let can_be_made = |claim: &WaitingClaim| self.is_within(claim.provisioned_on.as_ref());
         claims.iter().zip(self.free_volumes_for(claims)).all(|(claim, free)| free.is_some() || can_be_made(claim))
     }
 }

@@ -47,12 +47,11 @@ pub fn containers<'a>(spec: Value<'a>, precedent: &'a Precedent) -> Result<Vec<C
         }
     }
     // A pod with none of the template's containers was renamed, not injected.
-    let shares_any =
-        Container::all_in(spec).any(|own| Container::all_in(pod.get("spec")).any(|found| found.name() == own.name()));
-    let was_made_with_any = source.is_some_and(|source| {
-        Container::all_in(source).any(|old| Container::all_in(pod.get("spec")).any(|found| found.name() == old.name()))
-    });
-    Ok(if shares_any || was_made_with_any { all } else { Container::all_in(spec).collect() })
+    let shares_any = |template| {
+        Container::all_in(template)
+            .any(|own| Container::all_in(pod.get("spec")).any(|found| found.name() == own.name()))
+    };
+    Ok(if shares_any(spec) || source.is_some_and(shares_any) { all } else { Container::all_in(spec).collect() })
 }
 
 /// The API server writes the values of `keys` into a pod's own selectors.

@@ -5,7 +5,7 @@
 use super::labels::{VALUE, selector};
 use super::objects::Reader;
 use super::pod::Subject;
-use super::status::{condition, condition_status, owner, timestamp};
+use super::status::{condition, condition_status, owner, time_before};
 use crate::input::document::Value;
 use crate::input::schema::kinds::pods_maker;
 use crate::model::{
@@ -139,7 +139,7 @@ fn indexes(value: Value) -> Result<Indexes, Error> {
 }
 
 fn status(status: Value, dumped_at: i64) -> Result<JobStatus, Error> {
-    let ago = |value| Ok(Time(dumped_at.saturating_sub(timestamp(value)?).max(0) as u64));
+    let ago = |value| time_before(value, dumped_at);
     // The first of each pair comes while the Job's pods still terminate.
     let has = |names: [&str; 2]| names.into_iter().any(|name| condition_status(status, name) == "True");
     let outcomes =

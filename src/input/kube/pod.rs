@@ -246,17 +246,24 @@ impl<'a> Reader<'a> {
         overhead: &Amounts<'a>,
         namespace: &str,
     ) -> Result<Vec<Admission>, Error> {
-        let (admitters, none) = (&self.context.admitters, [(Time::ZERO, LimitRanges::default())]);
+        let admitters = &self.context.admitters;
         let closed = admitters
             .terminating_namespaces
             .contains(namespace)
             .then(|| format!("namespace {namespace} is being deleted"));
+        let Some(stages) = admitters.limit_ranges.get(namespace) else {
+            return Ok(vec![Admission {
+                from: Time::ZERO,
+                requests: containers.requests(spec, overhead)?,
+                refusal: closed.map(Name::from),
+            }]);
+        };
         let stage = |(from, ranges): &(Time, LimitRanges<'a>)| {
             let mut containers = containers.clone();
             let refusal = closed.clone().or(ranges.admit(&mut containers)).map(Name::from);
             Ok(Admission { from: *from, requests: containers.requests(spec, overhead)?, refusal })
         };
-        admitters.limit_ranges.get(namespace).map_or(&none[..], Vec::as_slice).iter().map(stage).collect()
+        stages.iter().map(stage).collect()
     }
 
     fn annotations(&mut self, annotations: Value, rules: &mut PodRules, subject: Subject) -> Result<(), Error> {

@@ -22,6 +22,11 @@ pub fn timestamp(value: Value) -> Result<i64, Error> {
     value.parse(|text| parsed(text).map_err(|_| "is not a time such as 2025-01-31T12:00:00Z".into()))
 }
 
+/// 0 for a later moment.
+pub fn time_before(value: Value, dumped_at: i64) -> Result<Time, Error> {
+    Ok(Time(dumped_at.saturating_sub(timestamp(value)?).max(0) as u64))
+}
+
 pub fn owner(metadata: Value) -> Result<Option<Owner>, Error> {
     let mut controllers = metadata.get("ownerReferences").items().filter(|owner| owner.get("controller").is_true());
     let Some(owner) = controllers.next() else { return Ok(None) };
@@ -71,7 +76,7 @@ fn fault(status: Value, phase: Phase) -> Option<Fault> {
 
 pub fn history(pod: Value, dumped_at: i64) -> Result<PodHistory, Error> {
     let (metadata, status, phase) = (pod.get("metadata"), pod.get("status"), phase(pod).unwrap_or_default());
-    let ago = |value| Ok(Time(dumped_at.abs_diff(timestamp(value)?)));
+    let ago = |value| time_before(value, dumped_at);
     let owner = owner(metadata)?;
     Ok(PodHistory {
         runs_to_completion: owner.is_some()

@@ -56,7 +56,6 @@ fn day(text: &str, day_first: Option<bool>) -> Option<Date> {
     let (year, month, day) = match (&numbers[..], named_month) {
         (&[(year, 4), (day, _)], Some(month)) | (&[(day, _), (year, 2 | 4)], Some(month)) => (year, month, day),
         (&[(year, 4), (month, _), (day, _)], None) => (year, month, day),
-
         (&[(day, _), (month, _), (year, 2 | 4)], None) if day_first.unwrap_or(text.contains('.')) => (year, month, day),
         (&[(month, _), (day, _), (year, 2 | 4)], None) => (year, month, day),
         _ => return None,

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::kubelet::JobContainers;
+use super::workloads::key_of;
 use super::{RevisionId, Store, WorkloadChange, WorkloadId, Writer};
 use crate::model::{JOB_NAME_LABELS, JOB_UID_LABELS, Workload, WorkloadKind, WorkloadRef};
 use crate::sim::records::Cause;
@@ -10,8 +11,8 @@ use crate::sim::records::Cause;
 impl Store {
     /// One that came in the input.
     pub fn find_job_of_cron(&self, job: &WorkloadRef) -> Option<RevisionId> {
-        let key = (job.namespace.clone(), job.kind.as_str().into(), job.name.clone());
-        let found = self.workloads.revisions_by_name.get(&key).copied().filter(|_| job.kind == WorkloadKind::Job);
+        let found =
+            self.workloads.revisions_by_name.get(&key_of(job)).copied().filter(|_| job.kind == WorkloadKind::Job);
         found.filter(|&id| !self.revisions[id].is_being_deleted)
     }
 
@@ -22,9 +23,7 @@ impl Store {
         (revision.prefix, revision.replicas) = (format!("{}-", job.id.name).into(), job.replicas.unwrap_or(1));
         (revision.is_being_deleted, revision.containers) =
             (job.is_being_deleted, JobContainers::of(self.scenario.seed, job));
-        self.workloads
-            .revisions_by_name
-            .insert((job.id.namespace.clone(), job.id.kind.as_str().into(), job.id.name.clone()), id);
+        self.workloads.revisions_by_name.insert(key_of(&job.id), id);
         self.workload_changed(cron_job, WorkloadChange::Adopted(id, job.clone()));
     }
 

@@ -9,6 +9,7 @@ use super::finished::FinishedPods;
 use super::kubelet::JobContainers;
 use super::pod::{RevisionId, WorkloadId};
 use super::storage::{is_own_claim, own_claims};
+use super::workloads::key_of;
 use crate::model::{
     Admission, Controller, Fault, Labels, Name, POD_INDEX_LABEL, POD_NAME_LABEL, PodRules, PodTemplate,
     REVISION_HASH_LABEL, Selector, TEMPLATE_HASH_LABEL, Workload, WorkloadKind,
@@ -209,7 +210,7 @@ impl Store {
 
     /// A dump's ReplicaSet becomes a revision of its Deployment.
     pub(super) fn adopt_replica_set(&mut self, deployment: WorkloadId, replica_set: &Workload) {
-        let key = (replica_set.id.namespace.clone(), replica_set.id.kind.as_str().into(), replica_set.id.name.clone());
+        let key = key_of(&replica_set.id);
         let id = self.workloads.revisions_by_name.get(&key).copied();
         let id = id.unwrap_or_else(|| self.add_plain_revision(deployment, &replica_set.template));
         let (mut identity, replicas) =

@@ -109,6 +109,10 @@ pub struct Workloads {
     pub daemon_sets: Vec<WorkloadId>,
 }
 
+pub fn key_of(id: &WorkloadRef) -> (Name, Name, Name) {
+    (id.namespace.clone(), id.kind.as_str().into(), id.name.clone())
+}
+
 impl Workloads {
     pub fn iter(&self) -> impl Iterator<Item = &WorkloadEntry> {
         self.entries.iter()
@@ -139,8 +143,7 @@ impl Store {
     }
 
     pub fn find_workload(&self, id: &WorkloadRef) -> Option<WorkloadId> {
-        let key = (id.namespace.clone(), id.kind.as_str().into(), id.name.clone());
-        self.workloads.by_name.get(&key).copied().filter(|&id| self.workloads[id].spec.is_some())
+        self.workloads.by_name.get(&key_of(id)).copied().filter(|&id| self.workloads[id].spec.is_some())
     }
 
     #[inline]

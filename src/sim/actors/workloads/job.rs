@@ -215,8 +215,8 @@ impl JobState {
             api.note_progress();
         }
         delete_pods(revisions, u32::MAX, Cause::JobEnded, api);
-        for (&revision, kept_for) in revisions.iter().zip(job.kept_for.iter().cycle()) {
-            api.expire_finished_pods(revision, now + *kept_for);
+        if let Some(kept_for) = job.kept_for {
+            revisions.iter().for_each(|&revision| api.expire_finished_pods(revision, now + kept_for));
         }
     }
 

@@ -207,7 +207,7 @@ impl Storage {
         let drivers = self.csi_nodes.get(&node.name).into_iter().flat_map(|own| &own.drivers);
         let limits: Vec<_> = drivers.filter_map(|driver| Some((driver.name.clone(), driver.attach_limit?))).collect();
         let is_offered = |volume: &&Arc<Volume>| {
-            volume.reach.node_affinity.as_ref().is_none_or(|terms| terms.iter().any(|term| term.matches(&node)))
+            node.is_within(volume.reach.node_affinity.as_ref())
                 && self.classes.get(&volume.class).is_some_and(|class| class.waits_for_pod)
         };
         let free: Vec<_> = self.free.values().filter(is_offered).cloned().collect();

@@ -81,7 +81,7 @@ impl Storage {
         let allowed = self.class_of(&claim.spec).and_then(|class| class.allowed_topologies.as_ref());
         let mut seen = BTreeSet::new();
         let mut places: Vec<(Selector, &Node)> = nodes
-            .filter(|node| allowed.is_none_or(|terms| terms.iter().any(|term| term.matches(node))))
+            .filter(|node| node.is_within(allowed))
             .map(|node| (Selector::from_labels(&self.topology_of(claim, node)), node))
             .filter(|(place, _)| !place.is_empty() && seen.insert(place.0.clone()))
             .collect();
