@@ -162,7 +162,7 @@ fn a_node_that_a_dump_shows_as_silent_is_down_until_it_is_applied_otherwise() {
     };
     let objects = [node("Unknown"), web(1, ""), dumped("web-abc-x", "lost", "ReplicaSet/web-abc", "app: web")];
     let run = play(&nodes("a: 1", 8), &objects);
-    assert_eq!(run.pod("web-abc-x").cells(&["running_s", "ended_s", "deleted_by"]), "0,300,taint");
+    assert_eq!(run.pod("web-abc-x").cells(&["running_s", "ended_s", "deleted_by"]), "0.0,300.0,taint");
     assert_eq!(run.figures("web")["scale_up_s"]["to_100"], 300.0);
     assert_has(&run.stderr, &["taken to be in an outage: lost"]);
 

@@ -36,6 +36,7 @@ fn parquet_rows(sandbox: &Sandbox, name: &str) -> Vec<Row> {
     let text = |field: &Field| match field {
         Field::Null => String::new(),
         Field::Str(text) => text.clone(),
+        Field::Double(number) if number.fract() == 0.0 => format!("{number}.0"),
         Field::Double(number) => number.to_string(),
         other => other.to_string(),
     };
@@ -267,7 +268,7 @@ fn a_study_replays_without_the_files_that_its_varied_values_name() {
 fn stored_results_open_and_keep_their_columns() {
     let stored = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/stored/format-1");
     for (command, table, column, cells) in [
-        ("run", "pods.csv", "running_s", ["20", "20", "80", "80"].as_slice()),
+        ("run", "pods.csv", "running_s", ["20.0", "20.0", "80.0", "80.0"].as_slice()),
         ("compare", "runs.csv", "pods.running", &["4", "6", "4", "6"]),
         ("sweep", "runs.csv", "elastic.stock", &["1", "2"]),
         ("plan", "runs.csv", "pods.pending", &["2", "2", "0", "0", "0", "0", "0", "0"]),

@@ -42,7 +42,8 @@ fn zone_rows_fall_on_the_grid_after_a_change_and_at_the_end() {
     let run = run_scenario(&slow_zone(), &[]);
     let rows: Vec<_> =
         run.zones.iter().map(|row| row.cells(&["time_s", "zone", "running", "starting", "skew"])).collect();
-    let wanted = "0,a,0,2,0 0,b,0,2,0 0,c,0,2,0 20,a,2,0,2 20,b,2,0,2 20,c,0,2,0 36,a,2,0,0 36,b,2,0,0 36,c,2,0,0";
+    let wanted = "0.0,a,0,2,0 0.0,b,0,2,0 0.0,c,0,2,0 20.0,a,2,0,2 20.0,b,2,0,2 20.0,c,0,2,0 \
+        36.0,a,2,0,0 36.0,b,2,0,0 36.0,c,2,0,0";
     assert_eq!(rows.join(" "), wanted);
 }
 
@@ -56,7 +57,7 @@ fn nodes_are_counted_used_and_billed_over_time() {
     assert_eq!(run.summary["memory_use"], json!({"mean": 0.125, "peak": 0.25}));
     let columns = ["time_s", "nodes", "allocatable_millicores", "requested_millicores"];
     let rows: Vec<_> = run.nodes.iter().filter(|row| &row["zone"] == "b").map(|row| row.cells(&columns)).collect();
-    assert_eq!(rows, ["0,1,4000,2000", "3600,3,12000,2000"]);
+    assert_eq!(rows, ["0.0,1,4000,2000", "3600.0,3,12000,2000"]);
 }
 
 #[test]
@@ -128,7 +129,10 @@ fn json_output_is_the_summary() {
 fn the_event_log_is_written_on_request() {
     let run = run_scenario(&slow_zone(), &["--events"]);
     let running = run.events.iter().filter(|event| &event["event"] == "running");
-    assert_eq!(running.map(|event| &event["time_s"]).collect::<Vec<_>>(), ["12", "12", "12", "12", "33", "33"]);
+    assert_eq!(
+        running.map(|event| &event["time_s"]).collect::<Vec<_>>(),
+        ["12.0", "12.0", "12.0", "12.0", "33.0", "33.0"]
+    );
 }
 
 #[test]
@@ -137,7 +141,7 @@ fn the_api_gives_what_the_command_writes() {
     let simulation = zonesim::Simulation::from_text(crate::support::SCENARIO.to_owned() + &slow_zone()).unwrap();
     let (mut pods, mut highest_skew) = (Vec::new(), 0);
     let results = simulation.with("scheduler.spread", "strict").unwrap().run_with(|record| match record {
-        zonesim::Record::Pod(pod) => pods.push(format!("{},{},{}", pod.name, pod.phase, pod.gated.as_secs_f64())),
+        zonesim::Record::Pod(pod) => pods.push(format!("{},{},{:?}", pod.name, pod.phase, pod.gated.as_secs_f64())),
         zonesim::Record::Zone(zone) => highest_skew = highest_skew.max(zone.skew),
         _ => {}
     });

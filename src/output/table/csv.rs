@@ -44,28 +44,29 @@ fn push_cell(record: &mut ByteRecord, column: &Column<'_>, row: usize) {
         (_, None) => record.push_field(b""),
         (Kind::Count | Kind::Seed, Some(count)) => record.push_field(itoa::Buffer::new().format(count).as_bytes()),
         (Kind::Seconds, Some(micros)) => push_seconds(record, micros),
-        (Kind::Number, Some(bits)) => record.push_field(f64::from_bits(bits).to_string().as_bytes()),
+        (Kind::Number, Some(bits)) => record.push_field(decimal(f64::from_bits(bits)).as_bytes()),
     }
 }
 
-/// Exact, with no zeros at the end of the fraction.
+/// With a point even if it is whole: DuckDB guesses a column's type from its first rows, and would round the rest.
+fn decimal(number: f64) -> String {
+    if number.fract() == 0.0 { format!("{number}.0") } else { number.to_string() }
+}
+
+/// Exact, and spelt as by `decimal`.
 #[inline(always)]
 fn push_seconds(record: &mut ByteRecord, micros: u64) {
     if micros == 0 {
-        return record.push_field(b"0");
+        return record.push_field(b"0.0");
     }
-    let (mut whole, mut fraction) = (itoa::Buffer::new(), itoa::Buffer::new());
-    let whole = whole.format(micros / Time::MICROS_PER_SECOND).as_bytes();
-    match micros % Time::MICROS_PER_SECOND {
-        0 => record.push_field(whole),
-        // The leading 1 keeps the fraction's zeros, and makes room for the point.
-        rest => {
-            let mut text = SmallVec::<[u8; 32]>::from_slice(whole);
-            text.extend_from_slice(fraction.format(Time::MICROS_PER_SECOND + rest).trim_end_matches('0').as_bytes());
-            text[whole.len()] = b'.';
-            record.push_field(&text);
-        }
-    }
+    let mut digits = itoa::Buffer::new();
+    let mut text = SmallVec::<[u8; 32]>::from_slice(digits.format(micros / Time::MICROS_PER_SECOND).as_bytes());
+    let point = text.len();
+    // The leading 1 keeps the fraction's zeros, and makes room for the point.
+    let fraction = digits.format(Time::MICROS_PER_SECOND + micros % Time::MICROS_PER_SECOND);
+    text.extend_from_slice(&fraction.as_bytes()[..fraction.trim_end_matches('0').len().max(2)]);
+    text[point] = b'.';
+    record.push_field(&text);
 }
 
 /// Behind an apostrophe, if a spreadsheet would run it as a formula.
@@ -83,12 +84,18 @@ mod tests {
 
     #[test]
     fn seconds_are_exact_and_short() {
-        for (micros, text) in [(0, "0"), (1, "0.000001"), (250_000, "0.25"), (30_000_000, "30"), (10_010_000, "10.01")]
+        for (micros, text) in
+            [(0, "0.0"), (1, "0.000001"), (250_000, "0.25"), (30_000_000, "30.0"), (10_010_000, "10.01")]
         {
             let mut record = ByteRecord::new();
             push_seconds(&mut record, micros);
             assert_eq!(&record[0], text.as_bytes());
         }
+    }
+
+    #[test]
+    fn numbers_have_a_point_and_no_exponent() {
+        assert_eq!([3.0, -0.5, 1e-7, 1e17].map(decimal), ["3.0", "-0.5", "0.0000001", "100000000000000000.0"]);
     }
 
     #[test]
