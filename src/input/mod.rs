@@ -30,7 +30,7 @@ use std::io;
 
 pub use assembly::Source;
 pub use dump::Dump;
-pub use overrides::{Override, parse_workload};
+pub use overrides::{Override, parse_pattern, parse_workload};
 pub use scenario::Resolved;
 pub use schema::schema;
 

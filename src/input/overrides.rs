@@ -7,7 +7,7 @@ use super::limits::DEPTH;
 use super::manifest::Manifest;
 use super::schema::kinds::SCENARIO;
 use super::words::{error, quoted, suggestion};
-use crate::model::{Error, WorkloadKind, WorkloadRef};
+use crate::model::{Error, WorkloadKind, WorkloadPattern, WorkloadRef};
 
 /// One `--set PATH=VALUE`.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -167,8 +167,12 @@ pub fn parse_workload(text: &str) -> Result<WorkloadRef, Error> {
     workload(text).map_err(|cause| error(format!("{} {cause}", quoted(text))))
 }
 
-/// The error is the rest of a sentence that starts with the text.
-pub fn workload(text: &str) -> Result<WorkloadRef, String> {
+pub fn parse_pattern(text: &str) -> Result<WorkloadPattern, Error> {
+    pattern(text).map_err(|cause| error(format!("{} {cause}", quoted(text))))
+}
+
+/// The error is the rest of a sentence that starts with the text, as for `workload`.
+pub fn pattern(text: &str) -> Result<WorkloadPattern, String> {
     let (namespace, kind, name) = match text.trim().split('/').collect::<Vec<_>>()[..] {
         [kind, name] if !name.is_empty() => ("", kind, name),
         [namespace, kind, name] if !namespace.is_empty() && !name.is_empty() => (namespace, kind, name),
@@ -176,10 +180,19 @@ pub fn workload(text: &str) -> Result<WorkloadRef, String> {
     };
     // kubectl prints `deployment.apps/web`.
     let word = kind.split('.').next().unwrap_or_default().to_lowercase();
-    let long_name = |kind: WorkloadKind| kind.as_str().to_lowercase();
     let is_it =
         |&kind: &WorkloadKind| word == kind.short_name() || word.strip_suffix('s').unwrap_or(&word) == long_name(kind);
-    let unknown = || format!("names no kind of workload{}", suggestion(&word, WorkloadKind::ALL.map(long_name)));
-    let kind = WorkloadKind::ALL.into_iter().find(is_it).ok_or_else(unknown)?;
-    Ok(WorkloadRef { namespace: namespace.into(), kind, name: name.into() })
+    let kind = WorkloadKind::ALL.into_iter().find(is_it).map_or(word, long_name);
+    Ok(WorkloadPattern { namespace: namespace.into(), kind: kind.into(), name: name.into() })
+}
+
+pub fn workload(text: &str) -> Result<WorkloadRef, String> {
+    let WorkloadPattern { namespace, kind, name } = pattern(text)?;
+    let unknown = || format!("names no kind of workload{}", suggestion(&kind, WorkloadKind::ALL.map(long_name)));
+    let kind = WorkloadKind::ALL.into_iter().find(|&known| long_name(known) == *kind).ok_or_else(unknown)?;
+    Ok(WorkloadRef { namespace, kind, name })
+}
+
+fn long_name(kind: WorkloadKind) -> String {
+    kind.as_str().to_lowercase()
 }

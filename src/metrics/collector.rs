@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::capacity::CapacityTracker;
 use super::pods::PodTally;
 use super::spread::{SpreadFigures, SpreadTracker};
-use super::{Figures, Plots};
+use super::{Availability, AvailabilityTracker, Figures, Plots};
 use crate::model::{Error, Name, Notice, Phase, Scenario, SpreadMode, Time};
 use crate::sim::{
     EndReason, EventRecord, Observer, Outcome, PodRecord, WorkloadIndex, WorkloadInfo, WorkloadState, ZoneCapacity,
@@ -87,6 +87,7 @@ struct Tracked {
     info: WorkloadInfo,
     zones: Vec<ZoneCount>,
     spread: SpreadTracker,
+    availability: Option<AvailabilityTracker>,
     pods: PodTally,
     reasons: Vec<Reason>,
 }
@@ -119,6 +120,11 @@ impl Collector {
         &self.workloads[index].zones
     }
 
+    /// Wanted and serving, as last reported. `None` without a count of replicas.
+    pub fn replicas(&self, index: WorkloadIndex) -> Option<(u32, u32)> {
+        self.workloads[index].availability.map(|own| (own.wanted, own.serving))
+    }
+
     /// Whether these counts or zones differ from those last reported.
     pub fn is_news(&self, index: WorkloadIndex, zones: &[ZoneCount]) -> bool {
         let known = self.zones(index);
@@ -133,18 +139,20 @@ impl Collector {
 
     pub fn summary(&self, scenario: &Scenario, outcome: Outcome) -> Summary {
         let end = outcome.end;
-        let figures_of = |pods: &PodTally, spread| Figures {
+        let figures_of = |pods: &PodTally, spread, availability| Figures {
             end,
             pods: pods.counts(),
             waits: pods.waits(),
             endless_waits: outcome.nothing_left.then(|| pods.endless_waits()).flatten(),
             spread,
-            capacity: Default::default(),
+            availability,
+            ..Figures::default()
         };
         let (mut worst, mut running_by_zone) = (SpreadFigures::default(), self.bare_running.clone());
         let mut workloads = Vec::with_capacity(self.workloads.len());
-        for Tracked { info, zones, spread, pods, reasons } in &self.workloads {
-            let figures = figures_of(pods, spread.figures(end));
+        for Tracked { info, zones, spread, availability, pods, reasons } in &self.workloads {
+            let availability = availability.map(|own| own.figures(end, outcome.is_final));
+            let figures = figures_of(pods, spread.figures(end), availability);
             worst.include(&figures.spread);
             for zone in zones {
                 *running_by_zone.entry(zone.zone.clone()).or_default() += u64::from(zone.running);
@@ -153,11 +161,14 @@ impl Collector {
             workloads.push(WorkloadSummary { info, figures, zones, reasons });
         }
         let capacity = self.capacity.figures(end, scenario.elastic.as_ref().and_then(|elastic| elastic.prices));
+        let availability = workloads.iter().filter_map(|own| own.figures.availability).reduce(Availability::with);
+        let upgrades: Option<Vec<Time>> = outcome.upgrades.iter().map(|own| Some(own.ended? - own.began)).collect();
+        let upgrade = upgrades.and_then(|times| times.into_iter().max());
         Summary {
             seed: scenario.seed,
             namespace: scenario.namespace.clone(),
             spread: scenario.spread,
-            figures: Figures { capacity, ..figures_of(&self.pods, worst) },
+            figures: Figures { capacity, upgrade, ..figures_of(&self.pods, worst, availability) },
             outcome,
             workloads,
             running_by_zone,
@@ -174,6 +185,7 @@ impl Observer for Collector {
                 info: info.clone(),
                 zones: Vec::new(),
                 spread: SpreadTracker::default(),
+                availability: None,
                 pods: PodTally::default(),
                 reasons: Vec::new(),
             }),
@@ -199,7 +211,10 @@ impl Observer for Collector {
     }
 
     fn workload_state(&mut self, now: Time, index: WorkloadIndex, state: &WorkloadState<'_>) {
-        let Tracked { info, zones, spread, .. } = &mut self.workloads[index];
+        let Tracked { info, zones, spread, availability, .. } = &mut self.workloads[index];
+        if let Some((wanted, serving)) = state.replicas() {
+            availability.get_or_insert_default().update(now, wanted, serving);
+        }
         spread.update(now, state, info.zone_max_skew);
         let moved = !same_zones(zones, state.zones);
         if moved {

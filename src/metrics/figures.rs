@@ -1,5 +1,6 @@
 //! Every figure under its dotted name: the one list behind `summary.json`, the columns of `runs` and `--require`.
 
+use super::Availability;
 use super::capacity::CapacityFigures;
 use super::pods::{PodCounts, WaitFigures};
 use super::spread::SpreadFigures;
@@ -15,6 +16,10 @@ pub struct Figures {
     pub endless_waits: Option<WaitFigures>,
     pub spread: SpreadFigures,
     pub capacity: CapacityFigures,
+    /// `None` without a count of replicas.
+    pub availability: Option<Availability>,
+    /// The longest upgrade. `None` without one, or if one has not ended.
+    pub upgrade: Option<Time>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -60,9 +65,12 @@ impl Figure {
         (self.read)(figures)
     }
 
-    /// As a requirement sees it: a pod that would wait for ever has an infinite wait.
+    /// As a requirement sees it: a wait or a downtime that would never end is infinite.
     pub fn judged(&self, figures: &Figures) -> Option<f64> {
-        self.of(&Figures { waits: figures.endless_waits.unwrap_or(figures.waits), ..*figures })
+        let endless =
+            |own: Availability| if own.is_down_for_good { Availability { down: Time::NEVER, ..own } } else { own };
+        let (waits, availability) = (figures.endless_waits.unwrap_or(figures.waits), figures.availability.map(endless));
+        self.of(&Figures { waits, availability, ..*figures })
     }
 }
 
@@ -133,5 +141,9 @@ static FIGURES: &[Figure] = {
         figure("cost.nodes", Number, RUN, |f| f.capacity.node_cost),
         figure("cost.elastic", Number, RUN, |f| f.capacity.elastic_cost),
         figure("cost.total", Number, RUN, |f| Some(f.capacity.node_cost? + f.capacity.elastic_cost?)),
+        figure("seconds_down", Seconds, BOTH, |f| Some(reached(Some(f.availability?.down)).unwrap_or(f64::INFINITY))),
+        figure("min_available_share", Share, BOTH, |f| Some(f.availability?.min_share)),
+        figure("missing_pod_seconds", Number, BOTH, |f| Some(f.availability?.missing_pod_seconds)),
+        figure("upgrade_s", Seconds, RUN, |f| f.upgrade.map(Time::seconds)),
     ]
 };

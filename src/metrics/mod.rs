@@ -1,5 +1,6 @@
 //! Turns a run's records into figures. It never changes the simulation.
 
+mod availability;
 mod capacity;
 mod collector;
 mod figures;
@@ -8,6 +9,7 @@ mod pods;
 mod spread;
 mod waits;
 
+pub use availability::{Availability, AvailabilityTracker};
 pub use collector::{Collector, Reason, Summary, WorkloadSummary, split_notices};
 pub use figures::{Figure, Figures, Scope, Unit};
 pub use plots::{Plots, Series};

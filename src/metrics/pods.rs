@@ -30,7 +30,7 @@ pub struct PodCounts {
     pub never_ran: u64,
 }
 
-/// In seconds. All are `None` without a pod.
+/// In seconds. All are `None` without a pod, and 0 if no pod has a known wait.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct WaitFigures {
     pub mean: Option<f64>,
@@ -54,6 +54,9 @@ impl PodTally {
             Phase::Failed => &mut counts.failed,
             Phase::Deleted => &mut counts.deleted,
         } += 1;
+        if pod.ran_in_input {
+            return;
+        }
         for (sum, part) in self.micros_by_cause.iter_mut().zip(wait_by_cause(pod)) {
             *sum += u128::from(part.0);
         }
@@ -93,10 +96,14 @@ impl PodTally {
     }
 
     fn figures(&self, open: &Waits) -> WaitFigures {
-        let pods = self.counts.submitted;
-        let mean = |micros: u128| (pods > 0).then(|| micros as f64 / pods as f64 / Time::MICROS_PER_SECOND as f64);
+        if self.counts.submitted == 0 {
+            return WaitFigures::default();
+        }
+        let pods = (self.over.count() + open.count()).max(1);
+        let mean = |micros: u128| Some(micros as f64 / pods as f64 / Time::MICROS_PER_SECOND as f64);
         let seconds = |wait: Time| if wait == Time::NEVER { f64::INFINITY } else { wait.seconds() };
-        let [p50, p90, p99, max] = self.over.percentiles(open, [50, 90, 99, 100]).map(|wait| wait.map(seconds));
+        let [p50, p90, p99, max] =
+            self.over.percentiles(open, [50, 90, 99, 100]).map(|wait| Some(wait.map_or(0.0, seconds)));
         let by_cause = self.micros_by_cause.map(mean);
         WaitFigures { mean: mean(self.micros_by_cause.iter().sum()), p50, p90, p99, max, by_cause }
     }

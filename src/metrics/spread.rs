@@ -152,7 +152,8 @@ mod tests {
         let mut tracker = SpreadTracker::default();
         for &(at, wanted, counts) in steps {
             let zones = counts.map(|running| ZoneCount { zone: "z".into(), running, starting: 0 });
-            let state = WorkloadState { wanted: Some(wanted), running: counts.iter().sum(), zones: &zones };
+            let state =
+                WorkloadState { wanted: Some(wanted), running: counts.iter().sum(), serving: None, zones: &zones };
             tracker.update(Time::from_seconds(at), &state, Some(1));
         }
         tracker.figures(Time::from_seconds(end))

@@ -103,6 +103,40 @@ impl fmt::Display for WorkloadRef {
     }
 }
 
+/// A WORKLOAD in which any part may be `*`, and whose kind may be a custom resource's.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct WorkloadPattern {
+    /// Empty if the text gives none: see `or_in`.
+    pub namespace: Name,
+    /// In lower case.
+    pub kind: Name,
+    pub name: Name,
+}
+
+impl WorkloadPattern {
+    pub fn or_in(self, namespace: &Name) -> WorkloadPattern {
+        if self.namespace.is_empty() { WorkloadPattern { namespace: namespace.clone(), ..self } } else { self }
+    }
+
+    pub fn has_wildcard(&self) -> bool {
+        [&self.namespace, &self.kind, &self.name].into_iter().any(|part| &**part == "*")
+    }
+
+    pub fn matches(&self, namespace: &str, kind: &str, name: &str) -> bool {
+        let fits = |part: &str, is_same| is_same || part == "*";
+        fits(&self.name, *self.name == *name)
+            && fits(&self.namespace, *self.namespace == *namespace)
+            && fits(&self.kind, self.kind.eq_ignore_ascii_case(kind))
+    }
+}
+
+impl fmt::Display for WorkloadPattern {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let slash = if self.namespace.is_empty() { "" } else { "/" };
+        write!(f, "{}{slash}{}/{}", self.namespace, self.kind, self.name)
+    }
+}
+
 #[derive(Debug, Clone, PartialEq)]
 pub struct Workload {
     pub id: WorkloadRef,

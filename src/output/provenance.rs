@@ -20,7 +20,7 @@ pub const TRIALS: &str = "runs.jsonl";
 pub const FORMAT_VERSION: u32 = 1;
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
-const TABLES: [&str; 5] = ["pods", "zones", "nodes", "events", "runs"];
+const TABLES: [&str; 6] = ["pods", "zones", "replicas", "nodes", "events", "runs"];
 const OTHER_FILES: [&str; 8] =
     [PROVENANCE, RESOLVED_INPUT, REPORT, "summary.json", "compare.json", "sweep.json", "plan.json", TRIALS];
 

@@ -5,6 +5,7 @@ use super::table::{Kind, Table};
 use super::{Staging, interrupted};
 use crate::metrics::{Collector, skew_floor};
 use crate::model::{Error, Size, Time};
+use crate::scheduler::ids::grown;
 use crate::sim::{Cause, EventRecord, Observer, PodRecord, WorkloadIndex, WorkloadInfo, WorkloadState, ZoneCapacity};
 
 const PODS: &[(&str, Kind)] = &[
@@ -38,6 +39,15 @@ const ZONES: &[(&str, Kind)] = &[
     ("skew", Kind::Count),
 ];
 
+const REPLICAS: &[(&str, Kind)] = &[
+    ("time_s", Kind::Seconds),
+    ("namespace", Kind::Label),
+    ("kind", Kind::Label),
+    ("workload", Kind::Label),
+    ("wanted", Kind::Count),
+    ("serving", Kind::Count),
+];
+
 const NODES: &[(&str, Kind)] = &[
     ("time_s", Kind::Seconds),
     ("zone", Kind::Label),
@@ -61,17 +71,41 @@ const EVENTS: &[(&str, Kind)] = &[
     ("detail", Kind::Label),
 ];
 
+/// The workloads that are due a row.
+#[derive(Default)]
+struct Changed {
+    workloads: Vec<WorkloadIndex>,
+    is_listed: Vec<bool>,
+}
+
+impl Changed {
+    #[inline]
+    fn add_if(&mut self, index: WorkloadIndex, is_news: impl FnOnce() -> bool) {
+        let is_listed = grown(&mut self.is_listed, index);
+        if !*is_listed && is_news() {
+            *is_listed = true;
+            self.workloads.push(index);
+        }
+    }
+
+    fn take(&mut self) -> impl Iterator<Item = WorkloadIndex> {
+        self.workloads.sort_unstable();
+        self.workloads.drain(..).inspect(|&index| self.is_listed[index] = false)
+    }
+}
+
 /// The tables of one run.
 pub struct RunTables {
     pods: Table,
     zones: Table,
+    replicas: Table,
     nodes: Table,
     events: Option<Table>,
     sample_interval: Time,
     /// When the changes below get their rows: the first multiple of `sample_interval` at or after them.
     due: Time,
-    changed_workloads: Vec<WorkloadIndex>,
-    is_changed: Vec<bool>,
+    changed_zones: Changed,
+    changed_replicas: Changed,
     capacity: Vec<ZoneCapacity>,
     capacity_changed: bool,
 }
@@ -87,12 +121,13 @@ impl RunTables {
         Ok(RunTables {
             pods: table("pods", PODS)?,
             zones: table("zones", ZONES)?,
+            replicas: table("replicas", REPLICAS)?,
             nodes: table("nodes", NODES)?,
             events: log_events.then(|| table("events", EVENTS)).transpose()?,
             sample_interval,
             due: Time::ZERO,
-            changed_workloads: Vec::new(),
-            is_changed: Vec::new(),
+            changed_zones: Changed::default(),
+            changed_replicas: Changed::default(),
             capacity: Vec::new(),
             capacity_changed: false,
         })
@@ -101,12 +136,13 @@ impl RunTables {
     /// Adds the last rows, and starts to write them.
     pub fn close(&mut self, end: Time, collector: &Collector) {
         self.write_samples(self.due.min(end), collector);
-        [&mut self.pods, &mut self.zones, &mut self.nodes].into_iter().chain(&mut self.events).for_each(Table::close);
+        let RunTables { pods, zones, replicas, nodes, events, .. } = self;
+        [pods, zones, replicas, nodes].into_iter().chain(events).for_each(Table::close);
     }
 
     /// Waits until all is written.
     pub fn finish(self) -> Result<(), Error> {
-        [self.nodes, self.zones, self.pods].into_iter().chain(self.events).try_for_each(Table::finish)
+        [self.nodes, self.replicas, self.zones, self.pods].into_iter().chain(self.events).try_for_each(Table::finish)
     }
 
     /// Has to come before the collector hears of `now`, while it still holds the state at `due`.
@@ -119,9 +155,13 @@ impl RunTables {
     }
 
     fn write_samples(&mut self, time: Time, collector: &Collector) {
-        self.changed_workloads.sort_unstable();
-        for index in self.changed_workloads.drain(..) {
-            self.is_changed[index] = false;
+        for index in self.changed_replicas.take() {
+            let (info, (wanted, serving)) = (collector.info(index), collector.replicas(index).unwrap_or_default());
+            let mut row = self.replicas.row();
+            row.time(time).text(&*info.namespace).text(&*info.kind).text(&*info.name);
+            row.count(u64::from(wanted)).count(u64::from(serving));
+        }
+        for index in self.changed_zones.take() {
             let (info, zones) = (collector.info(index), collector.zones(index));
             let floor = skew_floor(zones);
             for zone in zones {
@@ -157,9 +197,6 @@ pub struct Recorder<'a> {
 impl Observer for Recorder<'_> {
     fn workload(&mut self, index: WorkloadIndex, info: &WorkloadInfo) {
         self.collector.workload(index, info);
-        if let Some(tables) = self.tables.as_mut().filter(|tables| tables.is_changed.len() <= index) {
-            tables.is_changed.resize(index + 1, false);
-        }
     }
 
     fn pod(&mut self, pod: &PodRecord<'_>) {
@@ -177,10 +214,8 @@ impl Observer for Recorder<'_> {
     fn workload_state(&mut self, now: Time, index: WorkloadIndex, state: &WorkloadState<'_>) {
         if let Some(tables) = &mut self.tables {
             tables.advance(now, &self.collector);
-            if !tables.is_changed[index] && self.collector.is_news(index, state.zones) {
-                tables.is_changed[index] = true;
-                tables.changed_workloads.push(index);
-            }
+            tables.changed_zones.add_if(index, || self.collector.is_news(index, state.zones));
+            tables.changed_replicas.add_if(index, || self.collector.replicas(index) != state.replicas());
         }
         self.collector.workload_state(now, index, state);
     }
@@ -216,8 +251,8 @@ impl Observer for Recorder<'_> {
 
     fn progress(&mut self, now: Time, pods_submitted: u64) -> Result<(), Error> {
         (self.on_progress)(now, pods_submitted);
-        if let Some(RunTables { pods, zones, nodes, events, .. }) = &self.tables {
-            [pods, zones, nodes].into_iter().chain(events).try_for_each(Table::check)?;
+        if let Some(RunTables { pods, zones, replicas, nodes, events, .. }) = &self.tables {
+            [pods, zones, replicas, nodes].into_iter().chain(events).try_for_each(Table::check)?;
         }
         interrupted::check()
     }

@@ -45,6 +45,8 @@ pub struct PodRecord<'a> {
     /// When it first ran.
     pub running: Option<Time>,
     pub ended: Option<Time>,
+    /// The input has it as started already, so its wait is not known.
+    pub ran_in_input: bool,
     /// From submitted to running; for a pod that never ran, to its end or the run's.
     pub pending: Time,
     /// The part of `pending` during which only the strict gate kept it from a node.
@@ -108,8 +110,17 @@ pub struct WorkloadState<'a> {
     pub wanted: Option<u32>,
     /// On nodes without a zone too.
     pub running: u32,
+    /// Running, ready and on a node that is up. `None` without a count of replicas, so for a DaemonSet too.
+    pub serving: Option<u32>,
     /// The workload's zones, empty ones included, by name.
     pub zones: &'a [ZoneCount],
+}
+
+impl WorkloadState<'_> {
+    /// Wanted and serving.
+    pub fn replicas(&self) -> Option<(u32, u32)> {
+        self.wanted.zip(self.serving)
+    }
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -165,7 +176,31 @@ pub struct Outcome {
     /// Nothing that could start a Pending pod was left to happen, even if the run went on to `until`: the wait of such a
     /// pod is infinite.
     pub nothing_left: bool,
+    /// Nothing was left to happen but endless arrivals, schedules, loops and hopeless retries.
+    pub is_final: bool,
     /// Rollouts, drains and the like that can never finish, each with what blocks it.
     pub stuck: Vec<String>,
+    pub upgrades: Vec<UpgradeRecord>,
+    pub holds: Vec<Hold>,
     pub notices: Vec<Notice>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct UpgradeRecord {
+    /// `upgrade of node group general`.
+    pub subject: String,
+    pub began: Time,
+    pub ended: Option<Time>,
+    pub nodes: u32,
+    pub nodes_done: u32,
+}
+
+/// The time for which a budget kept a drain, or any of an upgrade's, from evicting a pod.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Hold {
+    /// `drain of node n1`, or an upgrade's.
+    pub subject: String,
+    /// `NAMESPACE/NAME`. Those that select the same pod are joined by `and`.
+    pub budget: String,
+    pub time: Time,
 }

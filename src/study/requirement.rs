@@ -3,10 +3,10 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::input::parse_duration;
+use crate::input::{parse_duration, parse_pattern};
 use crate::metrics::{Figure, Figures, Scope, Summary, Unit};
 use crate::model::text::nearest_hint;
-use crate::model::{Error, Object, STREAM_KIND, Scenario};
+use crate::model::{Error, Object, STREAM_KIND, Scenario, WorkloadPattern};
 
 /// Two-letter signs first, so that `<=` is not read as `<`.
 const SIGNS: [&str; 6] = ["<=", ">=", "==", "!=", "<", ">"];
@@ -16,8 +16,8 @@ pub struct Requirement {
     /// All that stands before the sign.
     pub subject: String,
     pub figure: &'static Figure,
-    /// Namespace (empty for the scenario's), kind in lower case, and name.
-    workload: Option<[String; 3]>,
+
+    workload: Option<WorkloadPattern>,
     sign: &'static str,
     pub bound: f64,
 }
@@ -60,21 +60,10 @@ impl Requirement {
 
     fn figures<'a>(&self, summary: &'a Summary) -> Option<&'a Figures> {
         let Some(wanted) = &self.workload else { return Some(&summary.figures) };
-        let found = summary
-            .workloads
-            .iter()
-            .find(|w| is_named(wanted, &summary.namespace, [&w.info.namespace, &w.info.kind, &w.info.name]));
+        let wanted = wanted.clone().or_in(&summary.namespace);
+        let found = summary.workloads.iter().find(|w| wanted.matches(&w.info.namespace, &w.info.kind, &w.info.name));
         found.map(|workload| &workload.figures)
     }
-}
-
-fn in_full<'a>([namespace, kind, name]: &'a [String; 3], default_namespace: &'a str) -> [&'a str; 3] {
-    [if namespace.is_empty() { default_namespace } else { namespace }, kind, name]
-}
-
-fn is_named(wanted: &[String; 3], default_namespace: &str, other: [&str; 3]) -> bool {
-    let [namespace, kind, name] = in_full(wanted, default_namespace);
-    name == other[2] && namespace == other[0] && kind.eq_ignore_ascii_case(other[1])
 }
 
 /// Refuses a requirement on a workload that the scenario never has, before anything runs.
@@ -95,11 +84,10 @@ pub fn unknown_workloads(requirements: &[Requirement], scenario: &Scenario) -> R
     let streams = scenario.arrivals.iter().map(|s| [&*s.template.rules.namespace, STREAM_KIND, &*s.name]);
     let known: Vec<[&str; 3]> = objects.chain(streams).collect();
     for requirement in requirements {
-        let Some(wanted) = requirement.workload.as_ref() else { continue };
-        if !known.iter().any(|&other| is_named(wanted, &scenario.namespace, other)) {
+        let Some(wanted) = requirement.workload.clone().map(|own| own.or_in(&scenario.namespace)) else { continue };
+        if !known.iter().any(|[namespace, kind, name]| wanted.matches(namespace, kind, name)) {
             let ids = known.iter().map(|[namespace, kind, name]| format!("{namespace}/{}/{name}", kind.to_lowercase()));
-            let wanted = in_full(wanted, &scenario.namespace).join("/");
-            let hint = nearest_hint(&wanted, ids);
+            let hint = if wanted.has_wildcard() { String::new() } else { nearest_hint(&wanted.to_string(), ids) };
             return Err(Error::new(format!("--require {requirement}: there is no workload {wanted}{hint}")));
         }
     }
@@ -129,7 +117,7 @@ impl FromStr for Requirement {
     }
 }
 
-fn parse_subject(subject: &str) -> Result<(Option<[String; 3]>, &'static Figure), Error> {
+fn parse_subject(subject: &str) -> Result<(Option<WorkloadPattern>, &'static Figure), Error> {
     let Some((prefix, rest)) = subject.rsplit_once('/') else {
         return Ok((None, Figure::named(Scope::Run, subject).ok_or_else(|| unknown_figure(Scope::Run, subject))?));
     };
@@ -137,10 +125,7 @@ fn parse_subject(subject: &str) -> Result<(Option<[String; 3]>, &'static Figure)
     let split = |(at, _)| Some((&rest[..at], Figure::named(Scope::Workload, &rest[at + 1..])?));
     let (name, figure) = (rest.match_indices('.').find_map(split))
         .ok_or_else(|| unknown_figure(Scope::Workload, rest.split_once('.').map_or("", |(_, figure)| figure)))?;
-    let (namespace, kind) = prefix.split_once('/').unwrap_or(("", prefix));
-    let known = crate::input::parse_workload(&format!("{kind}/name")).ok();
-    let kind = known.map_or(kind, |workload| workload.kind.as_str()).to_lowercase();
-    Ok((Some([namespace.into(), kind, name.into()]), figure))
+    Ok((Some(parse_pattern(&format!("{prefix}/{name}"))?), figure))
 }
 
 fn unknown_figure(scope: Scope, name: &str) -> Error {
@@ -182,7 +167,7 @@ mod tests {
     #[test]
     fn a_workload_may_have_a_namespace_and_dots() {
         let requirement: Requirement = "shop/Rollout/web.v1.pending_s.p99<=30".parse().unwrap();
-        assert_eq!(requirement.workload, Some(["shop", "rollout", "web.v1"].map(String::from)));
+        assert_eq!(requirement.workload.unwrap().to_string(), "shop/rollout/web.v1");
         assert_eq!((requirement.figure.name, requirement.bound), ("pending_s.p99", 30.0));
     }
 

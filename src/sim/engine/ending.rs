@@ -71,6 +71,16 @@ impl Player<'_> {
         self.writer.warn_of_unreplaced_pods();
         self.writer.tell_of_refusals();
         self.writer.record_remaining_pods();
-        Outcome { end, end_reason, nothing_left, stuck, notices: self.writer.notices() }
+        let is_final = future.last_finite.is_none();
+        Outcome {
+            end,
+            end_reason,
+            nothing_left,
+            is_final,
+            stuck,
+            upgrades: Vec::new(),
+            holds: Vec::new(),
+            notices: self.writer.notices(),
+        }
     }
 }

@@ -182,7 +182,8 @@ impl Writer<'_> {
             reported_unschedulable: history.unschedulable.clone(),
             ..Extras::default()
         };
-        let mut pod = Pod { revision, extras: Some(Arc::new(extras)), ..Pod::new(class, shape) };
+        let ran_in_input = history.phase != Phase::Pending && object.node_name.is_some();
+        let mut pod = Pod { revision, extras: Some(Arc::new(extras)), ran_in_input, ..Pod::new(class, shape) };
         if matches!(history.phase, Phase::Succeeded | Phase::Failed) {
             return self.record_finished_pod(pod, object, history.phase);
         }

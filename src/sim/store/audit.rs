@@ -151,6 +151,7 @@ impl Store {
             assert!(pods().all(|pod| pod.is_active()));
             let running: u32 = self.census.pods_by_zone(id).iter().map(|pods| pods.running).sum();
             assert_eq!(running as usize, pods().filter(|pod| pod.state == PodState::Running).count(), "{workload}");
+            assert_eq!(self.census.serving(id) as usize, pods().filter(|pod| pod.is_serving()).count(), "{workload}");
             let available: u32 = revisions().map(|revision| revision.available).sum();
             assert_eq!(available as usize, pods().filter(|pod| pod.available).count(), "{workload}");
             if let (Some(wanted), true) = (workload.wanted(), workload.kind == Some(WorkloadKind::Deployment)) {

@@ -30,6 +30,7 @@ pub struct Pods {
 #[derive(Debug, Clone, Default)]
 struct Headcount {
     by_zone: Vec<Pods>,
+    serving: u32,
     eligible: Option<EligibleId>,
     has_changed: bool,
 }
@@ -142,6 +143,16 @@ impl Census {
         }
     }
 
+    #[inline]
+    pub fn count_serving(&mut self, workload: WorkloadId, up: bool) {
+        self.touch(workload);
+        step(&mut self.headcounts[workload.index()].serving, up);
+    }
+
+    pub fn serving(&self, workload: WorkloadId) -> u32 {
+        self.headcounts.get(workload.index()).map_or(0, |headcount| headcount.serving)
+    }
+
     #[cfg(test)]
     pub fn pods_by_zone(&self, workload: WorkloadId) -> &[Pods] {
         self.headcounts.get(workload.index()).map_or(&[], |headcount| &headcount.by_zone)
@@ -194,7 +205,9 @@ impl Census {
                 length += 1;
             }
             let running = by_zone.iter().map(|pods| pods.running).sum();
-            let state = WorkloadState { wanted: workloads[workload].wanted(), running, zones: &self.buffer[..length] };
+            let (entry, serving) = (&workloads[workload], self.serving(workload));
+            let serving = entry.keeps_a_count().then_some(serving);
+            let state = WorkloadState { wanted: entry.wanted(), running, serving, zones: &self.buffer[..length] };
             observer.workload_state(now, workload.index(), &state);
         }
         self.changed.clear();

@@ -75,6 +75,9 @@ impl Store {
         if pod.is_ready() != ready {
             pod.ready_since = if ready { self.now } else { Time::NEVER };
             self.budgets.count_healthy(pod.class, ready);
+            if let Some(revision) = pod.revision.filter(|_| pod.state == PodState::Running) {
+                self.census.count_serving(self.revisions[revision].workload, ready);
+            }
             self.changes.raise_version();
         }
         self.pod_changed(id, PodEvent::Progressed);

@@ -144,6 +144,8 @@ pub struct Pod {
     pub first_ran: Time,
     pub ready_since: Time,
     pub available: bool,
+    /// It came as Running or finished.
+    pub ran_in_input: bool,
     /// While it waits, less its subqueue's gate clock at the time that it joined.
     pub gated_micros: i64,
     pub lifetime: Time,
@@ -175,6 +177,7 @@ impl Pod {
             first_ran: Time::NEVER,
             ready_since: Time::NEVER,
             available: false,
+            ran_in_input: false,
             gated_micros: 0,
             lifetime: Time::NEVER,
             ends_in_failure: false,
@@ -232,6 +235,11 @@ impl Pod {
     /// As the control plane sees it: a pod on a node that has only just gone down still is.
     pub fn is_ready(&self) -> bool {
         self.ready_since < Time::NEVER
+    }
+
+    #[cfg(test)]
+    pub fn is_serving(&self) -> bool {
+        self.state == PodState::Running && self.is_ready()
     }
 
     pub fn probe(&self, pod: PodId) -> Probe {

@@ -86,7 +86,11 @@ impl Store {
         debug_assert!(pod.is_active(), "a pod that has ended went on to {state:?}");
         let old = std::mem::replace(&mut pod.state, state);
         if let Some(revision) = pod.revision {
-            self.census.move_pod(self.revisions[revision].workload, pod.zone, old, state);
+            let workload = self.revisions[revision].workload;
+            self.census.move_pod(workload, pod.zone, old, state);
+            if pod.is_ready() && (old == PodState::Running) != (state == PodState::Running) {
+                self.census.count_serving(workload, state == PodState::Running);
+            }
             self.pod_changed(id, PodEvent::Progressed);
         }
     }

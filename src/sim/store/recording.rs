@@ -108,6 +108,7 @@ impl Writer<'_> {
             scheduled: pod.is_bound().then_some(pod.scheduled),
             running: pod.has_run().then_some(pod.first_ran),
             ended: ending.map(|_| store.now),
+            ran_in_input: pod.ran_in_input,
             pending: stop - pod.submitted,
             gated: Time(pod.gated_micros.wrapping_add(still_gated) as u64),
             starting: stop - pod.scheduled,

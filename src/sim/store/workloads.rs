@@ -84,6 +84,11 @@ impl WorkloadEntry {
         (self.has_controller() && !self.kind.is_some_and(WorkloadKind::runs_to_completion)).then_some(self.replicas)
     }
 
+    /// Of replicas, against which its availability is measured.
+    pub fn keeps_a_count(&self) -> bool {
+        self.has_controller() && self.kind.is_none_or(WorkloadKind::has_scale)
+    }
+
     /// What it adds to the pods that a disruption budget expects. `None` for a kind that cannot be scaled, which an owner
     /// outside the input is taken to be if the `budget_has_failed` in the cluster.
     pub fn scale(&self, budget_has_failed: bool) -> Option<u32> {
