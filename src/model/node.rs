@@ -10,6 +10,13 @@ pub const UNREACHABLE_TAINT: &str = "node.kubernetes.io/unreachable";
 pub const OUT_OF_SERVICE_TAINT: &str = "node.kubernetes.io/out-of-service";
 pub const NOT_READY_TAINT: &str = "node.kubernetes.io/not-ready";
 
+/// What a node that is in no group adds to the name of the one that it replaces.
+pub const SUCCESSOR_ENDING: &str = "-new";
+
+/// How the keys start of the taints that tell of a node's condition, or of its removal.
+const PASSING_TAINTS: [&str; 4] =
+    ["node.kubernetes.io/", "ToBeDeletedByClusterAutoscaler", "DeletionCandidateOf", "karpenter.sh/disrupt"];
+
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Node {
     pub name: Name,
@@ -48,6 +55,20 @@ impl Node {
         }
         own.iter().for_each(|(key, value)| labels.set(key.clone(), value.clone()));
         Node { name, labels, ..Node::default() }
+    }
+
+    /// A new node like this one, with none of what has since befallen it.
+    pub fn successor(&self, name: Name) -> Node {
+        let mut labels = self.labels.clone();
+        let own = self
+            .labels
+            .iter()
+            .filter(|&(key, value)| &**key == HOSTNAME_LABEL || *value == self.name && Some(value) != self.zone());
+        own.for_each(|(key, _)| labels.set(key.clone(), name.clone()));
+        let lasting =
+            self.taints.iter().filter(|taint| !PASSING_TAINTS.iter().any(|start| taint.key.starts_with(start)));
+        let taints = lasting.cloned().collect();
+        Node { name, labels, taints, unschedulable: false, is_silent: false, images: Vec::new(), ..self.clone() }
     }
 
     /// The zone for outages and figures. Scheduling rules read only the label that they name.

@@ -254,6 +254,8 @@ pub struct PodHistory {
     pub age: Time,
     /// The same for `status.startTime`.
     pub started_ago: Option<Time>,
+    /// From scheduled to ready, if its conditions show that.
+    pub startup: Option<Time>,
 }
 
 /// The owner reference that is marked as the controller.

@@ -3,13 +3,15 @@
 use std::sync::Arc;
 
 use super::{
-    Delay, Elastic, Labels, Name, NodeGroup, Object, PodTemplate, Profile, Requests, Selector, Taint, Time,
-    WorkloadRef, ZoneChange,
+    Amount, Delay, Elastic, Labels, Name, NodeGroup, Object, PodTemplate, Profile, Requests, Selector, Taint, Time,
+    WorkloadPattern, WorkloadRef, ZoneChange,
 };
 
 pub const DEFAULT_NAMESPACE: &str = "default";
 /// The kind of workload under which a stream's pods are reported.
 pub const STREAM_KIND: &str = "ArrivalStream";
+/// What is assumed of a new node, from its order to its arrival.
+pub const PROVISION_TIME: Time = Time::from_seconds(90);
 /// How long a run with endless sources goes on after its last scripted event.
 const GRACE: Time = Time::from_seconds(3_600);
 
@@ -31,6 +33,12 @@ pub struct Scenario {
     pub node_groups: Vec<NodeGroup>,
     pub startup_time: Delay,
     pub shutdown_time: Delay,
+    /// The first match counts.
+    pub timings: Arc<[(WorkloadPattern, Arc<Timing>)]>,
+    /// Where `timings` gives a workload no start-up time, its dumped pods do.
+    pub startup_from_dump: bool,
+    /// Of an upgrade's new nodes, unless their group has its own.
+    pub provision_time: Delay,
     pub elastic: Option<Elastic>,
     /// Never empty. `scheduler.percentageOfNodesToScore` is already applied.
     pub profiles: Vec<Profile>,
@@ -49,6 +57,20 @@ impl Scenario {
             _ => &[],
         });
         self.objects.iter().chain(applied)
+    }
+
+    /// The namespace, kind and name of all that pods may be reported under.
+    pub fn workload_names(&self) -> Vec<[&str; 3]> {
+        let objects = self.all_objects().filter_map(|object| match object {
+            Object::Workload(own) => Some([&*own.id.namespace, own.id.kind.as_str(), &*own.id.name]),
+            Object::Pod(pod) => {
+                let owner = pod.history.as_ref()?.owner.as_ref()?;
+                Some([&*pod.template.rules.namespace, &*owner.kind, &*owner.name])
+            }
+            _ => None,
+        });
+        let streams = self.arrivals.iter().map(|own| [&*own.template.rules.namespace, STREAM_KIND, &*own.name]);
+        objects.chain(streams).collect::<indexmap::IndexSet<_, rustc_hash::FxBuildHasher>>().into_iter().collect()
     }
 
     /// The earliest end of a run that has endless sources and no `until`.
@@ -79,6 +101,9 @@ impl Default for Scenario {
             node_groups: Vec::new(),
             startup_time: Delay::default(),
             shutdown_time: Delay::default(),
+            timings: Arc::default(),
+            startup_from_dump: false,
+            provision_time: Delay::Fixed(PROVISION_TIME),
             elastic: None,
             profiles: vec![Profile::default()],
             cycle_time: Time::ZERO,
@@ -87,6 +112,14 @@ impl Default for Scenario {
             limits: RunLimits::default(),
         }
     }
+}
+
+/// What is `None` is the kubelet's, or the elastic zone's.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Timing {
+    pub startup: Option<Delay>,
+    pub shutdown: Option<Delay>,
+    pub creation: Option<Delay>,
 }
 
 /// How a `DoNotSchedule` constraint on the zone key is read.
@@ -191,6 +224,7 @@ pub enum Action {
     Cordon(NodePick),
     Uncordon(NodePick),
     Drain(NodePick),
+    Upgrade(Upgrade),
     DeletePod {
         namespace: Name,
         name: Name,
@@ -212,10 +246,21 @@ pub enum Action {
 }
 
 #[derive(Debug, Clone, PartialEq)]
+pub struct Upgrade {
+    pub nodes: NodePick,
+    /// A share of the nodes is rounded up for this, and down for the next.
+    pub max_surge: Amount,
+    pub max_unavailable: Amount,
+    pub drain_timeout: Option<Time>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
 pub enum NodePick {
     Name(Name),
     Zone(Name),
     Selector(Selector),
+    /// By its name.
+    Group(Name),
 }
 
 impl std::fmt::Display for NodePick {
@@ -223,6 +268,8 @@ impl std::fmt::Display for NodePick {
         match self {
             NodePick::Name(name) => write!(f, "node {name}"),
             NodePick::Zone(zone) => write!(f, "zone {zone}"),
+            NodePick::Group(name) => write!(f, "node group {name}"),
+            NodePick::Selector(selector) if selector.is_empty() => write!(f, "all nodes"),
             NodePick::Selector(selector) => write!(f, "nodes with {selector}"),
         }
     }
@@ -246,6 +293,7 @@ impl std::fmt::Display for Action {
             Action::Cordon(nodes) => write!(f, "cordon {nodes}"),
             Action::Uncordon(nodes) => write!(f, "uncordon {nodes}"),
             Action::Drain(nodes) => write!(f, "drain {nodes}"),
+            Action::Upgrade(upgrade) => write!(f, "upgrade of {}", upgrade.nodes),
             Action::DeletePod { namespace, name } => write!(f, "delete pod {namespace}/{name}"),
             Action::DeleteNodes(nodes) => write!(f, "delete {nodes}"),
             Action::DeleteWorkload(workload) => write!(f, "delete {workload}"),

@@ -2,6 +2,7 @@
 
 use dyn_clone::{DynClone, clone_trait_object};
 
+use super::records::{Blocker, Outcome};
 use super::store::{Api, Outlook, Store};
 use crate::model::{Action, Error, Time};
 
@@ -42,9 +43,17 @@ pub trait Actor: DynClone + Send {
     }
 
     /// At the end of a run: a sentence for each thing that it cannot finish, with `verdict` as its verb.
-    fn stuck(&self, _verdict: &str, _api: &mut Api<'_>) -> Vec<String> {
+    fn stuck(&self, _verdict: &str, _api: &mut Api<'_>) -> Vec<Stuck> {
         Vec::new()
     }
+
+    /// Adds what only it knows of the run.
+    fn conclude(&self, _outcome: &mut Outcome) {}
+}
+
+pub struct Stuck {
+    pub text: String,
+    pub blockers: Vec<Blocker>,
 }
 
 clone_trait_object!(Actor);

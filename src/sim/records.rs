@@ -68,6 +68,8 @@ pub enum Cause {
     Rollout,
     Preemption,
     Drain,
+    /// A drain ran out of time.
+    DrainTimeout,
     Autoscaler,
     Taint,
     /// Its DaemonSet no longer wants it on its node.
@@ -91,6 +93,7 @@ impl Cause {
             Cause::Rollout => "rollout",
             Cause::Preemption => "preemption",
             Cause::Drain => "drain",
+            Cause::DrainTimeout => "drain-timeout",
             Cause::Autoscaler => "autoscaler",
             Cause::Taint => "taint",
             Cause::NodeChange => "node change",
@@ -183,6 +186,13 @@ pub struct Outcome {
     pub upgrades: Vec<UpgradeRecord>,
     pub holds: Vec<Hold>,
     pub notices: Vec<Notice>,
+}
+
+/// What keeps a rollout or a drain from finishing.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Blocker {
+    Rollout(WorkloadIndex),
+    Eviction { workload: Option<WorkloadIndex>, pod: String, refusal: String },
 }
 
 #[derive(Debug, Clone, PartialEq)]

@@ -26,5 +26,6 @@ mod run;
 mod scenarios;
 mod studies;
 mod support;
+mod upgrades;
 mod volumes;
 mod warnings;

@@ -18,7 +18,7 @@ pub mod requests;
 pub mod scheduler_config;
 mod status;
 mod storage;
-mod workload;
+pub mod workload;
 
 pub use identity::{DIGEST_ANNOTATION, TemplateText, UNREAD_ANNOTATION};
 pub use job::JobSettings;

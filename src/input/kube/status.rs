@@ -16,6 +16,9 @@ const LASTING_WAITS: [&str; 9] = [
     "CrashLoopBackOff",
 ];
 
+/// A pod that seems to have taken longer is taken to have lost its readiness and got it back.
+const LONGEST_STARTUP: Time = Time::from_seconds(1_800);
+
 /// Microseconds since 1970.
 pub fn timestamp(value: Value) -> Result<i64, Error> {
     let parsed = |text: &str| text.parse().map(jiff::Timestamp::as_microsecond);
@@ -74,6 +77,18 @@ fn fault(status: Value, phase: Phase) -> Option<Fault> {
     Some(Fault { reason: reason.into(), starts: phase == Phase::Running })
 }
 
+/// `None` for a pod that has been ready before, since its condition tells only of the last time.
+fn startup(status: Value) -> Option<Time> {
+    let since = |name| {
+        let found = condition(status, name).filter(|found| found.get("status").raw() == "True")?;
+        timestamp(found.get("lastTransitionTime").filled()?).ok()
+    };
+    let time = Time(u64::try_from(since("Ready")?.checked_sub(since("PodScheduled")?)?).ok()?);
+    let has_restarted =
+        status.get("containerStatuses").items().any(|own| !matches!(own.get("restartCount").raw(), "" | "0"));
+    (time <= LONGEST_STARTUP && !has_restarted).then_some(time)
+}
+
 pub fn history(pod: Value, dumped_at: i64) -> Result<PodHistory, Error> {
     let (metadata, status, phase) = (pod.get("metadata"), pod.get("status"), phase(pod).unwrap_or_default());
     let ago = |value| time_before(value, dumped_at);
@@ -90,5 +105,6 @@ pub fn history(pod: Value, dumped_at: i64) -> Result<PodHistory, Error> {
         nominated_node: SUBDOMAIN.read_if_filled(status.get("nominatedNodeName"))?,
         age: metadata.get("creationTimestamp").or(Time::ZERO, ago)?,
         started_ago: status.get("startTime").optional(ago)?,
+        startup: startup(status),
     })
 }

@@ -8,7 +8,7 @@ use crate::input::kube::node::{allocatable, taints};
 use crate::input::units::{LARGEST_AMOUNT, quantity, rate};
 use crate::model::{
     Autoscaling, CPU, Delay, EPHEMERAL_STORAGE, Elastic, ElasticPrices, Error, HOSTNAME_LABEL, MEMORY, Name, NodeGroup,
-    OnFailure, Throttling, Time, VolumeLabels, ZONE_LABEL, ZoneChange, ZoneSettings,
+    OnFailure, PROVISION_TIME, Throttling, Time, VolumeLabels, ZONE_LABEL, ZoneChange, ZoneSettings,
 };
 
 const DEFAULT_ZONES: [&str; 3] = ["a", "b", "c"];
@@ -124,7 +124,13 @@ impl ScenarioReader<'_> {
         let min_per_zone = value.get("minPerZone").or(0, Value::count)?;
         let most = min_per_zone.max(1000);
         let at_least_min = |max: Value| max.integer(min_per_zone..=i32::MAX.unsigned_abs());
-        let provision = (Delay::Fixed(Time::from_seconds(90)), "90s");
+        let provision_time = match &self.provision_time {
+            Some(of_cloud) => value.get("provisionTime").or(of_cloud.clone(), |time| delay(time, files))?,
+            None => {
+                let (usual, field) = ((Delay::Fixed(PROVISION_TIME), "90s"), format!("{path}.provisionTime"));
+                self.assumed(value.get("provisionTime"), usual, &field, |time| delay(time, files))?
+            }
+        };
         Ok(Autoscaling {
             min_per_zone,
             max_per_zone: self.assumed(
@@ -133,12 +139,7 @@ impl ScenarioReader<'_> {
                 &format!("{path}.maxPerZone"),
                 at_least_min,
             )?,
-            provision_time: self.assumed(
-                value.get("provisionTime"),
-                provision,
-                &format!("{path}.provisionTime"),
-                |v| delay(v, files),
-            )?,
+            provision_time,
             failure_rate: value.get("failureRate").or(0.0, chance)?,
             scan_interval: value.get("scanInterval").or(Time::from_seconds(10), positive_duration)?,
             scale_down_after: value.get("scaleDownAfter").or(Time::from_seconds(600), duration)?,

@@ -9,10 +9,16 @@ use crate::input::assembly::Assembly;
 use crate::input::document::Value;
 use crate::input::kube::labels::{KEY, labels};
 use crate::input::kube::node::taints;
-use crate::model::{Action, Error, Event, Findings, Object, Scenario, Time, WorkloadKind, WorkloadRef, ZoneChange};
+use crate::input::kube::workload::amount;
+use crate::model::{
+    Action, Amount, Error, Event, Findings, NodePick, Object, Scenario, Time, Upgrade, WorkloadKind, WorkloadRef,
+    ZoneChange,
+};
 
-const ACTIONS: [&str; 11] =
-    ["apply", "scale", "restart", "label", "taint", "cordon", "uncordon", "drain", "delete", "outage", "elastic"];
+const ACTIONS: [&str; 12] = [
+    "apply", "scale", "restart", "label", "taint", "cordon", "uncordon", "drain", "upgrade", "delete", "outage",
+    "elastic",
+];
 const NODE_PICKS: [&str; 3] = ["node", "zone", "selector"];
 
 impl ScenarioReader<'_> {
@@ -39,24 +45,49 @@ impl ScenarioReader<'_> {
         let mut known = KnownNames::new(scenario);
         let mut events = Vec::with_capacity(timed.len());
         for (at, value, traced) in timed {
-            let action = match traced {
-                Some(replicas) => scale_workload(value, replicas, &known, scenario)?,
+            let actions = match traced {
+                Some(replicas) => vec![scale_workload(value, replicas, &known, scenario)?],
                 None if value.has_key("apply") => {
-                    Action::Apply(applied_objects(value, assembly, applied, &known, &mut self.findings)?)
+                    vec![Action::Apply(applied_objects(value, assembly, applied, &known, &mut self.findings)?)]
                 }
-                None => self.action(value, &known, scenario)?,
+                None if value.has_key("restart") => {
+                    restartable(value.get("workload"), &known)?.into_iter().map(Action::Restart).collect()
+                }
+                None => vec![self.action(value, &known, scenario)?],
             };
-            if let Some(until) = scenario.until.filter(|until| at > *until && traced.is_none()) {
-                self.findings
-                    .note(&format!("the run ends at {until}, before these events"), format!("{action} at {at}"));
+            for action in actions {
+                if let Some(until) = scenario.until.filter(|until| at > *until && traced.is_none()) {
+                    self.findings
+                        .note(&format!("the run ends at {until}, before these events"), format!("{action} at {at}"));
+                }
+                known.follow(&action);
+                events.push(Event { at, action });
             }
-            known.follow(&action);
-            events.push(Event { at, action });
         }
         Ok(events)
     }
 
-    fn action(&self, value: Value, known: &KnownNames, scenario: &Scenario) -> Result<Action, Error> {
+    fn upgrade(&mut self, value: Value, known: &KnownNames, scenario: &Scenario) -> Result<Upgrade, Error> {
+        let target = value.one_of(&["nodeGroup", "node", "zone", "selector"])?;
+        let group = target.has_key("nodeGroup").then(|| node_group(target, scenario)).transpose()?;
+        let group = group.map(|group| &scenario.node_groups[group]);
+        if self.provision_time.is_none() && group.is_none_or(|group| group.autoscaling.is_none()) {
+            self.assume("cloud.provisionTime", "90s for an upgrade's new node");
+        }
+        let limit = |key, usual| value.get(key).or(Amount::Count(usual), |limit| amount(limit, 100));
+        let (max_surge, max_unavailable) = (limit("maxSurge", 1)?, limit("maxUnavailable", 0)?);
+        if max_surge.rounded_up(1) == 0 && max_unavailable.rounded_up(1) == 0 {
+            return Err(value.get("maxSurge").error("cannot be 0 while maxUnavailable is 0"));
+        }
+        Ok(Upgrade {
+            nodes: group.map_or_else(|| known.nodes(target), |group| Ok(NodePick::Group(group.name.clone())))?,
+            max_surge,
+            max_unavailable,
+            drain_timeout: value.get("drainTimeout").optional(duration)?,
+        })
+    }
+
+    fn action(&mut self, value: Value, known: &KnownNames, scenario: &Scenario) -> Result<Action, Error> {
         let nodes = || known.nodes(value.one_of(&NODE_PICKS)?);
         let removed = |other: &'static str| match value.get(other).exists() || value.get("remove").exists() {
             true => KEY.read_all(value.get("remove")),
@@ -64,7 +95,7 @@ impl ScenarioReader<'_> {
         };
         Ok(match value.key() {
             "scale" => scale(value, known, scenario)?,
-            "restart" => Action::Restart(restartable(value.get("workload"), known)?),
+            "upgrade" => Action::Upgrade(self.upgrade(value, known, scenario)?),
             "label" => Action::Label { nodes: nodes()?, set: labels(value.get("set"))?, remove: removed("set")? },
             "taint" => Action::Taint { nodes: nodes()?, add: taints(value.get("add"))?, remove: removed("add")? },
             "cordon" => Action::Cordon(nodes()?),
@@ -125,12 +156,18 @@ fn applied_objects(
     Ok(objects)
 }
 
-fn restartable(value: Value, known: &KnownNames) -> Result<WorkloadRef, Error> {
-    let workload = known.workload(value)?;
-    match workload.kind.revision_label() {
-        Some(_) => Ok(workload),
-        None => Err(value.error("only a Deployment, a StatefulSet or a DaemonSet can be restarted")),
+fn restartable(value: Value, known: &KnownNames) -> Result<Vec<WorkloadRef>, Error> {
+    let mut workloads = known.workloads(value)?;
+    workloads.retain(|workload| workload.kind.revision_label().is_some());
+    match workloads.is_empty() {
+        true => Err(value.error("only a Deployment, a StatefulSet or a DaemonSet can be restarted")),
+        false => Ok(workloads),
     }
+}
+
+fn node_group(name: Value, scenario: &Scenario) -> Result<usize, Error> {
+    let names = || scenario.node_groups.iter().map(|group| &group.name);
+    names().position(|known| **known == *name.raw()).ok_or_else(|| name.unknown("node group", name.raw(), names()))
 }
 
 fn scale(value: Value, known: &KnownNames, scenario: &Scenario) -> Result<Action, Error> {
@@ -140,10 +177,7 @@ fn scale(value: Value, known: &KnownNames, scenario: &Scenario) -> Result<Action
         return scale_workload(value, value.get("replicas").count()?, known, scenario);
     }
     value.one_of(&["nodeGroup", "replicas"])?;
-    let names = || scenario.node_groups.iter().map(|group| &group.name);
-    let group = names()
-        .position(|name| **name == *target.raw())
-        .ok_or_else(|| target.unknown("node group", target.raw(), names()))?;
+    let group = node_group(target, scenario)?;
     let nodes = per_zone(value.get("nodesPerZone"), &scenario.node_groups[group].zones)?;
     let total = nodes.iter().flatten().map(|count| u64::from(*count)).sum();
     super::size::within(total, scenario.limits.nodes, "nodes", value.get("nodesPerZone"))?;

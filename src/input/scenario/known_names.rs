@@ -7,7 +7,8 @@ use crate::input::document::Value;
 use crate::input::kube::labels::labels;
 use crate::input::overrides;
 use crate::model::{
-    Action, Error, Name, NodeGroup, NodePick, OLD_ZONE_LABEL, Object, Scenario, Selector, WorkloadRef, ZONE_LABEL,
+    Action, Error, Name, NodeGroup, NodePick, OLD_ZONE_LABEL, Object, SUCCESSOR_ENDING, Scenario, Selector,
+    WorkloadRef, ZONE_LABEL,
 };
 
 /// The zone that a virtual node's name ends in.
@@ -45,6 +46,7 @@ pub struct KnownNames<'a> {
     group_names: GroupNames,
     /// For each group and zone, the highest count of nodes so far.
     group_sizes: Vec<Vec<u32>>,
+    has_upgraded: bool,
 }
 
 impl<'a> KnownNames<'a> {
@@ -61,6 +63,7 @@ impl<'a> KnownNames<'a> {
             zones: groups.iter().flat_map(|group| &group.zones).map(|(zone, _)| zone.clone()).collect(),
             group_names: GroupNames::new(groups),
             group_sizes: groups.iter().map(sizes).collect(),
+            has_upgraded: false,
         };
         if let Some(elastic) = &scenario.elastic {
             known.zones.extend(elastic.zones.iter().map(|(zone, _)| zone.clone()));
@@ -86,6 +89,11 @@ impl<'a> KnownNames<'a> {
         match action {
             Action::Apply(objects) => objects.iter().for_each(|object| self.add(object)),
             Action::Label { set, .. } => self.zones.extend(set.get(ZONE_LABEL).or(set.get(OLD_ZONE_LABEL)).cloned()),
+            // New nodes take the lowest free indexes, or their old ones' names with an ending.
+            Action::Upgrade(_) => {
+                self.group_sizes.iter_mut().flatten().for_each(|size| *size = size.saturating_mul(2));
+                self.has_upgraded = true;
+            }
             Action::ScaleGroup { group, nodes } => {
                 let sizes = self.group_sizes[*group].iter_mut().zip(nodes);
                 sizes.for_each(|(size, count)| *size = count.unwrap_or(0).max(*size));
@@ -110,6 +118,18 @@ impl<'a> KnownNames<'a> {
             Some(other) => value.error(format!("there is no workload `{id}`; did you mean `{other}`?")),
             None => value.unknown("workload", &id.to_string(), sorted(self.workloads.iter())),
         })
+    }
+
+    /// By name. Any part of `value` may be `*`.
+    pub fn workloads(&self, value: Value) -> Result<Vec<WorkloadRef>, Error> {
+        let pattern = value.parse(overrides::pattern)?.or_in(&self.scenario.namespace);
+        if !pattern.has_wildcard() {
+            return Ok(vec![self.workload(value)?]);
+        }
+        let matches = self.workloads.iter().filter(|id| pattern.matches(&id.namespace, id.kind.as_str(), &id.name));
+        let mut found: Vec<WorkloadRef> = matches.cloned().collect();
+        found.sort_by_cached_key(WorkloadRef::to_string);
+        if found.is_empty() { Err(value.error(format!("no workload matches `{pattern}`"))) } else { Ok(found) }
     }
 
     /// For an applied workload that is new: one of its kind and name in another namespace.
@@ -145,7 +165,10 @@ impl<'a> KnownNames<'a> {
             "selector" => Ok(NodePick::Selector(Selector::from_labels(&labels(chosen)?))),
             "zone" if self.zones.contains(name) => Ok(NodePick::Zone(name.into())),
             "zone" => Err(chosen.unknown("zone", name, sorted(self.zones.iter()))),
-            _ if self.nodes.contains(name) || self.group_names.find(name).is_some_and(in_group) => {
+            _ if self.nodes.contains(name)
+                || self.has_upgraded && name.contains(SUCCESSOR_ENDING)
+                || self.group_names.find(name).is_some_and(in_group) =>
+            {
                 Ok(NodePick::Name(name.into()))
             }
             _ => {

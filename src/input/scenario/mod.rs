@@ -10,6 +10,7 @@ mod made_nodes;
 mod objects;
 mod scalars;
 mod size;
+mod timings;
 pub mod traces;
 
 use std::sync::Arc;
@@ -26,7 +27,7 @@ use super::lint;
 use super::manifest::at_most_one;
 use super::schema::kinds::Role;
 use crate::model::Findings;
-use crate::model::{Delay, Error, Name, Notice, Profile, Scenario, SpreadMode, Time};
+use crate::model::{Delay, Error, Name, Notice, PROVISION_TIME, Profile, Scenario, SpreadMode, Time};
 use scalars::{duration, positive_duration};
 
 /// A scenario that is ready to run, and what the user should be told about it.
@@ -42,6 +43,8 @@ pub struct Resolved {
 struct ScenarioReader<'a> {
     files: &'a Files,
     namespace: &'a Name,
+    /// `cloud.provisionTime`.
+    provision_time: Option<Delay>,
     findings: Findings,
     assumptions: Vec<String>,
 }
@@ -62,7 +65,10 @@ impl ScenarioReader<'_> {
     }
 
     fn assume(&mut self, field: &str, wording: &str) {
-        self.assumptions.push(format!("{field} is not set: {wording} is assumed."));
+        let text = format!("{field} is not set: {wording} is assumed.");
+        if !self.assumptions.contains(&text) {
+            self.assumptions.push(text);
+        }
     }
 }
 
@@ -71,6 +77,7 @@ pub fn resolve(assembly: &Assembly, cache: &InitialCache) -> Result<Resolved, Er
     let mut reader = ScenarioReader {
         files: assembly.files,
         namespace: &assembly.namespace,
+        provision_time: root.get("cloud").get("provisionTime").optional(|time| scalars::delay(time, assembly.files))?,
         findings: Findings::default(),
         assumptions: Vec::new(),
     };
@@ -111,6 +118,9 @@ pub fn resolve(assembly: &Assembly, cache: &InitialCache) -> Result<Resolved, Er
         node_groups,
         startup_time: kubelet.get("startupTime").or(Delay::default(), |time| scalars::delay(time, reader.files))?,
         shutdown_time: kubelet.get("shutdownTime").or(Delay::default(), |time| scalars::delay(time, reader.files))?,
+        timings: Arc::default(),
+        startup_from_dump: kubelet.get("startupFromDump").is_true(),
+        provision_time: reader.provision_time.clone().unwrap_or(Delay::Fixed(PROVISION_TIME)),
         elastic,
         profiles: scheduler_profiles(assembly, &mut reader.findings)?,
         cycle_time: scheduler.get("cycleTime").or(Time::ZERO, duration)?,
@@ -119,6 +129,7 @@ pub fn resolve(assembly: &Assembly, cache: &InitialCache) -> Result<Resolved, Er
         limits,
     };
     scenario.events = Arc::new(reader.events(assembly, &mut applied, &scenario)?);
+    scenario.timings = reader.timings(root.get("timings"), &scenario)?.into();
     reader.complete_made_nodes(root, &mut scenario);
     reader.assumptions.extend(assumptions::of_objects(&scenario));
     size::check(&scenario, assembly)?;

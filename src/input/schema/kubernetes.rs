@@ -150,15 +150,19 @@ const CONDITIONS: FieldType =
 const TOLD_CONDITIONS: FieldType = List(&nested!("a condition" {
     "type": String, "status": String, "reason": String, "message": String
 } Others::Ignored));
+const POD_CONDITIONS: FieldType = List(&nested!("a condition" {
+    "type": String, "status": String, "reason": String, "message": String, "lastTransitionTime": String
+} Others::Ignored));
 const REPLICA_STATUS: FieldType = nested!("a workload's status" { "conditions": TOLD_CONDITIONS } Others::Ignored);
 const CONTAINER_STATUSES: FieldType = List(&nested!("a container's status" {
     "name": String, "allocatedResources": AMOUNTS, "resources": nested!("resources" { "requests": AMOUNTS } Others::Ignored),
+    "restartCount": Integer,
     "state": nested!("a state" { "waiting": nested!("waiting" { "reason": String } Others::Ignored) } Others::Ignored),
 } Others::Ignored));
 pub static POD: Struct = fields!("a Pod" {
     "metadata": POD_META, "spec": FieldType::Struct(&POD_SPEC),
     "status": nested!("a pod's status" {
-        "phase": String, "startTime": String, "nominatedNodeName": String, "conditions": TOLD_CONDITIONS,
+        "phase": String, "startTime": String, "nominatedNodeName": String, "conditions": POD_CONDITIONS,
         "containerStatuses": CONTAINER_STATUSES, "initContainerStatuses": CONTAINER_STATUSES,
     } Others::Ignored),
 } OBJECT);

@@ -1,6 +1,8 @@
 //! The Scenario's fields.
 
-use super::field_type::FieldType::{Choice, Count, Either, Embedded, List, Map, Number, Quantity, Text};
+use super::field_type::FieldType::{
+    Bool, Choice, Count, Either, Embedded, IntOrString, List, Map, Number, Quantity, Text,
+};
 use super::field_type::{Field, FieldType, Others, Struct};
 use super::kubernetes::TEMPLATE;
 
@@ -168,7 +170,8 @@ const EVENT: FieldType = nested!("Event" {
         "nodeGroup": Text, "A node group's name.";
         "nodesPerZone": PER_ZONE, "The group's new count, for all zones or for some.";
     }), "Resizes a workload or a node group.";
-    "restart": nested!("Restart" { "workload": Text, "[NAMESPACE/]KIND/NAME."; }), "Starts a rollout.";
+    "restart": nested!("Restart" { "workload": Text, "[NAMESPACE/]KIND/NAME. Any part may be *."; }),
+        "Starts a rollout.";
     "label": on_nodes!("Label" { "set": LABELS, "Labels to set."; "remove": NAMES, "Keys to remove."; }),
         "Changes nodes' labels.";
     "taint": on_nodes!("TaintNodes" { "add": TAINTS, "Taints to add."; "remove": NAMES, "Keys to remove."; }),
@@ -176,6 +179,12 @@ const EVENT: FieldType = nested!("Event" {
     "cordon": NODES, "Marks nodes unschedulable.";
     "uncordon": NODES, "Marks nodes schedulable.";
     "drain": NODES, "Cordons nodes and evicts their pods, within disruption budgets.";
+    "upgrade": on_nodes!("Upgrade" {
+        "nodeGroup": Text, "A node group's name.";
+        "maxSurge": IntOrString, "How many new nodes may come before their old ones go: a count or a percentage. By default, 1.";
+        "maxUnavailable": IntOrString, "How many old nodes may go before their new ones come. By default, 0.";
+        "drainTimeout": Text, "After this, a node's pods are deleted whatever their budgets say. By default, never.";
+    }), "Replaces nodes with copies, a few at a time.";
     "delete": on_nodes!("Delete" {
         "pod": Text, "[NAMESPACE/]NAME.";
         "workload": Text, "[NAMESPACE/]KIND/NAME.";
@@ -207,7 +216,17 @@ pub static SCENARIO: Struct = fields!("Scenario" {
     "kubelet": nested!("Kubelet" {
         "startupTime": DELAY, "From bound to Running.";
         "shutdownTime": DELAY, "From deleted to gone.";
+        "startupFromDump": Bool, "Whether a workload's dumped pods give its start-up time, in place of startupTime.";
     }), "Timing on ordinary nodes.";
+    "timings": List(&nested!("Timing" {
+        "workload": Text, "[NAMESPACE/]KIND/NAME. Any part may be *.";
+        "startupTime": DELAY, "From bound to Running, on an ordinary node.";
+        "shutdownTime": DELAY, "From deleted to gone, on an ordinary node.";
+        "creationTime": DELAY, "How long one attempt to create an elastic instance takes.";
+    })), "Times by workload. The first match counts, then `kubelet` and `elastic`.";
+    "cloud": nested!("Cloud" {
+        "provisionTime": DELAY, "From ordering a node to its arrival: for upgrades, and the default of node groups.";
+    }), "What the cloud does.";
     "elastic": ELASTIC, "ECI-style capacity.";
     "scheduler": nested!("Scheduler" {
         "spread": Choice(&["strict", "lenient", "anyway"]), "How a DoNotSchedule constraint on the zone key is read.";

@@ -1,14 +1,19 @@
 //! Drains evict a cordoned node's pods, trying again for as long as a budget refuses. A node that is to be removed
-//! goes once it is empty.
+//! goes once those pods have.
 //!
 //! Follows Kubernetes' `staging/src/k8s.io/kubectl/pkg/drain/drain.go`.
 
+use std::collections::BTreeSet;
+
+use indexmap::IndexMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
 use crate::model::text::pods_are;
-use crate::model::{Action, Error, Time};
+use crate::model::{Action, Error, Name, Time};
 use crate::scheduler::ids::NodeId;
-use crate::sim::actor::{Actor, When};
-use crate::sim::records::Cause;
-use crate::sim::store::{Api, Outlook, PodHandle, Store};
+use crate::sim::actor::{Actor, Stuck, When};
+use crate::sim::records::{Blocker, Cause, Hold, Outcome};
+use crate::sim::store::{Api, DrainOrder, Outlook, PodHandle, Store};
 
 const RETRY_INTERVAL: Time = Time::from_seconds(5);
 
@@ -17,15 +22,23 @@ const RETRY_INTERVAL: Time = Time::from_seconds(5);
 struct Drains {
     all: Vec<Drain>,
     due: Vec<usize>,
+    /// The uids of the pods that each node's removal waits for. One that tolerates the cordon may come later, and is not
+    /// waited for.
+    leaving: FxHashMap<NodeId, Vec<u32>>,
+    /// By what was held and the budget: for how long, and up to when that is counted.
+    holds: IndexMap<(Name, Name), (Time, Time), FxBuildHasher>,
 }
 
 #[derive(Clone)]
 struct Drain {
     /// For messages: `node n1`, `zone a`.
     subject: String,
-    cause: Cause,
+    order: DrainOrder,
+    deadline: Time,
     /// Those that are still to be evicted.
     pods: Vec<PodHandle>,
+    /// The budgets that refused them.
+    held_by: BTreeSet<Name>,
     /// The store's version after the last try. Until it rises, trying again is pointless.
     tried_at: Option<u64>,
 }
@@ -39,22 +52,52 @@ fn awaits_eviction(pod: PodHandle, store: &Store) -> bool {
     store.active_pod(pod).is_some_and(|pod| store.node_spec(pod.node).unschedulable)
 }
 
+fn movable_pods(nodes: &[NodeId], store: &Store) -> Vec<PodHandle> {
+    let pods = nodes.iter().flat_map(|&node| store.pods_on(node));
+    pods.filter(|&pod| !store.pod(pod).stays_on_node()).map(|pod| store.handle(pod)).collect()
+}
+
+impl Drain {
+    fn time_out(&mut self, api: &mut Api<'_>) {
+        for budget in std::mem::take(&mut self.held_by) {
+            let cause = "drains timed out, and deleted pods against these disruption budgets";
+            api.warn_of("drain-timeout", cause, budget.to_string());
+        }
+        self.pods.drain(..).for_each(|pod| api.delete_pod(pod.id, Cause::DrainTimeout));
+    }
+}
+
 impl Drains {
-    fn begin(&mut self, subject: String, cause: Cause, nodes: &[NodeId], api: &mut Api<'_>) {
-        let movable = nodes.iter().flat_map(|&node| api.pods_on(node)).filter(|&pod| !api.pod(pod).stays_on_node());
-        self.all.push(Drain { subject, cause, pods: movable.map(|pod| api.handle(pod)).collect(), tried_at: None });
+    fn begin(&mut self, subject: String, order: DrainOrder, pods: Vec<PodHandle>, api: &mut Api<'_>) {
+        let deadline = api.now() + order.timeout.unwrap_or(Time::NEVER);
+        self.all.push(Drain { subject, order, deadline, pods, held_by: BTreeSet::new(), tried_at: None });
         self.evict(self.all.len() - 1, api);
     }
 
     fn evict(&mut self, index: usize, api: &mut Api<'_>) {
-        let Drain { cause, pods, tried_at, .. } = &mut self.all[index];
-        if *tried_at != Some(api.version()) {
-            pods.retain(|&pod| awaits_eviction(pod, api) && api.evict(pod.id, *cause).is_err());
-            *tried_at = Some(api.version());
+        let (drain, now) = (&mut self.all[index], api.now());
+        if drain.tried_at != Some(api.version()) {
+            drain.pods.retain(|&pod| awaits_eviction(pod, api) && api.evict(pod.id, drain.order.cause).is_err());
+            drain.held_by = drain.pods.iter().map(|pod| api.names_of_budgets(pod.id)).collect();
+            drain.tried_at = Some(api.version());
         }
-        if !pods.is_empty() {
-            api.wake_at(api.now() + RETRY_INTERVAL, index as u64);
+        if now >= drain.deadline {
+            drain.time_out(api);
         }
+        if !drain.pods.is_empty() {
+            let next = drain.deadline.min(now + RETRY_INTERVAL);
+            for budget in &drain.held_by {
+                let (time, until) = self.holds.entry((drain.order.part_of.clone(), budget.clone())).or_default();
+                *time += next - now.max(*until);
+                *until = next.max(*until);
+            }
+            api.wake_at(next, index as u64);
+        }
+    }
+
+    fn is_emptied(&self, node: NodeId, store: &Store) -> bool {
+        let is_left = |uids: &Vec<u32>| store.pods_on(node).iter().any(|&pod| uids.contains(&store.pod(pod).uid()));
+        store.node(node).is_to_be_removed && !self.leaving.get(&node).is_some_and(is_left)
     }
 }
 
@@ -64,15 +107,18 @@ impl Actor for Drains {
             return Ok(false);
         }
         let version = api.version();
-        for (node, cause) in api.take_nodes_to_drain() {
-            self.begin(format!("node {} by the {}", api.node(node).name, cause.as_str()), cause, &[node], api);
+        for (node, order) in api.take_nodes_to_drain() {
+            let (subject, pods) =
+                (format!("node {} by the {}", api.node(node).name, order.part_of), movable_pods(&[node], api));
+            self.leaving.insert(node, pods.iter().map(|pod| pod.uid).collect());
+            self.begin(subject, order, pods, api);
         }
         // By now the workloads have made up for what they lost, and the budgets show it.
         if when == When::BeforeScheduler {
             std::mem::take(&mut self.due).into_iter().for_each(|index| self.evict(index, api));
             for node in api.take_emptying_nodes() {
-                if api.node(node).is_to_be_removed && api.pods_on(node).iter().all(|&pod| api.pod(pod).stays_on_node())
-                {
+                if self.is_emptied(node, api) {
+                    self.leaving.remove(&node);
                     api.remove_node(node);
                 }
             }
@@ -82,7 +128,8 @@ impl Actor for Drains {
 
     fn perform(&mut self, action: &Action, api: &mut Api<'_>) -> Result<(), Error> {
         if let Action::Drain(pick) = action {
-            self.begin(pick.to_string(), Cause::Drain, &api.pick_nodes(pick), api);
+            let order = DrainOrder { cause: Cause::Drain, timeout: None, part_of: format!("drain of {pick}").into() };
+            self.begin(pick.to_string(), order, movable_pods(&api.pick_nodes(pick), api), api);
         }
         Ok(())
     }
@@ -95,22 +142,38 @@ impl Actor for Drains {
     fn outlook(&self, key: u64, store: &Store) -> Outlook {
         let could_go = |&pod: &PodHandle| !awaits_eviction(pod, store) || store.veto(pod.id).is_none();
         let drain = &self.all[key as usize];
-        let is_in_loop = drain.cause == Cause::Autoscaler && store.nodes_are_looping();
-        Outlook::Finite.if_possible(!is_in_loop && drain.pods.iter().any(could_go))
+        let is_in_loop = drain.order.cause == Cause::Autoscaler && store.nodes_are_looping();
+        Outlook::Finite.if_possible(!is_in_loop && (drain.deadline < Time::NEVER || drain.pods.iter().any(could_go)))
     }
 
-    fn stuck(&self, verdict: &str, api: &mut Api<'_>) -> Vec<String> {
+    fn stuck(&self, verdict: &str, api: &mut Api<'_>) -> Vec<Stuck> {
         let describe = |drain: &Drain| {
             let left: Vec<_> = drain.pods.iter().filter(|&&pod| awaits_eviction(pod, api)).collect();
-            let (pod, veto) = left.iter().find_map(|pod| Some((pod.id, api.veto(pod.id)?)))?;
-            Some(format!(
+            let refused: Vec<_> = left.iter().filter_map(|pod| Some((pod.id, api.veto(pod.id)?))).collect();
+            let &(first, veto) = refused.first()?;
+            let text = format!(
                 "The drain of {} {verdict}: {} left. For {}, {}.",
                 drain.subject,
                 pods_are(left.len() as u32, ""),
-                api.full_name(pod),
+                api.full_name(first),
                 api.describe_veto(veto)
-            ))
+            );
+            let blocker = |(pod, veto)| Blocker::Eviction {
+                workload: api.owner(pod).map(|workload| workload.index()),
+                pod: api.full_name(pod),
+                refusal: api.describe_veto(veto),
+            };
+            Some(Stuck { text, blockers: refused.into_iter().map(blocker).collect() })
         };
         self.all.iter().filter_map(describe).collect()
+    }
+
+    fn conclude(&self, outcome: &mut Outcome) {
+        let hold = |((subject, budget), &(time, until)): (&(Name, Name), &(Time, Time))| Hold {
+            subject: subject.to_string(),
+            budget: budget.to_string(),
+            time: time - (until - outcome.end),
+        };
+        outcome.holds = self.holds.iter().map(hold).collect();
     }
 }

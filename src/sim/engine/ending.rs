@@ -65,22 +65,16 @@ impl Player<'_> {
         if future.last_finite.is_none() {
             let verdict = if nothing_left { "can never finish" } else { "is still blocked" };
             for (index, actor) in self.actors.iter().enumerate() {
-                stuck.extend(actor.stuck(verdict, &mut self.writer.api(index)));
+                stuck.extend(actor.stuck(verdict, &mut self.writer.api(index)).into_iter().map(|each| each.text));
             }
         }
         self.writer.warn_of_unreplaced_pods();
         self.writer.tell_of_refusals();
         self.writer.record_remaining_pods();
         let is_final = future.last_finite.is_none();
-        Outcome {
-            end,
-            end_reason,
-            nothing_left,
-            is_final,
-            stuck,
-            upgrades: Vec::new(),
-            holds: Vec::new(),
-            notices: self.writer.notices(),
-        }
+        let (upgrades, holds, notices) = (Vec::new(), Vec::new(), self.writer.notices());
+        let mut outcome = Outcome { end, end_reason, nothing_left, is_final, stuck, upgrades, holds, notices };
+        self.actors.iter().for_each(|actor| actor.conclude(&mut outcome));
+        outcome
     }
 }

@@ -70,6 +70,7 @@ pub fn perform(action: &Action, api: &mut Api<'_>) -> Result<(), Error> {
             node.taints.extend(add.iter().cloned());
         }),
         Action::Cordon(nodes) | Action::Drain(nodes) => targets.change_nodes(nodes, |node| node.unschedulable = true),
+        Action::Upgrade(upgrade) => _ = targets.nodes(&upgrade.nodes),
         Action::Uncordon(nodes) => targets.change_nodes(nodes, |node| node.unschedulable = false),
         Action::DeleteNodes(pick) => targets.nodes(pick).into_iter().for_each(|node| api.remove_node(node)),
         Action::DeletePod { namespace, name } => match targets.api.find_pod(namespace, name) {

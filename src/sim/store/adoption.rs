@@ -1,6 +1,7 @@
 //! Pod objects enter the run: bare ones as they are, and a dump's under the controllers that own them.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
@@ -101,7 +102,7 @@ impl Writer<'_> {
     pub(super) fn apply_pods(&mut self, mut pods: Vec<&model::Pod>) -> Result<(), Error> {
         pods.sort_by_key(|pod| Reverse(age(pod)));
         let revisions = self.find_revisions(&pods);
-        let mut classes = FxHashMap::default();
+        let (mut classes, mut startups) = (FxHashMap::default(), BTreeMap::<_, Vec<_>>::new());
         for pod in pods {
             let revision = lineage(pod).and_then(|lineage| revisions.get(&lineage)).copied();
             let class = *classes.entry((Arc::as_ptr(&pod.template.rules), revision)).or_insert_with(|| {
@@ -110,7 +111,16 @@ impl Writer<'_> {
                 self.class_with_claims(class, &[])
             });
             self.apply_pod(pod, class, revision)?;
+            if self.scenario.startup_from_dump
+                && let Some(revision) = revision
+            {
+                startups
+                    .entry(self.revisions[revision].workload)
+                    .or_default()
+                    .extend(pod.history.as_ref().and_then(|own| own.startup));
+            }
         }
+        self.learn_startups(startups);
         revisions.into_values().for_each(|revision| self.share_faults(revision));
         Ok(())
     }

@@ -5,7 +5,7 @@ use std::ops::Deref;
 use super::budgets::Veto;
 use super::routing::Route;
 use super::storage::own_claims;
-use super::{Alarm, NewPod, RevisionId, Store, WhatIf, WorkloadChange, WorkloadId, Writer};
+use super::{Alarm, DrainOrder, NewPod, RevisionId, Store, WhatIf, WorkloadChange, WorkloadId, Writer};
 use crate::model::{Code, Error, Name, Node, NodePick, Object, Time, Workload, ZoneChange};
 use crate::scheduler::Probe;
 use crate::scheduler::ids::{ClassId, NodeId, PodId};
@@ -154,8 +154,13 @@ impl Api<'_> {
     }
 
     /// Cordons the node now. It is then drained, and removed once it is empty.
-    pub fn drain_and_remove(&mut self, node: NodeId, cause: Cause) {
-        self.writer.drain_and_remove(node, cause);
+    pub fn drain_and_remove(&mut self, node: NodeId, order: DrainOrder) {
+        self.writer.drain_and_remove(node, order);
+    }
+
+    /// A new node like `old`, which may be gone. It joins `pool`.
+    pub fn add_successor(&mut self, old: &Node, pool: Option<usize>) -> Result<(), Error> {
+        self.writer.add_successor(old, pool)
     }
 
     /// Its pods go with it, at once.
@@ -212,7 +217,7 @@ impl Api<'_> {
     }
 
     /// Those that `drain_and_remove` was called for.
-    pub fn take_nodes_to_drain(&mut self) -> Vec<(NodeId, Cause)> {
+    pub fn take_nodes_to_drain(&mut self) -> Vec<(NodeId, DrainOrder)> {
         std::mem::take(&mut self.writer.changes.nodes_to_drain)
     }
 
@@ -265,6 +270,11 @@ impl Api<'_> {
 
     pub fn note(&mut self, message: String) {
         self.writer.note(message);
+    }
+
+    /// Those with one `cause` are told together.
+    pub fn warn_of(&mut self, code: Code, cause: &str, subject: String) {
+        self.writer.findings.warn(code, cause, subject);
     }
 
     /// Those with one `text` are told together.

@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use super::Store;
 use super::pod::WorkloadId;
 use super::workloads::Workloads;
-use crate::model::{Amount, Budget, BudgetLimit};
+use crate::model::{Amount, Budget, BudgetLimit, Name};
 use crate::scheduler::cluster::Cluster;
 use crate::scheduler::cluster::matchers::Matcher;
 use crate::scheduler::ids::{ClassId, MatcherId, PodId, grown};
@@ -110,6 +110,17 @@ impl Budgets {
 impl Store {
     pub fn budgets_of(&self, pod: PodId) -> impl Iterator<Item = usize> {
         self.budgets_of_class(self.pods[pod].class)
+    }
+
+    pub fn budget(&self, index: usize) -> &Arc<Budget> {
+        &self.budgets.all[index].0
+    }
+
+    /// `NAMESPACE/NAME`, joined by `and`.
+    pub fn names_of_budgets(&self, pod: PodId) -> Name {
+        let names =
+            self.budgets_of(pod).map(|index| self.budget(index)).map(|own| format!("{}/{}", own.namespace, own.name));
+        names.collect::<Vec<_>>().join(" and ").into()
     }
 
     pub(super) fn check_budgets_reports(&mut self) {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::Store;
 use super::pod::{Ending, Pod, RevisionId, WorkloadId};
-use crate::model::Workload;
+use crate::model::{Name, Time, Workload};
 use crate::scheduler::ids::{NodeId, PodId, grown};
 use crate::sim::records::Cause;
 
@@ -53,6 +53,15 @@ pub enum PodEvent {
     Gone,
 }
 
+#[derive(Debug, Clone)]
+pub struct DrainOrder {
+    pub cause: Cause,
+    /// After this, the pods that are left are deleted whatever their budgets say.
+    pub timeout: Option<Time>,
+    /// What the user is told that a budget has held: `autoscaler`, `upgrade of zone a`.
+    pub part_of: Name,
+}
+
 #[derive(Debug, Clone, Default)]
 struct Inbox {
     changes: VecDeque<WorkloadChange>,
@@ -66,7 +75,7 @@ pub struct Changes {
     workloads: VecDeque<WorkloadId>,
     /// By workload.
     inboxes: Vec<Inbox>,
-    pub nodes_to_drain: Vec<(NodeId, Cause)>,
+    pub nodes_to_drain: Vec<(NodeId, DrainOrder)>,
     pub emptying_nodes: Vec<NodeId>,
 }
 

@@ -144,7 +144,9 @@ impl Writer<'_> {
         if node.elastic_zone.is_some() {
             self.begin_attempt(id);
         } else if node.is_up() {
-            match store.kubelet.startups.delay(&store.scenario.startup_time) {
+            let timing = store.timing_of(id);
+            let own = timing.as_ref().and_then(|timing| timing.startup.as_ref());
+            match store.kubelet.startups.delay(own.unwrap_or(&store.scenario.startup_time)) {
                 Time::ZERO => self.run_pod(id),
                 delay => store.set_pod_timer(id, delay, PodStep::Started),
             }
@@ -196,7 +198,9 @@ impl Writer<'_> {
         if node.is_up() || grace == Time::ZERO {
             // The kubelet's times are for ordinary nodes.
             let longest = if node.elastic_zone.is_some() { Time::ZERO } else { grace };
-            match store.kubelet.shutdowns.delay(&store.scenario.shutdown_time).min(longest) {
+            let timing = store.timing_of(id);
+            let own = timing.as_ref().and_then(|timing| timing.shutdown.as_ref());
+            match store.kubelet.shutdowns.delay(own.unwrap_or(&store.scenario.shutdown_time)).min(longest) {
                 Time::ZERO if lingers && longest > Time::ZERO => {
                     store.kubelet.lingering.push(store.pod_timer(id, PodStep::Gone));
                 }

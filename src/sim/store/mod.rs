@@ -37,6 +37,7 @@ mod size_index;
 mod storage;
 mod taints;
 mod timers;
+mod timings;
 mod what_if;
 mod workloads;
 
@@ -51,7 +52,7 @@ pub use self::api::Api;
 use self::budgets::Budgets;
 use self::census::Census;
 use self::changes::Changes;
-pub use self::changes::{PodChange, PodEvent, WorkloadChange};
+pub use self::changes::{DrainOrder, PodChange, PodEvent, WorkloadChange};
 pub use self::daemons::daemon_belongs;
 use self::foresight::Foresight;
 use self::limits::Work;

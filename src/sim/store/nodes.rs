@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::pod::{Ending, PodHandle, PodState, ZoneId};
-use super::{Store, Writer};
+use super::{DrainOrder, Store, Writer};
 use crate::model::{Effect, Error, Name, Node, NodePick, Taint, Time, UNREACHABLE_TAINT, UNSCHEDULABLE_TAINT};
 use crate::scheduler::ids::{NodeId, PodId, grown};
 use crate::sim::records::Cause;
@@ -121,6 +121,10 @@ impl Store {
         match pick {
             NodePick::Name(name) => self.nodes.find(name).into_iter().collect(),
             NodePick::Zone(zone) => all.filter(|(_, node)| node.spec.zone() == Some(zone)).map(|(id, _)| id).collect(),
+            NodePick::Group(name) => {
+                let pools = (0..self.pools.len()).filter(|&pool| self.group_of(pool).name == *name);
+                pools.flat_map(|pool| self.pools[pool].nodes.values().copied()).collect()
+            }
             NodePick::Selector(labels) => {
                 all.filter(|(_, node)| labels.matches(&node.spec.labels)).map(|(id, _)| id).collect()
             }
@@ -208,13 +212,13 @@ impl Writer<'_> {
         }
     }
 
-    pub(super) fn drain_and_remove(&mut self, id: NodeId, cause: Cause) {
+    pub(super) fn drain_and_remove(&mut self, id: NodeId, order: DrainOrder) {
         let store = &mut *self.store;
         if std::mem::replace(&mut store.nodes[id].is_to_be_removed, true) {
             return;
         }
         store.nodes[id].member.into_iter().for_each(|(pool, _)| store.pools[pool].to_be_removed += 1);
-        store.changes.nodes_to_drain.push((id, cause));
+        store.changes.nodes_to_drain.push((id, order));
         store.changes.emptying_nodes.push(id);
         self.change_node(id, |node| node.unschedulable = true);
     }

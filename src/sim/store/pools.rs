@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::{Store, Writer};
-use crate::model::{Error, Name, Node, NodeGroup, Scenario};
+use crate::model::{Error, Name, Node, NodeGroup, SUCCESSOR_ENDING, Scenario};
 use crate::scheduler::ids::NodeId;
 
 #[derive(Debug, Clone)]
@@ -32,6 +32,11 @@ impl Pool {
         groups.flat_map(|(index, group)| group.zones.iter().map(move |(zone, _)| empty(index, zone))).collect()
     }
 
+    /// The lowest free one.
+    fn take_index(&mut self) -> u32 {
+        self.vacancies.pop_first().unwrap_or(self.nodes.len() as u32)
+    }
+
     pub fn remove(&mut self, index: u32, was_to_be_removed: bool) {
         self.nodes.remove(&index);
         self.vacancies.insert(index);
@@ -55,10 +60,25 @@ impl Store {
 }
 
 impl Writer<'_> {
-    /// The new node takes the lowest free index.
     pub(super) fn grow_pool(&mut self, pool: usize) -> Result<(), Error> {
-        let index = self.pools[pool].vacancies.pop_first().unwrap_or(self.pools[pool].nodes.len() as u32);
-        let node = self.pool_node(pool, index);
+        let index = self.pools[pool].take_index();
+        self.join_pool(pool, index, self.pool_node(pool, index))
+    }
+
+    pub(super) fn add_successor(&mut self, old: &Node, pool: Option<usize>) -> Result<(), Error> {
+        let place = pool.map(|pool| (pool, self.pools[pool].take_index()));
+        let mut name = place.map_or_else(|| old.name.clone(), |(pool, index)| self.pool_node(pool, index).name);
+        while place.is_none() && (name == old.name || self.nodes.find(&name).is_some()) {
+            name = format!("{name}{SUCCESSOR_ENDING}").into();
+        }
+        self.storage.copy_csi_node(&old.name, &name);
+        match place {
+            Some((pool, index)) => self.join_pool(pool, index, old.successor(name)),
+            None => self.apply_node(Arc::new(old.successor(name)), None).map(drop),
+        }
+    }
+
+    fn join_pool(&mut self, pool: usize, index: u32, node: Node) -> Result<(), Error> {
         if self.nodes.find(&node.name).is_some() {
             return Err(Error::new(format!(
                 "at {}, a node group needs the name {}, which another node has",

@@ -263,8 +263,10 @@ impl Writer<'_> {
         self.check_support(id, size);
         // Every attempt takes the same draws, so that two modes meet the same luck.
         let store = &mut *self.store;
-        let zone = &mut store.provider.zones[index];
-        let duration = zone.luck.delay_in_two_draws(&zone.settings.creation_time);
+        let timing = store.timing_of(id);
+        let (own, zone) =
+            (timing.as_ref().and_then(|timing| timing.creation.as_ref()), &mut store.provider.zones[index]);
+        let duration = zone.luck.delay_in_two_draws(own.unwrap_or(&zone.settings.creation_time));
         let is_unlucky = zone.luck.unit() < zone.settings.failure_rate;
         let refusal = match store.nodes[store.pods[id].node].outages {
             0 if store.provider.take_token(store.now) => store.provider.shortage(index, size),

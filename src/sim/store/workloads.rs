@@ -11,8 +11,8 @@ use super::kubelet::JobContainers;
 use super::pod::{RevisionId, WorkloadId};
 use super::{Store, WorkloadChange, Writer};
 use crate::model::{
-    self, Controller, Job, Name, Owner, PodRules, PodTemplate, STREAM_KIND, Time, Workload, WorkloadKind, WorkloadRef,
-    ZONE_LABEL,
+    self, Controller, Job, Name, Owner, PodRules, PodTemplate, STREAM_KIND, Time, Timing, Workload, WorkloadKind,
+    WorkloadRef, ZONE_LABEL,
 };
 use crate::scheduler::cluster::rules::NodeRule;
 use crate::scheduler::ids::PodId;
@@ -47,6 +47,7 @@ pub struct WorkloadEntry {
     /// A Job's parallelism, the nodes that a DaemonSet wants, or the pods that an absent owner was found with.
     pub replicas: u32,
     pub min_ready: Time,
+    pub timing: Option<Arc<Timing>>,
     pub restarts: u32,
     /// Oldest first.
     pub revisions: Vec<RevisionId>,
@@ -225,6 +226,7 @@ impl Writer<'_> {
             WorkloadInfo { namespace: pod.namespace.clone(), kind: kind.into(), name: name.clone(), zone_max_skew };
         let (store, kind) = (&mut *self.store, built_in);
         let key = (info.namespace.clone(), info.kind.clone(), info.name.clone());
+        let timing = store.timing_for(&info);
         let id = *store.workloads.by_name.entry(key).or_insert_with(|| {
             store.workloads.entries.push(WorkloadEntry {
                 info: info.clone(),
@@ -233,6 +235,7 @@ impl Writer<'_> {
                 spec: None,
                 replicas: 0,
                 min_ready: Time::ZERO,
+                timing,
                 restarts: 0,
                 revisions: Vec::new(),
                 containers: None,

@@ -5,7 +5,7 @@ use rustc_hash::FxHashSet;
 use super::{Autoscaler, EXPENDABLE_BELOW};
 use crate::scheduler::ids::{NodeId, PodId, grown};
 use crate::sim::records::Cause;
-use crate::sim::store::{Api, Store, WhatIf};
+use crate::sim::store::{Api, DrainOrder, Store, WhatIf};
 
 /// What the removals that a scan has decided on so far rely on.
 #[derive(Debug, Default)]
@@ -34,7 +34,8 @@ impl Autoscaler {
                 can_go
             });
         });
-        candidates.into_iter().for_each(|(_, node)| api.drain_and_remove(node, Cause::Autoscaler));
+        let order = DrainOrder { cause: Cause::Autoscaler, timeout: None, part_of: "autoscaler".into() };
+        candidates.into_iter().for_each(|(_, node)| api.drain_and_remove(node, order.clone()));
     }
 
     /// Keeps each node's clock, and notes when the next one runs out. Highest index first.

@@ -19,7 +19,7 @@ use self::replica_set::PodCount;
 use self::stateful_set::StatefulSetState;
 use crate::model::{Controller, Error, Time, Workload, WorkloadKind};
 use crate::scheduler::ids::grown;
-use crate::sim::actor::{Actor, When};
+use crate::sim::actor::{Actor, Stuck, When};
 use crate::sim::store::{Api, Origin, Outlook, Store, WorkloadId};
 
 /// A timer's key is a Job or a CronJob that has something to do then.
@@ -134,7 +134,7 @@ impl Actor for Workloads {
         }
     }
 
-    fn stuck(&self, verdict: &str, api: &mut Api<'_>) -> Vec<String> {
+    fn stuck(&self, verdict: &str, api: &mut Api<'_>) -> Vec<Stuck> {
         let ids = (0..api.workloads().count()).map(WorkloadId::new);
         ids.filter_map(|id| stuck::describe(id, self.state(id), verdict, api)).collect()
     }

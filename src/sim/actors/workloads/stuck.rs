@@ -5,6 +5,8 @@ use super::stateful_set::wanted_ordinals;
 use crate::model::Controller;
 use crate::model::text::pods_are;
 use crate::scheduler::ids::PodId;
+use crate::sim::actor::Stuck;
+use crate::sim::records::Blocker;
 use crate::sim::store::{Api, PodState, RevisionId, WorkloadId};
 
 #[derive(Debug, Clone, Copy)]
@@ -16,14 +18,15 @@ enum Unfinished {
     Recovery,
 }
 
-pub fn describe(id: WorkloadId, state: Option<&State>, verdict: &str, api: &mut Api<'_>) -> Option<String> {
+pub fn describe(id: WorkloadId, state: Option<&State>, verdict: &str, api: &mut Api<'_>) -> Option<Stuck> {
     state.and_then(|state| describe_unfinished(id, state, verdict, api)).or_else(|| {
         let entry = Some(api.workload(id)).filter(|entry| entry.is_reconciled())?;
-        Some(format!("The scale-up of {entry} {verdict}. Its pods are refused: {}.", entry.refusal.as_ref()?))
+        let text = format!("The scale-up of {entry} {verdict}. Its pods are refused: {}.", entry.refusal.as_ref()?);
+        Some(Stuck { text, blockers: Vec::new() })
     })
 }
 
-fn describe_unfinished(id: WorkloadId, state: &State, verdict: &str, api: &mut Api<'_>) -> Option<String> {
+fn describe_unfinished(id: WorkloadId, state: &State, verdict: &str, api: &mut Api<'_>) -> Option<Stuck> {
     let entry = api.workload(id);
     let spec = entry.spec.as_ref().filter(|spec| !spec.is_being_deleted)?;
     let current = api.find_current_revision(id, spec)?;
@@ -61,15 +64,14 @@ fn describe_unfinished(id: WorkloadId, state: &State, verdict: &str, api: &mut A
         Unfinished::Start => format!("The start of {entry} {verdict}"),
         Unfinished::Recovery => format!("The recovery of {entry} {verdict}"),
     };
-    if let Some(refusal) = &entry.refusal {
-        return Some(format!("{what}. Its pods are refused: {refusal}."));
-    }
     let cause = match blocker {
+        _ if entry.refusal.is_some() => format!("Its pods are refused: {}.", entry.refusal.as_deref()?),
         Some(pod) => describe_blocker(pod, api),
         None if old_are_terminating => "Old pods cannot terminate on nodes that are down.".to_string(),
         None => "Too few of its old pods are available to take another away.".to_string(),
     };
-    Some(format!("{what}. {cause}"))
+    let blockers = Vec::from_iter(matches!(unfinished, Unfinished::Rollout).then_some(Blocker::Rollout(id.index())));
+    Some(Stuck { text: format!("{what}. {cause}"), blockers })
 }
 
 fn describe_blocker(pod: PodId, api: &mut Api<'_>) -> String {

@@ -93,6 +93,13 @@ impl Storage {
         has_any
     }
 
+    /// A node's successor has its drivers, and so its attach limits.
+    pub fn copy_csi_node(&mut self, old: &Name, new: &Name) {
+        if let Some(drivers) = self.csi_nodes.get(old).cloned() {
+            self.csi_nodes.insert(new.clone(), drivers);
+        }
+    }
+
     /// A claim that is bound stays so.
     fn apply_claim(&mut self, claim: Arc<Claim>) {
         let volume = self.claims.get(&claim.key).and_then(|old| old.volume.clone());

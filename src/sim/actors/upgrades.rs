@@ -1,0 +1,197 @@
+//! A rolling upgrade replaces nodes with copies, a few at a time and zone after zone.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use crate::model::{Action, Delay, Error, Name, Node, Time, Upgrade};
+use crate::scheduler::ids::NodeId;
+use crate::sim::actor::{Actor, Stuck, When};
+use crate::sim::random::Random;
+use crate::sim::records::{Cause, Outcome, UpgradeRecord};
+use crate::sim::store::{Api, DrainOrder, Store};
+
+/// A timer only makes an instant, in which `act` looks at every node in hand.
+#[derive(Clone)]
+struct Upgrades {
+    all: Vec<Progress>,
+    provisioning: Random,
+}
+
+#[derive(Clone)]
+struct Progress {
+    record: UpgradeRecord,
+    max_surge: usize,
+    max_unavailable: usize,
+    drain_timeout: Option<Time>,
+    waiting: VecDeque<OldNode>,
+    in_hand: Vec<Replacement>,
+}
+
+#[derive(Clone)]
+struct OldNode {
+    id: NodeId,
+    uid: u64,
+    pool: Option<usize>,
+    /// As it was last seen.
+    spec: Arc<Node>,
+}
+
+/// With surge the new node comes and then the old one goes. Without, it is the other way round.
+#[derive(Clone)]
+struct Replacement {
+    old: OldNode,
+    is_surge: bool,
+    /// `None` while the old node drains.
+    arrives_at: Option<Time>,
+}
+
+/// A fork may be given an upgrade, so every run has this actor.
+pub fn start(api: &mut Api<'_>) -> Option<Box<dyn Actor>> {
+    Some(Box::new(Upgrades { all: Vec::new(), provisioning: Random::new(api.scenario().seed, "upgrades") }))
+}
+
+impl OldNode {
+    fn exists(&self, store: &Store) -> bool {
+        store.node(self.id).uid == self.uid
+    }
+
+    fn provision_time<'a>(&self, store: &'a Store) -> &'a Delay {
+        let own = self.pool.and_then(|pool| store.group_of(pool).autoscaling.as_ref());
+        own.map_or(&store.scenario().provision_time, |own| &own.provision_time)
+    }
+
+    /// Gives the time at which its successor arrives.
+    fn order_successor(&self, luck: &mut Random, api: &mut Api<'_>) -> Time {
+        let at = api.now() + luck.delay(self.provision_time(api));
+        api.wake_at(at, 0);
+        at
+    }
+}
+
+impl Progress {
+    fn new(action: &Action, upgrade: &Upgrade, store: &Store) -> Progress {
+        let ordinary = store.pick_nodes(&upgrade.nodes).into_iter().filter(|&id| store.node(id).elastic_zone.is_none());
+        let old = |id| {
+            let entry = store.node(id);
+            OldNode { id, uid: entry.uid, pool: entry.member.map(|(pool, _)| pool), spec: store.node_spec(id).clone() }
+        };
+        let mut waiting: Vec<OldNode> = ordinary.map(old).collect();
+        waiting.sort_by_cached_key(|node| (node.spec.zone().cloned(), node.uid));
+        let nodes = waiting.len() as u32;
+        let max_surge = upgrade.max_surge.rounded_up(nodes) as usize;
+        Progress {
+            record: UpgradeRecord {
+                subject: action.to_string(),
+                began: store.now(),
+                ended: None,
+                nodes,
+                nodes_done: 0,
+            },
+            max_surge,
+            max_unavailable: (upgrade.max_unavailable.rounded_down(nodes) as usize).max(usize::from(max_surge == 0)),
+            drain_timeout: upgrade.drain_timeout,
+            waiting: waiting.into(),
+            in_hand: Vec::new(),
+        }
+    }
+
+    fn drain(&self, old: &OldNode, api: &mut Api<'_>) {
+        if old.exists(api) {
+            let part_of = Name::from(self.record.subject.as_str());
+            api.drain_and_remove(old.id, DrainOrder { cause: Cause::Drain, timeout: self.drain_timeout, part_of });
+        }
+    }
+
+    /// Says whether it did anything.
+    fn advance(&mut self, luck: &mut Random, api: &mut Api<'_>) -> Result<bool, Error> {
+        let mut has_acted = false;
+        for mut each in std::mem::take(&mut self.in_hand) {
+            // The pods of a dead node never end, and no cloud waits for them.
+            if each.arrives_at.is_none() && each.old.exists(api) && !api.node(each.old.id).is_up() {
+                api.remove_node(each.old.id);
+            }
+            if each.arrives_at.map_or(each.old.exists(api), |at| at > api.now()) {
+                self.in_hand.push(each);
+                continue;
+            }
+            has_acted = true;
+            api.count_work()?;
+            let has_arrived = each.arrives_at.take().is_some();
+            if has_arrived {
+                api.add_successor(&each.old.spec, each.old.pool)?;
+            }
+            match (each.is_surge, has_arrived) {
+                (true, true) => self.drain(&each.old, api),
+                (false, false) => each.arrives_at = Some(each.old.order_successor(luck, api)),
+                _ => {
+                    self.record.nodes_done += 1;
+                    continue;
+                }
+            }
+            self.in_hand.push(each);
+        }
+        has_acted |= self.take_in_hand(luck, api);
+        if self.waiting.is_empty() && self.in_hand.is_empty() {
+            self.record.ended = Some(api.now());
+        }
+        Ok(has_acted)
+    }
+
+    fn take_in_hand(&mut self, luck: &mut Random, api: &mut Api<'_>) -> bool {
+        let (before, mut surging) = (self.in_hand.len(), self.in_hand.iter().filter(|each| each.is_surge).count());
+        while self.in_hand.len() < self.max_surge + self.max_unavailable
+            && let Some(mut old) = self.waiting.pop_front()
+        {
+            // Somebody else takes it away, and wants none in its place.
+            if !old.exists(api) || api.node(old.id).is_to_be_removed {
+                self.record.nodes_done += 1;
+                continue;
+            }
+            old.spec = api.node_spec(old.id).clone();
+            let is_surge = surging < self.max_surge;
+            surging += usize::from(is_surge);
+            let arrives_at = is_surge.then(|| old.order_successor(luck, api));
+            if !is_surge {
+                self.drain(&old, api);
+            }
+            self.in_hand.push(Replacement { old, is_surge, arrives_at });
+        }
+        self.in_hand.len() > before
+    }
+}
+
+impl Actor for Upgrades {
+    fn act(&mut self, when: When, api: &mut Api<'_>) -> Result<bool, Error> {
+        let mut has_acted = false;
+        for upgrade in self.all.iter_mut().filter(|each| when == When::BeforeScheduler && each.record.ended.is_none()) {
+            has_acted |= upgrade.advance(&mut self.provisioning, api)?;
+        }
+        Ok(has_acted)
+    }
+
+    fn perform(&mut self, action: &Action, api: &mut Api<'_>) -> Result<(), Error> {
+        if let Action::Upgrade(upgrade) = action {
+            self.all.push(Progress::new(action, upgrade, api));
+        }
+        Ok(())
+    }
+
+    fn wake(&mut self, _: u64, _: &mut Api<'_>) -> Result<(), Error> {
+        Ok(())
+    }
+
+    fn stuck(&self, verdict: &str, _: &mut Api<'_>) -> Vec<Stuck> {
+        let describe = |upgrade: &Progress| {
+            let (UpgradeRecord { subject, nodes, nodes_done, .. }, first) = (&upgrade.record, upgrade.in_hand.first()?);
+            let node = &first.old.spec.name;
+            let text =
+                format!("The {subject} {verdict}: {nodes_done} of {nodes} are done, and it waits for node {node}.");
+            Some(Stuck { text, blockers: Vec::new() })
+        };
+        self.all.iter().filter_map(describe).collect()
+    }
+
+    fn conclude(&self, outcome: &mut Outcome) {
+        outcome.upgrades = self.all.iter().map(|upgrade| upgrade.record.clone()).collect();
+    }
+}
