@@ -88,6 +88,6 @@ fn mistakes_are_refused() {
         ("events: [{at: 1s, upgrade: {nodeGroup: h}}]", "node group"),
     ] {
         let sandbox = Sandbox::with_scenario(&format!("{}manifests: [{}]\n{fields}", nodes("a: 1", 8), web(1, "")));
-        sandbox.zonesim(&["run", "s.yaml"]).refuses(&[words]);
+        sandbox.zonesim(&["run", "input.yaml"]).refuses(&[words]);
     }
 }
