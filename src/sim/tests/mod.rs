@@ -87,11 +87,15 @@ fn spread_on_elastic(seed: u64, replicas: usize, max_skew: usize, elastic: &Valu
     })
 }
 
-/// Seeds on which the search once found a bug: a preemption that hung on when it was tried, and one behind the gate.
+/// Scenarios in which the search once found a bug: a preemption that hung on when it was tried, and one behind the gate.
+/// They are files, since a seed makes another scenario whenever the generator changes.
 #[test]
 fn past_failures_stay_mended() {
-    for (seed, nodes) in [(360_972_667, 3), (3_042_355_675, 5)] {
-        assert!(audited_run(&Generator::new(seed).scenario(nodes, 25)).phases.contains_key("Deleted"));
+    for text in [
+        include_str!("past_failures/preemption_timing.json"),
+        include_str!("past_failures/preemption_behind_gate.json"),
+    ] {
+        assert!(audited_run(&serde_json::from_str(text).unwrap()).phases.contains_key("Deleted"));
     }
 }
 
