@@ -63,7 +63,9 @@ pub fn unread_columns(scenario: Value, files: &Files) -> Findings {
     for stream in scenario.get("arrivals").items().filter(|stream| stream.get("trace").get("file").exists()) {
         let trace = stream.get("trace");
         // A table that cannot be read is refused when its rows are wanted.
-        let unread = open(trace, trace.get("file"), files, &POD_COLUMNS).map(|table| table.unread).unwrap_or_default();
+        let unread = headings(trace, &POD_COLUMNS)
+            .and_then(|wanted| table::other_headings(&*files.text(trace.get("file"))?, &wanted))
+            .unwrap_or_default();
         let is_resource = |heading: &&String| OTHER_RESOURCES.iter().any(|part| heading.to_lowercase().contains(part));
         for heading in unread.iter().filter(is_resource) {
             let cause = "of a trace's resources only cpu and memory are read, so its pods ask for none of these";
@@ -103,18 +105,22 @@ fn source(trace: Value) -> Result<Value, Error> {
 }
 
 /// Each of `columns` is a field's name, which is also its default heading, and whether the file has to have it.
-fn open(trace: Value, file: Value, files: &Files, columns: &[(&'static str, bool)]) -> Result<Table, Error> {
+fn headings(trace: Value, columns: &[(&'static str, bool)]) -> Result<Vec<Heading>, Error> {
     let heading = |&(field, required): &(&'static str, bool)| {
         let named = trace.get("columns").get(field);
         let unit = trace.get("units").get(field).optional(|unit| unit.parse(|text| table::unit(field, text)))?;
         let name = named.filled().map_or(field, Value::raw).to_owned();
         Ok(Heading { field, name, required: required || named.exists() || unit.is_some(), unit })
     };
+    columns.iter().map(heading).collect()
+}
+
+fn open(trace: Value, file: Value, files: &Files, columns: &[(&'static str, bool)]) -> Result<Table, Error> {
     let options = Options {
         columns_named: trace.get("columns").exists(),
         has_no_times: false,
         decimal: trace.get("decimal").optional(|mark| mark.choice(&[(".", '.'), (",", ',')]))?,
         day_first: trace.get("dateOrder").optional(|order| order.choice(&[("dmy", true), ("mdy", false)]))?,
     };
-    Table::read(&*files.text(file)?, columns.iter().map(heading).collect::<Result<_, Error>>()?, options)
+    Table::read(&*files.text(file)?, headings(trace, columns)?, options)
 }

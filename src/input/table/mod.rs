@@ -75,8 +75,6 @@ pub struct Table {
     /// Row by row, a cell for each heading. A column that the file lacks is blank.
     cells: csv::StringRecord,
     lines: Vec<u64>,
-    /// The headings of the other columns.
-    pub unread: Vec<String>,
 }
 
 /// Where a file's data is.
@@ -210,6 +208,13 @@ fn line_of(file: &File, row: &csv::StringRecord) -> u64 {
     row.position().map_or(0, |position| position.line() + empty_lines(position.byte()) as u64)
 }
 
+/// The headings of the columns that are not wanted. Only the file's opening is read.
+pub fn other_headings(file: &File, wanted: &[Heading]) -> Result<Vec<String>, Error> {
+    let Layout { header, positions, .. } = layout(file, wanted)?;
+    let others = header.iter().flatten().enumerate().filter(|(at, _)| !positions.contains(&Some(*at)));
+    Ok(others.map(|(_, heading)| tidy(heading).to_owned()).collect())
+}
+
 impl Table {
     pub fn read(file: &File, mut headings: Vec<Heading>, options: Options) -> Result<Table, Error> {
         let Layout { delimiter, skipped, header, positions } = layout(file, &headings)?;
@@ -243,11 +248,6 @@ impl Table {
         if lines.is_empty() {
             return Err(error(format!("{}: the file has no rows below its header", file.name)));
         }
-        let others = header
-            .iter()
-            .flat_map(|header| header.iter().enumerate())
-            .filter(|(at, _)| !positions.contains(&Some(*at)));
-        let unread = others.map(|(_, heading)| tidy(heading).to_owned()).collect();
-        Ok(Table { file_name: file.name.clone(), headings, options, delimiter, cells, lines, unread })
+        Ok(Table { file_name: file.name.clone(), headings, options, delimiter, cells, lines })
     }
 }

@@ -47,7 +47,7 @@ fn single_column(file: &File, mut heading: Heading) -> Result<Table, u64> {
         }
     }
     let (file_name, options) = (file.name.clone(), Options::default());
-    Ok(Table { file_name, headings: vec![heading], options, delimiter, cells, lines, unread: Vec::new() })
+    Ok(Table { file_name, headings: vec![heading], options, delimiter, cells, lines })
 }
 
 /// Such as `#DIV/0!`, which is no comment.

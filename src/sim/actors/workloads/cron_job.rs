@@ -8,7 +8,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::job::JobState;
-use crate::model::{Concurrency, CronJob, Error, JobOutcome, Time, Workload};
+use crate::model::{Concurrency, CronJob, Error, JobOutcome, Recurrence, Schedule, Time, Workload};
 use crate::sim::records::Cause;
 use crate::sim::store::{Api, RevisionId, WorkloadChange, WorkloadId};
 
@@ -26,6 +26,15 @@ pub struct CronJobState {
     /// In microseconds since 1970.
     last_scheduled: i64,
     next_start: Option<Time>,
+    /// Finding one is slow, and every change to a pod asks for it.
+    known_firing: Option<KnownFiring>,
+}
+
+#[derive(Debug, Clone)]
+struct KnownFiring {
+    spec: Arc<Workload>,
+    after: i64,
+    at: Option<i64>,
 }
 
 #[derive(Debug, Clone)]
@@ -127,6 +136,18 @@ impl CronJobState {
         Ok(())
     }
 
+    fn firing_after(&mut self, after: i64, spec: &Arc<Workload>, schedule: &Schedule) -> Option<i64> {
+        // A starting deadline moves `after` with the clock, which changes a cron line's answer only once that is passed.
+        let is_cron = matches!(schedule.recurrence, Recurrence::Cron(..));
+        let holds = |known: &KnownFiring| {
+            Arc::ptr_eq(&known.spec, spec)
+                && (known.after == after || is_cron && known.after < after && known.at.is_none_or(|at| after < at))
+        };
+        let known = self.known_firing.take().filter(holds);
+        let find = || KnownFiring { spec: spec.clone(), after, at: schedule.next(after) };
+        self.known_firing.insert(known.unwrap_or_else(find)).at
+    }
+
     fn follow_schedule(&mut self, id: WorkloadId, spec: &Arc<Workload>, cron: &CronJob, api: &mut Api<'_>) {
         let (schedule, now) = (&cron.schedule, cron.schedule.moment(api.now()));
         // What holds it up brings another turn when it ends, and a start that was missed is then made up for.
@@ -135,7 +156,7 @@ impl CronJobState {
             return;
         }
         let earliest = cron.starting_deadline.map_or(i64::MIN, |deadline| now.saturating_sub_unsigned(deadline.0));
-        let next = schedule.next(self.last_scheduled.max(earliest));
+        let next = self.firing_after(self.last_scheduled.max(earliest), spec, schedule);
         let Some(due) = next.filter(|&next| next <= now) else {
             let next = next.map(|next| schedule.time(next));
             if std::mem::replace(&mut self.next_start, next) != next {
