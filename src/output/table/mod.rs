@@ -2,6 +2,7 @@
 
 mod batch;
 mod csv;
+mod pages;
 mod parquet;
 
 use std::collections::VecDeque;
@@ -97,7 +98,8 @@ impl Table {
     fn flush(&mut self, more_to_come: bool) {
         let is_done = self.written.front().is_some_and(|oldest| Arc::strong_count(oldest) == 1);
         let spare = is_done.then(|| Arc::into_inner(self.written.pop_front()?)).flatten();
-        let next = spare.map_or_else(|| Batch::new(self.batch.columns().map(|column| column.kind)), Batch::cleared);
+        let next =
+            spare.map_or_else(|| Batch::new(self.batch.columns.iter().map(|column| column.kind)), Batch::cleared);
         let batch = Arc::new(std::mem::replace(&mut self.batch, next));
         if self.failure.is_none() {
             self.failure = self.write(&batch, more_to_come).err();
