@@ -105,7 +105,7 @@ pub fn read_text(name: &str, source: impl Read, size: u64) -> Result<String, Err
     if size.max(bytes.len() as u64) > most {
         return Err(error(format!("{name}: {}", FILE_MIB.refusal())));
     }
-    decode(&bytes).map_err(|cause| error(format!("{name}: {cause}")))
+    decode(bytes).map_err(|cause| error(format!("{name}: {cause}")))
 }
 
 pub fn parse_objects(name: &str, text: String) -> Result<Bundle, Error> {

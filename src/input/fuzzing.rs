@@ -25,7 +25,7 @@ pub(super) fn resolve_and_replay(inputs: &Inputs, overrides: &[Override]) -> Res
 
 /// Documents, whose first lines may be overrides in the form `#--set PATH=VALUE`.
 pub fn documents(bytes: &[u8]) {
-    let Ok(text) = decode(bytes) else { return };
+    let Ok(text) = decode(bytes.to_vec()) else { return };
     let overrides: Vec<Override> = text.lines().map_while(|line| line.strip_prefix("#--set ")?.parse().ok()).collect();
     if let Err(error) = read(text).and_then(|inputs| resolve_and_replay(&inputs, &overrides)) {
         assert!(!error.to_string().contains(char::is_control));
@@ -34,7 +34,7 @@ pub fn documents(bytes: &[u8]) {
 
 /// A CSV file, read as each of its three kinds.
 pub fn tables(bytes: &[u8]) {
-    let Ok(text) = decode(bytes) else { return };
+    let Ok(text) = decode(bytes.to_vec()) else { return };
     let file = File { name: "in.csv".into(), text };
     _ = table::samples(&file);
     for first in ["arrival", "1"] {

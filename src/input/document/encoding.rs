@@ -9,14 +9,16 @@ const NOT_TEXT: [(&[u8], &str); 4] = [
 ];
 
 /// UTF-8, or UTF-16 if a byte order mark says so. A byte that is neither spoils only its own letter.
-pub fn decode(bytes: &[u8]) -> Result<String, &'static str> {
+pub fn decode(bytes: Vec<u8>) -> Result<String, &'static str> {
     if let Some((_, cause)) = NOT_TEXT.iter().find(|(magic, _)| bytes.starts_with(magic)) {
         return Err(cause);
     }
-    let (text, ..) = encoding_rs::UTF_8.decode(bytes);
-    let text = text.trim_end_matches(['\0', '\x1a']);
+    // A dump is large, so UTF-8 stays where it is.
+    let mut text =
+        String::from_utf8(bytes).unwrap_or_else(|other| encoding_rs::UTF_8.decode(other.as_bytes()).0.into_owned());
+    text.truncate(text.trim_end_matches(['\0', '\x1a']).len());
     if memchr::memchr3(0, b'\r', BYTE_ORDER_MARK.as_bytes()[0], text.as_bytes()).is_none() {
-        return Ok(text.into());
+        return Ok(text);
     }
     if text.contains('\0') {
         return Err(
@@ -27,5 +29,5 @@ pub fn decode(bytes: &[u8]) -> Result<String, &'static str> {
     let ends = [(BYTE_ORDER_MARK, ""), ("\r\r\n", "\n"), ("\r\n", "\n"), ("\r", "\n")];
     let replace =
         |text: String, (old, new): (&str, &str)| if text.contains(old) { text.replace(old, new) } else { text };
-    Ok(ends.into_iter().fold(text.into(), replace))
+    Ok(ends.into_iter().fold(text, replace))
 }

@@ -1,10 +1,11 @@
 //! The objects of time 0. Reading a dump's is most of the work of resolving, so it is done again only if they, or what
 //! they depend on, have changed: not for another seed, other events or other timings.
 
-use std::collections::hash_map::Entry;
+use std::hash::BuildHasher;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use hashbrown::hash_table::{Entry, HashTable};
+use rustc_hash::FxBuildHasher;
 
 use super::known_names::{GroupNames, zone_of_virtual_node};
 use crate::input::assembly::Assembly;
@@ -93,9 +94,14 @@ impl Basis {
         groups: &[NodeGroup],
         findings: &mut Findings,
     ) -> Result<Vec<Object>, Error> {
-        let mut first_seen = FxHashMap::with_capacity_and_hasher(objects.len(), FxBuildHasher);
+        // Positions alone, so that a dump's table stays in the cache.
+        let mut first_seen = HashTable::<usize>::with_capacity(objects.len());
+        let id_at = |&position: &usize| {
+            let manifest = &self.manifests[position];
+            (manifest.kind.role, manifest.namespace(), manifest.name())
+        };
         for (position, manifest) in self.manifests.iter().enumerate().take(objects.len()) {
-            let name = manifest.name();
+            let id @ (.., name) = id_at(&position);
             if objects[position].is_none() || name.is_empty() {
                 continue;
             }
@@ -111,7 +117,11 @@ impl Basis {
                     continue;
                 }
             }
-            match first_seen.entry((manifest.kind.role, manifest.namespace(), name)) {
+            match first_seen.entry(
+                FxBuildHasher.hash_one(id),
+                |at| id_at(at) == id,
+                |at| FxBuildHasher.hash_one(id_at(at)),
+            ) {
                 Entry::Vacant(entry) => _ = entry.insert(position),
                 Entry::Occupied(entry) => {
                     let mut later = objects[position].take();

@@ -59,6 +59,7 @@ pub const fn field(name: &'static str, field_type: FieldType) -> Field {
 
 impl FieldType {
     /// Resolves `Either` and `OnceUnmodelled`.
+    #[inline(always)]
     pub fn of(self, value: Value) -> FieldType {
         match self {
             FieldType::Either(_, container) if value.is_container() => *container,

@@ -184,7 +184,7 @@ impl Writer<'_> {
         let extras = Extras {
             name: Some(object.name.clone()),
             pinned,
-            index: completion_index(object).filter(|_| owner_kind == WorkloadKind::Job.as_str()),
+            index: (owner_kind == WorkloadKind::Job.as_str()).then(|| completion_index(object)).flatten(),
             age: history.age,
             started_ago: history.started_ago.unwrap_or_default(),
             stays_on_node: is_daemon || owner_kind == "Node",
