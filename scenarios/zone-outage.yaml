@@ -3,7 +3,9 @@
 # Zone b stops at 10m, and 20 of the 60 pods with it. They are replaced at 15m50s, once the nodes are found unreachable
 # and the default toleration has run out. With 6 nodes a zone, the other two have room for only 8 of them, and 12 wait
 # for the zone to return. It takes 8 nodes a zone for none to wait:
-#   zonesim plan zone-outage.yaml --vary nodeGroups.general.nodesPerZone=1..20 --require 'pending_s.max<=1m'
+#   zonesim plan zone-outage.yaml --vary nodeGroups.general.nodesPerZone=1..20 \
+#     --require 'pending_s.max<=1m' --require 'seconds_down<=10m'
+# The second condition is for a workload that has no replacement to wait, such as a StatefulSet on a dead node.
 apiVersion: zonesim/v1
 kind: Scenario
 name: zone-outage

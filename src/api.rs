@@ -7,11 +7,11 @@ use std::time::Duration;
 
 use crate::input::{Inputs, Override, Resolved, Source};
 use crate::metrics::{Collector, Summary, skew_floor, split_notices};
-use crate::model::{Error, Time};
+use crate::model::{Error, Scenario, Time};
 use crate::sim::{
     EventRecord, Observer, PodRecord, WorkloadIndex, WorkloadInfo, WorkloadState, ZoneCapacity, simulate,
 };
-use crate::study::Requirement;
+use crate::study::{Finding, Requirement};
 
 /// Input that has been read and checked, ready to run any number of times.
 #[derive(Clone)]
@@ -54,7 +54,7 @@ impl Simulation {
         let mut relay = Relay { collector: Collector::default(), on_record: &mut on_record };
         let outcome = simulate(scenario, &mut relay)?;
         let (warnings, _) = split_notices(&[&notices[..], &outcome.notices].concat());
-        Ok(Results { summary: relay.collector.summary(scenario, outcome), warnings })
+        Ok(Results { summary: relay.collector.summary(scenario, outcome), scenario: scenario.clone(), warnings })
     }
 }
 
@@ -65,23 +65,42 @@ impl fmt::Debug for Simulation {
 }
 
 /// The figures of a finished run.
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct Results {
     summary: Summary,
+    scenario: Scenario,
     warnings: Vec<String>,
+}
+
+impl fmt::Debug for Results {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Results")
+            .field("summary", &self.summary)
+            .field("warnings", &self.warnings)
+            .finish_non_exhaustive()
+    }
 }
 
 impl Results {
     /// A figure of `summary.json` by its dotted name: `pending_s.p99`, or for one workload `deployment/web.max_skew`.
-    /// It is `None` where that file has null, and for a workload that the run never had. An unknown name is an error.
+    /// It is `None` where that file has null, and for a workload that the run never had. An unknown name is an error,
+    /// and so is a `*`, since only a condition says which match is the worst.
     pub fn figure(&self, name: &str) -> Result<Option<f64>, Error> {
-        Ok(format!("{name}==0").parse::<Requirement>()?.reported(&self.summary))
+        let requirement: Requirement = format!("{name}==0").parse()?;
+        if requirement.has_wildcard() {
+            return Err(Error::new(format!("{name}: a figure is of one workload. Only a condition may have a *")));
+        }
+        Ok(Finding::new(&requirement, &self.summary).reported)
     }
 
-    /// Whether a condition holds, as `--require` judges it: `pending_s.p99<=30`.
+    /// Whether a condition holds, as `--require` judges it: `pending_s.p99<=30`, `shop/*/*.seconds_down==0`.
+    /// A `*` that matches no workload with that figure is an error.
     pub fn meets(&self, condition: &str) -> Result<bool, Error> {
         let requirement: Requirement = condition.parse()?;
-        Ok(requirement.is_met_by(requirement.judged(&self.summary)))
+        if requirement.has_wildcard() {
+            requirement.check(&self.scenario)?;
+        }
+        Ok(requirement.holds_in(&self.summary))
     }
 
     /// What may make the answer wrong, in the input or in the run.

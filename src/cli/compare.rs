@@ -1,11 +1,11 @@
 //! `zonesim compare`: the spread modes, or any other variants, paired by seed.
 
-use super::flags::RunFlags;
+use super::flags::{InputFlags, RunFlags};
 use super::job::{Job, show};
-use super::study::{Seeds, StudyFiles, replayer, stored_replayer};
+use super::study::{Seeds, StudyFiles, replayer};
 use super::{Verdict, console};
 use crate::model::Error;
-use crate::output::provenance::Command;
+use crate::output::provenance::{Command, RESOLVED_INPUT};
 use crate::output::views::compare::View;
 use crate::study::compare::{compare, variant_count};
 use crate::study::{Axis, Grid};
@@ -46,10 +46,14 @@ pub fn execute(mut job: Job, seeds: u64, vary: Vec<Axis>) -> Result<Verdict, Err
     job.tell(&comparison.digest.notices())?;
     let view = View { comparison: &comparison, grid: &grid, provenance: &job.provenance };
     let json = view.json();
+    let replay = |flags: InputFlags| {
+        let spread = grid.axes.is_empty().then(String::new).or(flags.spread);
+        replayer(&InputFlags { spread, ..flags }, &grid)
+    };
     if let Some(folder) = &folder {
-        let report = view.report(&stored_replayer(&grid));
+        let report = view.report(&replay(InputFlags::of_file(RESOLVED_INPUT.into())));
         job.store(folder, &grid, &comparison.trials, StudyFiles { json_name: "compare.json", json: &json, report })?;
     }
-    show(job.output, job.out.as_deref(), || view.brief(&replayer(&job.flags, &grid)), &json)?;
+    show(job.output, job.out.as_deref(), || view.brief(&replay(job.flags.clone())), &json)?;
     Ok(Verdict::of(comparison.digest.all_met()))
 }

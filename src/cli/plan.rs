@@ -11,7 +11,7 @@ use crate::study::plan::{Span, plan};
 
 const EXAMPLES: &str = "\
 Examples:
-  zonesim plan scenario.yaml --vary nodeGroups.general.nodesPerZone=1..40 --require 'pods.pending==0'
+  zonesim plan scenario.yaml --vary nodeGroups.general.nodesPerZone=1..40 --require 'pods.pending==0' 'down_for_good==0'
   zonesim plan outage.yaml --vary deployment/web.spec.replicas=8..30 --require 'deployment/web.min_running>=8'";
 
 #[derive(clap::Args)]

@@ -17,7 +17,7 @@ const EXAMPLES: &str = "\
 Examples:
   zonesim run
   zonesim run app.yaml nodes.yaml --out results
-  helm template chart | zonesim run - scenario.yaml --spread strict --require 'pods.pending==0'";
+  helm template chart | zonesim run - scenario.yaml --require 'seconds_down==0' 'stuck==0'";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -62,14 +62,14 @@ pub fn execute(job: &Job, log_events: bool) -> Result<Verdict, Error> {
     }
     let brief = || {
         let replay = InputFlags { seed: Some(summary.seed), ..job.flags.clone() }.run_command();
-        let mut document = views::run::brief(&summary, provenance, &replay);
+        let mut document = views::run::brief(&summary, &scenario.events, provenance, &replay);
         if job.flags.inputs.is_empty() {
             introduce(&mut document, scenario, &summary);
         }
         document
     };
     show(job.output, job.out.as_deref(), brief, &SummaryJson(&summary, provenance))?;
-    Ok(Verdict::of(provenance.require.iter().all(|requirement| requirement.is_met_by(requirement.judged(&summary)))))
+    Ok(Verdict::of(provenance.require.iter().all(|requirement| requirement.holds_in(&summary))))
 }
 
 /// The tables come back still being written, so that the summary and the report can be made meanwhile.

@@ -93,11 +93,12 @@ impl<T: Serialize> StudyFiles<'_, T> {
     }
 }
 
-/// Gives the command line that runs one trial of a study again.
+/// Gives the command line that runs one trial of a study again. It names the trial's spread mode if `flags` name any.
 pub fn replayer<'a>(flags: &InputFlags, grid: &'a Grid) -> impl Fn(&Trial) -> String + use<'a> {
     let flags = flags.clone();
     move |trial| {
-        let mut flags = InputFlags { seed: Some(trial.seed), spread: Some(trial.spread.clone()), ..flags.clone() };
+        let spread = flags.spread.as_ref().map(|_| trial.spread.clone());
+        let mut flags = InputFlags { seed: Some(trial.seed), spread, ..flags.clone() };
         flags.set.extend(grid.overrides(trial.point));
         // A named flag would win over the varied value.
         flags.until.take_if(|_| grid.axes.iter().any(|axis| axis.path == "until"));

@@ -21,7 +21,7 @@ A sweep that was stopped resumes when it is run again with the same --out.
 
 Examples:
   zonesim sweep --vary elastic.failureRate=0,0.1,0.3 --vary scheduler.spread=strict,lenient --out results
-  zonesim sweep app.yaml --require 'pods.pending==0'
+  zonesim sweep app.yaml --require '*/*/*.min_available_share>=0.5'
   zonesim sweep scenario.yaml --vary deployment/web.spec.replicas=10..50 --shard 0/4 --out shard-0";
 
 #[derive(clap::Args)]

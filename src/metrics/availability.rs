@@ -25,6 +25,16 @@ impl Availability {
     }
 }
 
+/// What befell one workload, for telling of it.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Setbacks {
+    /// When it first lost its last serving pod, and how often it did.
+    pub first_down: Option<Time>,
+    pub times_down: u32,
+    /// Wanted and serving where a loss of pods left it lowest. A rise in replicas is no loss.
+    pub deepest_fall: Option<(u32, u32)>,
+}
+
 #[derive(Debug, Clone, Copy, Default)]
 pub struct AvailabilityTracker {
     /// What has held since `since`.
@@ -37,11 +47,13 @@ pub struct AvailabilityTracker {
     /// `None` until all replicas have served at once.
     min_share: Option<f64>,
     missing_pod_micros: u128,
+    pub setbacks: Setbacks,
 }
 
 impl AvailabilityTracker {
     pub fn update(&mut self, now: Time, wanted: u32, serving: u32) {
         self.advance(now);
+        self.note_setback(now, wanted, serving);
         (self.wanted, self.serving) = (wanted, serving);
         if serving > 0 && !std::mem::replace(&mut self.has_served, true) {
             // It was only starting.
@@ -51,6 +63,19 @@ impl AvailabilityTracker {
             Some(lowest) if serving < wanted => self.min_share = Some(lowest.min(self.share())),
             None if wanted > 0 && serving >= wanted => self.min_share = Some(1.0),
             _ => {}
+        }
+    }
+
+    fn note_setback(&mut self, now: Time, wanted: u32, serving: u32) {
+        if self.has_served && !self.is_down() && wanted > 0 && serving == 0 {
+            self.setbacks.first_down.get_or_insert(now);
+            self.setbacks.times_down = self.setbacks.times_down.saturating_add(1);
+        }
+        if serving < self.serving.min(wanted) {
+            let (of, left) = self.setbacks.deepest_fall.unwrap_or((1, 1));
+            if u64::from(serving) * u64::from(of) < u64::from(left) * u64::from(wanted) {
+                self.setbacks.deepest_fall = Some((wanted, serving));
+            }
         }
     }
 

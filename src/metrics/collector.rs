@@ -1,5 +1,6 @@
 //! Watches a run, and sums it up.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -24,6 +25,8 @@ pub struct Summary {
     /// Of a workload that is named with none.
     pub namespace: Name,
     pub spread: SpreadMode,
+    /// Without it, nothing is gated.
+    pub has_elastic: bool,
     pub outcome: Outcome,
     pub figures: Figures,
     pub workloads: Vec<WorkloadSummary>,
@@ -37,6 +40,8 @@ pub struct Summary {
 pub struct WorkloadSummary {
     pub info: WorkloadInfo,
     pub figures: Figures,
+    /// At the end. `None` without a count of replicas.
+    pub replicas: Option<AvailabilityTracker>,
     /// At the end.
     pub zones: Vec<ZoneCount>,
     pub reasons: Vec<Reason>,
@@ -52,6 +57,13 @@ pub struct Reason {
 }
 
 impl Summary {
+    /// The gravest first.
+    pub fn down(&self) -> Vec<&WorkloadSummary> {
+        let mut down: Vec<_> = self.workloads.iter().filter(|workload| workload.downtime().is_some()).collect();
+        down.sort_by_key(|workload| Reverse(workload.downtime()));
+        down
+    }
+
     pub fn end_reason(&self) -> &'static str {
         match self.outcome.end_reason {
             EndReason::Until => "until",
@@ -62,6 +74,12 @@ impl Summary {
 }
 
 impl WorkloadSummary {
+    /// If it was ever down: whether for good, and for how long. The greater is the graver.
+    pub fn downtime(&self) -> Option<(bool, Time)> {
+        let own = self.figures.availability?;
+        (own.down > Time::ZERO || own.is_down_at_end).then_some((own.is_down_for_good, own.down))
+    }
+
     /// As the command line takes it: `shop/deployment/web`, with the default namespace left out.
     pub fn id(&self) -> String {
         let WorkloadInfo { namespace, kind, name, .. } = &self.info;
@@ -150,16 +168,19 @@ impl Collector {
         };
         let (mut worst, mut running_by_zone) = (SpreadFigures::default(), self.bare_running.clone());
         let mut workloads = Vec::with_capacity(self.workloads.len());
-        for Tracked { info, zones, spread, availability, pods, reasons } in &self.workloads {
-            let availability = availability.map(|own| own.figures(end, outcome.is_final));
-            let figures = figures_of(pods, spread.figures(end), availability);
+        for Tracked { info, zones, spread, availability: replicas, pods, reasons } in &self.workloads {
+            let availability = replicas.map(|own| own.figures(end, outcome.is_final));
+            let down_for_good = availability.is_some_and(|own| own.is_down_for_good).into();
+            let figures = Figures { down_for_good, ..figures_of(pods, spread.figures(end), availability) };
             worst.include(&figures.spread);
             for zone in zones {
                 *running_by_zone.entry(zone.zone.clone()).or_default() += u64::from(zone.running);
             }
             let (info, zones, reasons) = (info.clone(), zones.clone(), reasons.clone());
-            workloads.push(WorkloadSummary { info, figures, zones, reasons });
+            workloads.push(WorkloadSummary { info, figures, replicas: *replicas, zones, reasons });
         }
+        let down_for_good = workloads.iter().map(|own| own.figures.down_for_good).sum();
+        let stuck = outcome.stuck.len() as u64;
         let capacity = self.capacity.figures(end, scenario.elastic.as_ref().and_then(|elastic| elastic.prices));
         let availability = workloads.iter().filter_map(|own| own.figures.availability).reduce(Availability::with);
         let upgrades: Option<Vec<Time>> = outcome.upgrades.iter().map(|own| Some(own.ended? - own.began)).collect();
@@ -168,7 +189,8 @@ impl Collector {
             seed: scenario.seed,
             namespace: scenario.namespace.clone(),
             spread: scenario.spread,
-            figures: Figures { capacity, upgrade, ..figures_of(&self.pods, worst, availability) },
+            has_elastic: scenario.elastic.is_some(),
+            figures: Figures { capacity, upgrade, stuck, down_for_good, ..figures_of(&self.pods, worst, availability) },
             outcome,
             workloads,
             running_by_zone,
@@ -225,6 +247,7 @@ impl Observer for Collector {
         }
         if let Some(plots) = &mut self.plots {
             plots.workload(now, index, state.zones, moved, spread.skew());
+            plots.replicas(now, index, state.replicas());
         }
     }
 

@@ -20,6 +20,10 @@ pub struct Figures {
     pub availability: Option<Availability>,
     /// The longest upgrade. `None` without one, or if one has not ended.
     pub upgrade: Option<Time>,
+    /// The entries of `Outcome::stuck`: all of them, or those about this workload.
+    pub stuck: u64,
+    /// The workloads that are.
+    pub down_for_good: u64,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -56,13 +60,39 @@ impl Figure {
         Self::all(scope).find(|figure| figure.name == name)
     }
 
-    /// The figures by which runs are set against each other, each with its name for people. Lower is better in all.
+    /// The figures by which runs are set against each other, each with its name for people, and the gravest first.
     pub fn headlines() -> impl Iterator<Item = (&'static str, &'static Figure)> {
         HEADLINES.into_iter().filter_map(|(label, name)| Some((label, Figure::named(Scope::Run, name)?)))
     }
 
+    pub fn is_headline(&self) -> bool {
+        HEADLINES.iter().any(|(_, name)| *name == self.name)
+    }
+
+    /// Of the figures of a run that have a better side, the others are better lower.
+    pub fn is_better_higher(&self) -> bool {
+        self.name == "min_available_share"
+    }
+
+    /// The value of a headline figure at which there is nothing to tell.
+    pub fn best(&self) -> f64 {
+        if self.is_better_higher() { 1.0 } else { 0.0 }
+    }
+
     pub fn of(&self, figures: &Figures) -> Option<f64> {
         (self.read)(figures)
+    }
+
+    /// Whether there is anything to measure. A scale-up that never got there is null, and yet it applies.
+    pub fn applies_to(&self, figures: &Figures) -> bool {
+        let scale_up = figures.spread.scale_up.map(|time| time.map(|_| Time::ZERO));
+        self.of(&Figures { spread: SpreadFigures { scale_up, ..figures.spread }, ..*figures }).is_some()
+    }
+
+    /// Whether this workload has a part in the figure of the run.
+    pub fn counts_for_the_run(&self, workload: &Figures) -> bool {
+        let is_unconstrained_skew = self.name.ends_with("skew") && workload.spread.over_max_skew.is_none();
+        (self.scopes == BOTH || self.name == "stuck") && self.applies_to(workload) && !is_unconstrained_skew
     }
 
     /// As a requirement sees it: a wait or a downtime that would never end is infinite.
@@ -74,7 +104,11 @@ impl Figure {
     }
 }
 
-const HEADLINES: [(&str, &str); 9] = [
+const HEADLINES: [(&str, &str); 15] = [
+    ("Down for good", "down_for_good"),
+    ("Downtime", "seconds_down"),
+    ("Stuck", "stuck"),
+    ("Lowest share serving", "min_available_share"),
     ("Peak skew", "max_skew"),
     ("Mean skew", "mean_skew"),
     ("Time over maxSkew", "seconds_over_max_skew"),
@@ -83,6 +117,8 @@ const HEADLINES: [(&str, &str); 9] = [
     ("Time to 90% running", "scale_up_s.to_90"),
     ("Time to all running", "scale_up_s.to_100"),
     ("Pods left Pending", "pods.pending"),
+    ("Missing pod-seconds", "missing_pod_seconds"),
+    ("Upgrade time", "upgrade_s"),
     ("Cost", "cost.total"),
 ];
 
@@ -145,5 +181,7 @@ static FIGURES: &[Figure] = {
         figure("min_available_share", Share, BOTH, |f| Some(f.availability?.min_share)),
         figure("missing_pod_seconds", Number, BOTH, |f| Some(f.availability?.missing_pod_seconds)),
         figure("upgrade_s", Seconds, RUN, |f| f.upgrade.map(Time::seconds)),
+        figure("down_for_good", Count, BOTH, |f| f.availability.map(|_| f.down_for_good as f64)),
+        figure("stuck", Count, RUN, |f| Some(f.stuck as f64)),
     ]
 };

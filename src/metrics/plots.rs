@@ -13,6 +13,10 @@ const COARSE_STEPS: usize = 128;
 /// Workloads after these are drawn more coarsely.
 const FINE_WORKLOADS: usize = 16;
 
+fn most_steps(workload: WorkloadIndex) -> usize {
+    if workload < FINE_WORKLOADS { FINE_STEPS } else { COARSE_STEPS }
+}
+
 type Step = (Time, u32);
 
 /// A count over time, as the lowest, highest and last value in each slice of time. Slices start one microsecond wide,
@@ -74,6 +78,9 @@ pub struct WorkloadPlots {
     /// Running pods, by index into `Plots::running`.
     pub running: Vec<(usize, Series)>,
     pub skew: Series,
+    /// Empty without a count of replicas.
+    pub wanted: Series,
+    pub serving: Series,
     /// For each of the workload's present zones, its index in `running`.
     slots: Vec<usize>,
 }
@@ -87,6 +94,8 @@ pub struct Plots {
     pub nodes: BTreeMap<Option<Name>, Series>,
     /// Microseconds: the whole wait, then its three causes. Most are zero, and those are left out.
     pub waits: [Histogram<u64>; 4],
+    /// The pods whose wait is known, those zeros included.
+    pub known_waits: u64,
     zone_indexes: BTreeMap<Name, usize>,
     last_nodes: Vec<u32>,
 }
@@ -99,12 +108,17 @@ impl Plots {
             workloads: Vec::new(),
             nodes: BTreeMap::new(),
             waits: std::array::from_fn(|_| histogram.clone()),
+            known_waits: 0,
             zone_indexes: BTreeMap::new(),
             last_nodes: Vec::new(),
         })
     }
 
     pub(super) fn pod(&mut self, pod: &PodRecord<'_>) {
+        if pod.ran_in_input {
+            return;
+        }
+        self.known_waits += 1;
         let [no_node, gated, starting] = wait_by_cause(pod);
         for (histogram, wait) in self.waits.iter_mut().zip([pod.pending, no_node, gated, starting]) {
             if wait > Time::ZERO && histogram.record(wait.0).is_err() {
@@ -120,8 +134,8 @@ impl Plots {
         if moved {
             self.assign_slots(index, zones);
         }
-        let most_steps = if index < FINE_WORKLOADS { FINE_STEPS } else { COARSE_STEPS };
-        let WorkloadPlots { running, slots, skew: skews } = &mut self.workloads[index];
+        let most_steps = most_steps(index);
+        let WorkloadPlots { running, slots, skew: skews, .. } = &mut self.workloads[index];
         skews.set(now, skew, most_steps);
         let mut set = |(zone, series): &mut (usize, Series), count: u32| {
             if series.last() != Some(count) {
@@ -134,6 +148,14 @@ impl Plots {
         slots.iter().zip(zones).for_each(|(&slot, zone)| set(&mut running[slot], zone.running));
         if moved {
             (0..running.len()).filter(|slot| !slots.contains(slot)).for_each(|slot| set(&mut running[slot], 0));
+        }
+    }
+
+    /// Comes after `workload`.
+    pub(super) fn replicas(&mut self, now: Time, index: WorkloadIndex, replicas: Option<(u32, u32)>) {
+        if let Some((wanted, serving)) = replicas {
+            self.workloads[index].wanted.set(now, wanted, most_steps(index));
+            self.workloads[index].serving.set(now, serving, most_steps(index));
         }
     }
 

@@ -21,7 +21,7 @@ const JOURNAL: &str = ".zonesim-journal";
 /// No run starts there: the header does.
 const NOT_RUN: u64 = 0;
 /// The figures of a run in the first release. Those added since are null for runs that were stored without them.
-const FIRST_FIGURES: usize = 36;
+pub(super) const FIRST_FIGURES: usize = 36;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Header {

@@ -3,9 +3,12 @@
 use std::io::{self, Write};
 
 use serde::ser::{Serialize, SerializeMap, Serializer};
+use serde_json::json;
 
 use super::provenance::Provenance;
 use crate::metrics::{Figure, Figures, Scope, Summary, Unit, WorkloadSummary, split_notices};
+use crate::model::Time;
+use crate::study::Finding;
 
 pub fn write_pretty(out: &mut dyn Write, value: &impl Serialize) -> io::Result<()> {
     // Through a buffer of its own, since a call through `dyn` for every token is slow.
@@ -33,10 +36,26 @@ impl Serialize for SummaryJson<'_> {
         map.serialize_entry("end_reason", summary.end_reason())?;
         Layout::of(Scope::Run).write(&mut map, &summary.figures)?;
         let requirements = provenance.require.iter().map(|requirement| {
-            serde_json::json!({"condition": requirement, "met": requirement.is_met_by(requirement.judged(summary))})
+            let finding = Finding::new(requirement, summary);
+            let met = requirement.is_met_by(finding.judged());
+            json!({"condition": requirement, "met": met, "workload": finding.workload})
         });
         map.serialize_entry("requirements", &requirements.collect::<Vec<_>>())?;
         map.serialize_entry("stuck", &summary.outcome.stuck)?;
+        let upgrades = summary.outcome.upgrades.iter().map(|own| {
+            json!({
+                "subject": own.subject,
+                "began_s": own.began.seconds(),
+                "ended_s": own.ended.map(Time::seconds),
+                "nodes": own.nodes,
+                "nodes_done": own.nodes_done,
+            })
+        });
+        map.serialize_entry("upgrades", &upgrades.collect::<Vec<_>>())?;
+        let holds = summary.outcome.holds.iter();
+        let holds =
+            holds.map(|own| json!({"subject": own.subject, "budget": own.budget, "held_s": own.time.seconds()}));
+        map.serialize_entry("holds", &holds.collect::<Vec<_>>())?;
         let (warnings, _) = split_notices(&summary.outcome.notices);
         map.serialize_entry("warnings", &[&provenance.warnings[..], &warnings].concat())?;
         let layout = Layout::of(Scope::Workload);
@@ -70,7 +89,8 @@ impl Layout {
             let (outer, inner) = figure.name.split_once('.').unwrap_or((figure.name, ""));
             (outer, inner, figure)
         };
-        Layout::grouped(Figure::all(scope).map(entry).collect())
+        // That key has the list, of which the figure is the length.
+        Layout::grouped(Figure::all(scope).filter(|figure| figure.name != "stuck").map(entry).collect())
     }
 
     /// New figures come last, for the sake of tables' columns, but here they have to join their object.

@@ -1,6 +1,7 @@
 //! The `runs` table of a study.
 
 use super::Staging;
+use super::journal::FIRST_FIGURES;
 use super::provenance::Provenance;
 use super::table::{Kind, Table};
 use crate::metrics::{Figure, Scope, Unit};
@@ -30,10 +31,13 @@ impl<'a> RunsTable<'a> {
         let mut columns = vec![("seed", Kind::Seed), ("spread", Kind::Label)];
         columns.extend(grid.axes.iter().zip(&axis_kinds).map(|(axis, &kind)| (axis.path.as_str(), kind)));
         columns.push(("end_reason", Kind::Label));
-        columns.extend(Figure::all(Scope::Run).map(|figure| (figure.name, figure_kind(figure))));
+        let figures = Figure::all(Scope::Run).map(|figure| (figure.name, figure_kind(figure)));
+        columns.extend(figures.clone().take(FIRST_FIGURES));
         columns
             .extend(extra.iter().map(|&at| (requirements[at].subject.as_str(), figure_kind(requirements[at].figure))));
         columns.extend((!requirements.is_empty()).then_some(("requirements_met", Kind::Count)));
+        // Released columns keep their places.
+        columns.extend(figures.skip(FIRST_FIGURES));
         let table = Table::create(staging, "runs", &columns, provenance)?;
         Ok(RunsTable { table, grid, axis_kinds, requirements, extra })
     }
@@ -50,15 +54,17 @@ impl<'a> RunsTable<'a> {
             };
         }
         row.text(trial.end_reason.as_str());
-        let extra = self.extra.iter().map(|&at| (self.requirements[at].figure, trial.findings[at].reported));
-        for (figure, value) in Figure::all(Scope::Run).zip(trial.figures.iter().copied()).chain(extra) {
-            match figure_kind(figure) {
+        let extra =
+            self.extra.iter().map(|&at| (figure_kind(self.requirements[at].figure), trial.findings[at].reported));
+        let figures = Figure::all(Scope::Run).map(figure_kind).zip(trial.figures.iter().copied());
+        let met = (!self.requirements.is_empty()).then(|| (Kind::Count, Some(trial.meets(self.requirements).into())));
+        for (kind, value) in
+            figures.clone().take(FIRST_FIGURES).chain(extra).chain(met).chain(figures.skip(FIRST_FIGURES))
+        {
+            match kind {
                 Kind::Count => row.count(value.map(|count| count as u64)),
                 _ => row.number(value),
             };
-        }
-        if !self.requirements.is_empty() {
-            row.count(u64::from(trial.meets(self.requirements)));
         }
     }
 

@@ -1,6 +1,7 @@
 //! Numbers and names as people read them.
 
 use crate::metrics::Unit;
+use crate::model::Time;
 
 /// Stands for a figure that does not exist.
 pub const NONE: &str = "-";
@@ -13,6 +14,24 @@ pub fn count(number: u64) -> String {
 
 pub fn counted(number: u64, noun: &str) -> String {
     format!("{} {noun}{}", count(number), if number == 1 { "" } else { "s" })
+}
+
+/// A small count as a word.
+pub fn spelled(number: usize) -> String {
+    const WORDS: [&str; 13] =
+        ["no", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve"];
+    WORDS.get(number).map_or_else(|| count(number as u64), |&word| word.into())
+}
+
+pub fn capitalized(text: &str) -> String {
+    let mut letters = text.chars();
+    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
+}
+
+/// As a scenario writes it, to the second, or under a minute to the millisecond.
+pub fn duration(time: Time) -> String {
+    let step = if time < Time::from_seconds(60) { 1000 } else { Time::MICROS_PER_SECOND };
+    Time(time.0.saturating_add(step / 2) / step * step).to_string()
 }
 
 /// Three significant digits, or all the whole ones.

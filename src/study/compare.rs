@@ -1,13 +1,17 @@
 //! `compare`: a few variants on the same seeds, and so with the same luck.
 
+use std::collections::BTreeMap;
+
 use super::runner::map_on_all_threads;
-use super::{Digest, Grid, Mean, Study, Trial};
-use crate::metrics::{Figure, Plots, Summary};
+use super::{Digest, Grid, Paired, Study, Trial};
+use crate::metrics::{Figure, Figures, Plots, Scope, Summary};
 use crate::model::{Error, Scenario, SpreadMode, Time};
 use crate::sim::{EndReason, Outcome};
 
 const MODES: [SpreadMode; 3] = [SpreadMode::Strict, SpreadMode::Lenient, SpreadMode::Anyway];
 const MOST_VARIANTS: usize = 12;
+/// Every workload's figures are held for only so many seeds at once.
+const SEEDS_PER_THREAD: u64 = 16;
 
 pub struct Variant {
     /// Short enough to head a column.
@@ -26,6 +30,8 @@ pub struct Comparison {
     pub digest: Digest,
     /// Each variant on the first seed, if plots were asked for.
     pub examples: Vec<(Summary, Plots)>,
+    /// For each variant, each workload against the baseline's, in the order of `Figure::all(Scope::Workload)`.
+    pub workloads: Vec<BTreeMap<String, Vec<Paired>>>,
 }
 
 /// How many variants `grid` stands for: with no axis, the spread modes.
@@ -40,15 +46,23 @@ pub fn variant_count(grid: &Grid) -> Result<usize, Error> {
 
 pub fn compare(study: &Study<'_>, grid: &Grid, plots: bool) -> Result<Comparison, Error> {
     let variants = variants(study, grid)?;
-    let by_seed = map_on_all_threads(study.seeds, |number| run_seed(study, &variants, number, plots && number == 0))?;
-    let (trials, examples): (Vec<_>, Vec<_>) = by_seed.into_iter().flatten().unzip();
-    Ok(Comparison {
-        baseline: usize::from(grid.axes.is_empty()),
-        digest: Digest::of(variants.len(), study.requirements, &trials),
-        examples: examples.into_iter().flatten().map(|example| *example).collect(),
-        variants,
-        trials,
-    })
+    let baseline = usize::from(grid.axes.is_empty());
+    let (mut trials, mut examples, mut workloads) = (Vec::new(), Vec::new(), vec![BTreeMap::new(); variants.len()]);
+    let batch = SEEDS_PER_THREAD * rayon::current_num_threads() as u64;
+    for first in (0..study.seeds).step_by(batch as usize) {
+        let run = |at| run_seed(study, &variants, first + at, plots && first + at == 0);
+        for runs in map_on_all_threads(batch.min(study.seeds - first), run)? {
+            for variant in (0..runs.len()).filter(|&variant| variant != baseline) {
+                pair_workloads(&mut workloads[variant], &runs[baseline], &runs[variant]);
+            }
+            for Run { trial, example, .. } in runs {
+                trials.push(trial);
+                examples.extend(example.map(|example| *example));
+            }
+        }
+    }
+    let digest = Digest::of(variants.len(), study.requirements, &trials);
+    Ok(Comparison { variants, baseline, trials, digest, examples, workloads })
 }
 
 fn variants(study: &Study<'_>, grid: &Grid) -> Result<Vec<Variant>, Error> {
@@ -66,10 +80,26 @@ fn variants(study: &Study<'_>, grid: &Grid) -> Result<Vec<Variant>, Error> {
     if grid.axes.is_empty() { Ok(MODES.map(mode).into()) } else { (0..grid.points).map(point).collect() }
 }
 
-type Example = Option<Box<(Summary, Plots)>>;
+struct Run {
+    trial: Trial,
+    workloads: BTreeMap<String, Figures>,
+    example: Option<Box<(Summary, Plots)>>,
+}
+
+/// A workload that only one of the runs has is null in the other.
+fn pair_workloads(pairs: &mut BTreeMap<String, Vec<Paired>>, old: &Run, new: &Run) {
+    let figures = Figure::all(Scope::Workload);
+    for id in old.workloads.keys().chain(new.workloads.keys().filter(|&id| !old.workloads.contains_key(id))) {
+        let own = pairs.entry(id.clone()).or_insert_with(|| figures.clone().map(|_| Paired::default()).collect());
+        let (old, new) = (old.workloads.get(id), new.workloads.get(id));
+        for (paired, figure) in own.iter_mut().zip(figures.clone()) {
+            paired.add(old.and_then(|old| figure.of(old)), new.and_then(|new| figure.of(new)));
+        }
+    }
+}
 
 /// Runs every variant to the latest of their ends.
-fn run_seed(study: &Study<'_>, variants: &[Variant], number: u64, plots: bool) -> Result<Vec<(Trial, Example)>, Error> {
+fn run_seed(study: &Study<'_>, variants: &[Variant], number: u64, plots: bool) -> Result<Vec<Run>, Error> {
     let scenario = |variant: &Variant| Scenario { seed: study.seed(number), ..variant.scenario.clone() };
     let first_run = |variant| study.run(&scenario(variant), &variant.label, plots).inspect(|_| (study.on_run)());
     let runs = variants.iter().map(first_run).collect::<Result<Vec<_>, _>>()?;
@@ -87,19 +117,26 @@ fn run_seed(study: &Study<'_>, variants: &[Variant], number: u64, plots: bool) -
         }
         let summary = collector.summary(&scenario, outcome);
         let trial = Trial { extended_to: is_short.then_some(end.0), ..Trial::new(point, &summary, study.requirements) };
-        results.push((trial, collector.take_plots().map(|plots| Box::new((summary, plots)))));
+        let workloads = summary.workloads.iter().map(|workload| (workload.id(), workload.figures)).collect();
+        results.push(Run { trial, workloads, example: collector.take_plots().map(|plots| Box::new((summary, plots))) });
     }
     Ok(results)
 }
 
 impl Comparison {
-    /// A variant's figure less the baseline's, seed by seed.
-    pub fn difference(&self, variant: usize, figure: &Figure) -> Mean {
-        let mut mean = Mean::default();
+    /// A figure of the run, in the baseline and in a variant.
+    pub fn paired(&self, variant: usize, figure: &Figure) -> Paired {
+        let mut paired = Paired::default();
         for seed in self.trials.chunks(self.variants.len()) {
-            mean.add(seed[variant].figure(figure).zip(seed[self.baseline].figure(figure)).map(|(a, b)| a - b));
+            paired.add(seed[self.baseline].figure(figure), seed[variant].figure(figure));
         }
-        mean
+        paired
+    }
+
+    /// The same of each workload, if it is one of their figures.
+    pub fn paired_by_workload(&self, variant: usize, figure: &Figure) -> impl Iterator<Item = (&str, &Paired)> {
+        let at = Figure::all(Scope::Workload).position(|own| own.name == figure.name);
+        self.workloads[variant].iter().filter_map(move |(id, figures)| Some((id.as_str(), &figures[at?])))
     }
 
     pub fn challengers(&self) -> impl Iterator<Item = usize> {

@@ -1,6 +1,6 @@
 //! Sums up a study's runs point by point, in memory that does not grow with their number.
 
-use super::{Mean, Requirement, Trial};
+use super::{Finding, Mean, Requirement, Trial};
 use crate::metrics::Figure;
 use crate::model::Notice;
 
@@ -11,6 +11,9 @@ pub struct Digest {
     pub runs: u64,
     pub warnings: Vec<String>,
     pub notes: Vec<String>,
+    /// The runs in which any workload is down, and the gravest of them.
+    pub down_runs: u64,
+    pub worst_down: Option<Trial>,
     pub stuck_runs: u64,
     pub first_stuck: Option<Trial>,
     /// For each requirement, the run that misses it by most.
@@ -29,9 +32,9 @@ pub struct PointDigest {
 }
 
 /// How one requirement fared at one point.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone)]
 pub struct Worst {
-    pub value: Option<f64>,
+    pub finding: Finding,
     pub misses: u64,
 }
 
@@ -43,6 +46,8 @@ impl Digest {
             runs: 0,
             warnings: Vec::new(),
             notes: Vec::new(),
+            down_runs: 0,
+            worst_down: None,
             stuck_runs: 0,
             first_stuck: None,
             worst_misses: vec![None; requirements.len()],
@@ -61,7 +66,7 @@ impl Digest {
         let point = &mut self.points[trial.point];
         if point.runs == 0 {
             point.headlines = vec![Mean::default(); self.headlines.len()];
-            point.requirements = trial.findings.iter().map(|f| Worst { value: f.judged(), misses: 0 }).collect();
+            point.requirements = trial.findings.iter().map(|f| Worst { finding: f.clone(), misses: 0 }).collect();
         }
         self.runs += 1;
         point.runs += 1;
@@ -70,8 +75,8 @@ impl Digest {
         for (at, requirement) in self.requirements.iter().enumerate() {
             let (value, worst) = (trial.findings[at].judged(), &mut point.requirements[at]);
             let is_worse_than = |other| requirement.badness(value) > requirement.badness(other);
-            if is_worse_than(worst.value) {
-                worst.value = value;
+            if is_worse_than(worst.finding.judged()) {
+                worst.finding = trial.findings[at].clone();
             }
             if !requirement.is_met_by(value) {
                 worst.misses += 1;
@@ -82,6 +87,12 @@ impl Digest {
         }
         add_new_kinds(&mut self.warnings, &trial.warnings);
         add_new_kinds(&mut self.notes, &trial.notes);
+        if trial.down.is_some() {
+            self.down_runs += 1;
+            if self.worst_down.as_ref().is_none_or(|known| trial.downtime() > known.downtime()) {
+                self.worst_down = Some(trial.clone());
+            }
+        }
         if !trial.stuck.is_empty() {
             self.stuck_runs += 1;
             self.first_stuck.get_or_insert_with(|| trial.clone());

@@ -2,7 +2,10 @@
 
 pub mod compare;
 mod digest;
+mod finding;
 mod grid;
+mod known;
+mod paired;
 pub mod plan;
 mod requirement;
 mod runner;
@@ -10,8 +13,10 @@ mod statistics;
 pub mod sweep;
 mod trial;
 
-pub use digest::{Digest, PointDigest};
+pub use digest::{Digest, PointDigest, Worst};
+pub use finding::Finding;
 pub use grid::{Axis, Grid};
+pub use paired::Paired;
 pub use requirement::{Requirement, unknown_workloads};
 pub use runner::Study;
 pub use statistics::{Estimate, Mean};

@@ -3,10 +3,12 @@
 use std::fmt;
 use std::str::FromStr;
 
+use super::Finding;
+use super::known::Known;
 use crate::input::{parse_duration, parse_pattern};
-use crate::metrics::{Figure, Figures, Scope, Summary, Unit};
+use crate::metrics::{Figure, Scope, Summary, Unit, WorkloadSummary};
 use crate::model::text::nearest_hint;
-use crate::model::{Error, Object, STREAM_KIND, Scenario, WorkloadPattern};
+use crate::model::{Error, Scenario, WorkloadPattern};
 
 /// Two-letter signs first, so that `<=` is not read as `<`.
 const SIGNS: [&str; 6] = ["<=", ">=", "==", "!=", "<", ">"];
@@ -16,7 +18,6 @@ pub struct Requirement {
     /// All that stands before the sign.
     pub subject: String,
     pub figure: &'static Figure,
-
     workload: Option<WorkloadPattern>,
     sign: &'static str,
     pub bound: f64,
@@ -27,14 +28,12 @@ impl Requirement {
         self.workload.is_some()
     }
 
-    /// The figure as `summary.json` has it.
-    pub fn reported(&self, summary: &Summary) -> Option<f64> {
-        self.figure.of(self.figures(summary)?)
+    pub fn has_wildcard(&self) -> bool {
+        self.workload.as_ref().is_some_and(WorkloadPattern::has_wildcard)
     }
 
-    /// The figure as it is judged: a wait that would never end is infinite.
-    pub fn judged(&self, summary: &Summary) -> Option<f64> {
-        self.figure.judged(self.figures(summary)?)
+    pub fn holds_in(&self, summary: &Summary) -> bool {
+        self.is_met_by(Finding::new(self, summary).judged())
     }
 
     pub fn is_met_by(&self, value: Option<f64>) -> bool {
@@ -58,40 +57,42 @@ impl Requirement {
         })
     }
 
-    fn figures<'a>(&self, summary: &'a Summary) -> Option<&'a Figures> {
-        let Some(wanted) = &self.workload else { return Some(&summary.figures) };
-        let wanted = wanted.clone().or_in(&summary.namespace);
-        let found = summary.workloads.iter().find(|w| wanted.matches(&w.info.namespace, &w.info.kind, &w.info.name));
-        found.map(|workload| &workload.figures)
+    pub(super) fn matches<'a>(&self, summary: &'a Summary) -> impl Iterator<Item = &'a WorkloadSummary> + use<'a> {
+        let wanted = self.workload.clone().map(|own| own.or_in(&summary.namespace));
+        summary.workloads.iter().filter(move |WorkloadSummary { info, .. }| {
+            wanted.as_ref().is_some_and(|wanted| wanted.matches(&info.namespace, &info.kind, &info.name))
+        })
+    }
+
+    /// Refuses a WORKLOAD that stands for nothing in this scenario.
+    pub fn check(&self, scenario: &Scenario) -> Result<(), Error> {
+        let Some(wanted) = self.workload.clone().map(|own| own.or_in(&scenario.namespace)) else { return Ok(()) };
+        let known = Known::all(scenario);
+        let is_match = |own: &&Known<'_>| wanted.matches(&own.rules.namespace, own.kind, own.name);
+        let matches: Vec<_> = known.iter().filter(is_match).collect();
+        if !wanted.has_wildcard() && matches.is_empty() {
+            let ids =
+                known.iter().map(|own| format!("{}/{}/{}", own.rules.namespace, own.kind.to_lowercase(), own.name));
+            return Err(Error::new(format!("there is no workload {wanted}{}", nearest_hint(&wanted.to_string(), ids))));
+        }
+        if !wanted.has_wildcard() || matches.iter().any(|own| !own.is_revision && own.may_have(self.figure)) {
+            return Ok(());
+        }
+        Err(Error::new(if matches.iter().any(|own| !own.is_revision) {
+            format!("no workload that matches {wanted} has the figure {}", self.figure.name)
+        } else if self.workload.as_ref().is_some_and(|own| own.namespace.is_empty()) {
+            format!("no workload matches {wanted}. For every namespace, write */{}/{}", wanted.kind, wanted.name)
+        } else {
+            format!("no workload matches {wanted}")
+        }))
     }
 }
 
-/// Refuses a requirement on a workload that the scenario never has, before anything runs.
+/// `Requirement::check` for `--require`, before anything runs.
 pub fn unknown_workloads(requirements: &[Requirement], scenario: &Scenario) -> Result<(), Error> {
-    if !requirements.iter().any(Requirement::is_of_workload) {
-        return Ok(());
-    }
-    let objects = scenario.all_objects().filter_map(|object| match object {
-        Object::Workload(w) => Some([&*w.id.namespace, w.id.kind.as_str(), &*w.id.name]),
-        Object::Pod(pod) => pod
-            .history
-            .as_ref()?
-            .owner
-            .as_ref()
-            .map(|owner| [&*pod.template.rules.namespace, &*owner.kind, &*owner.name]),
-        _ => None,
-    });
-    let streams = scenario.arrivals.iter().map(|s| [&*s.template.rules.namespace, STREAM_KIND, &*s.name]);
-    let known: Vec<[&str; 3]> = objects.chain(streams).collect();
-    for requirement in requirements {
-        let Some(wanted) = requirement.workload.clone().map(|own| own.or_in(&scenario.namespace)) else { continue };
-        if !known.iter().any(|[namespace, kind, name]| wanted.matches(namespace, kind, name)) {
-            let ids = known.iter().map(|[namespace, kind, name]| format!("{namespace}/{}/{name}", kind.to_lowercase()));
-            let hint = if wanted.has_wildcard() { String::new() } else { nearest_hint(&wanted.to_string(), ids) };
-            return Err(Error::new(format!("--require {requirement}: there is no workload {wanted}{hint}")));
-        }
-    }
-    Ok(())
+    let check =
+        |own: &Requirement| own.check(scenario).map_err(|cause| Error::new(format!("--require {own}: {cause}")));
+    requirements.iter().try_for_each(check)
 }
 
 impl FromStr for Requirement {

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Requirement;
+use super::{Finding, Requirement};
 use crate::metrics::{Figure, Scope, Summary, split_notices};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -26,21 +26,9 @@ pub struct Trial {
     pub notes: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub stuck: Vec<String>,
-}
-
-/// A requirement's figure.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub struct Finding {
-    pub reported: Option<f64>,
-    /// Apart from `infinite`, since JSON has no such number.
-    judged: Option<f64>,
-    infinite: bool,
-}
-
-impl Finding {
-    pub fn judged(&self) -> Option<f64> {
-        if self.infinite { Some(f64::INFINITY) } else { self.judged }
-    }
+    /// The workload whose downtime is the gravest.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub down: Option<String>,
 }
 
 /// A run that is stuck in many ways is told by its first few.
@@ -48,10 +36,6 @@ const MOST_STUCK: usize = 3;
 
 impl Trial {
     pub fn new(point: usize, summary: &Summary, requirements: &[Requirement]) -> Trial {
-        let finding = |requirement: &Requirement| {
-            let (reported, judged) = (requirement.reported(summary), requirement.judged(summary));
-            Finding { reported, judged: judged.filter(|v| v.is_finite()), infinite: judged == Some(f64::INFINITY) }
-        };
         let (warnings, notes) = split_notices(&summary.outcome.notices);
         Trial {
             point,
@@ -59,16 +43,23 @@ impl Trial {
             spread: summary.spread.as_str().into(),
             end_reason: summary.end_reason().into(),
             figures: Figure::all(Scope::Run).map(|figure| figure.of(&summary.figures)).collect(),
-            findings: requirements.iter().map(finding).collect(),
+            findings: requirements.iter().map(|requirement| Finding::new(requirement, summary)).collect(),
             extended_to: None,
             warnings,
             notes,
             stuck: summary.outcome.stuck.iter().take(MOST_STUCK).cloned().collect(),
+            down: summary.down().first().map(|workload| workload.id()),
         }
     }
 
     pub fn figure(&self, figure: &Figure) -> Option<f64> {
         Figure::all(Scope::Run).zip(&self.figures).find(|(known, _)| std::ptr::eq(*known, figure)).and_then(|(_, v)| *v)
+    }
+
+    /// The workloads that are down for good, and the longest downtime.
+    pub fn downtime(&self) -> [f64; 2] {
+        ["down_for_good", "seconds_down"]
+            .map(|name| Figure::named(Scope::Run, name).and_then(|own| self.figure(own)).unwrap_or(0.0))
     }
 
     pub fn meets(&self, requirements: &[Requirement]) -> bool {

@@ -27,5 +27,6 @@ mod scenarios;
 mod studies;
 mod support;
 mod upgrades;
+mod verdicts;
 mod volumes;
 mod warnings;

@@ -279,7 +279,7 @@ fn stored_results_open_and_keep_their_columns() {
         let rows = sandbox.table(&format!("again/{table}"));
         assert_eq!(rows.iter().map(|row| &row[column]).collect::<Vec<_>>(), cells, "{command}");
         let old = fs::read_to_string(folder.join(table)).unwrap();
-        assert!(old.lines().next().unwrap().split(',').all(|name| rows[0].0.contains_key(name)), "{command}");
+        assert!(sandbox.read(&format!("again/{table}")).starts_with(old.lines().next().unwrap()), "{command}");
     }
 }
 

@@ -33,7 +33,7 @@ fn a_workloads_figures_are_exact() {
         "max_skew": 2, "final_skew": 0, "mean_skew": 42.0 / 36.0, "seconds_over_max_skew": 21.0,
         "min_running": 6, "seconds_with_empty_zone": 33.0, "max_zone_share": 1.0 / 3.0,
         "scale_up_s": {"to_50": 12.0, "to_90": 33.0, "to_100": 33.0},
-        "seconds_down": 0.0, "min_available_share": 1.0, "missing_pod_seconds": 114.0,
+        "seconds_down": 0.0, "min_available_share": 1.0, "missing_pod_seconds": 114.0, "down_for_good": 0,
     });
     assert_eq!(run_scenario(&slow_zone(), &[]).figures("web"), &wanted);
 }

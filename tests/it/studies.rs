@@ -27,7 +27,8 @@ fn zonesim(sandbox: &Sandbox, line: &str) -> Done {
 fn assert_agrees(row: &Row, summary: &Value) {
     for column in row.0.keys().filter(|column| !["spread", "end_reason"].contains(&column.as_str())) {
         let figure = summary.pointer(&format!("/{}", column.replace('.', "/"))).unwrap();
-        assert_eq!(row.number(column), figure.as_f64(), "{column} in {row:?}");
+        let length = figure.as_array().map(|list| list.len() as f64);
+        assert_eq!(row.number(column), figure.as_f64().or(length), "{column} in {row:?}");
     }
 }
 
@@ -62,10 +63,13 @@ fn compare_says_what_strict_bought_and_what_it_cost() {
         &done.stdout,
         &["Against lenient, strict lowers peak skew (2 → 1)", "time to all running (33 s → 45 s)"],
     );
-    assert_has(&done.stdout, &["4 seeds cannot tell \"anyway\" from lenient"]);
+    assert_has(&done.stdout, &["\"anyway\" and lenient are the same on all 4 seeds"]);
     let strict = &sandbox.json("study/compare.json")["variants"][0];
     assert_eq!(strict["differences"]["max_skew"], json!({"mean": -1.0, "interval": [-1.0, -1.0]}));
-    assert_has(&zonesim(&sandbox, "compare input.yaml --seeds 1").exits(0).stdout, &["One seed cannot tell"]);
+    assert_has(
+        &zonesim(&sandbox, "compare input.yaml --seeds 1").exits(0).stdout,
+        &["On one seed, any difference may be luck"],
+    );
 }
 
 #[test]
@@ -73,7 +77,7 @@ fn compare_varies_anything() {
     let sandbox = Sandbox::with_scenario(&slow_zone());
     let done =
         zonesim(&sandbox, "compare input.yaml --vary elastic.creationTime=12s,3s --seeds 2 --out study").exits(0);
-    assert_has(&done.stdout, &["elastic.creationTime=3s lowers mean pending time (19 s → 13 s)"]);
+    assert_has(&done.stdout, &["elastic.creationTime=3s raises time over", "lowers mean pending time (19 s → 13 s)"]);
     assert_eq!(tally(&sandbox.table("study/runs.csv"), "elastic.creationTime"), [("12s", 2), ("3s", 2)]);
 }
 
@@ -82,8 +86,7 @@ fn compare_names_a_difference_that_its_table_does_not_hold() {
     let sandbox =
         Sandbox::with_scenario(&format!("nodeGroups: [{{name: g}}]\nmanifests: [{}]", spread_deployment("web", 3)));
     let done = zonesim(&sandbox, "compare input.yaml --seeds 2 --vary nodeGroups.g.nodesPerZone=1,2").exits(0);
-    assert_has(&done.stdout, &["by skew, pending time or cost", "It does differ in nodes.peak (+3)"]);
-    assert!(!zonesim(&sandbox, "compare input.yaml --seeds 2 --vary name=a,b").exits(0).stdout.contains("does differ"));
+    assert_has(&done.stdout, &["nodesPerZone=2 changes nodes.peak (+3)"]);
 }
 
 #[test]

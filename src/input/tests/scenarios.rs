@@ -66,7 +66,11 @@ fn the_built_in_cluster_is_used_only_without_capacity_and_can_be_sized() {
 
 #[test]
 fn guesses_are_listed_as_assumptions() {
-    let assumed = |fields| resolve(&format!("{SCENARIO}elastic: {{zones: [a], retryDelay: 1s, {fields}}}")).assumptions;
+    let assumed = |fields| {
+        let mut all = resolve(&format!("{SCENARIO}elastic: {{zones: [a], retryDelay: 1s, {fields}}}")).assumptions;
+        assert!(all.pop().unwrap().contains("strict gate"));
+        all
+    };
     assert_eq!(
         assumed(""),
         ["elastic.creationTime is not set: a lognormal time with a p50 of 20s and a p99 of 60s is assumed."]

@@ -2,20 +2,18 @@
 
 use serde_json::{Map, Value, json};
 
-use super::study::{self, Replay, mean_cell, telling_figures};
+use super::study::{self, Replay, mean_cell, signed, telling_figures};
 use super::timeline::{Timeline, wait_chart, wait_line, waits_by_cause};
-use super::{closing, flag_warnings, opening, run};
-use crate::metrics::{Figure, Scope};
+use super::verdict::Verdict;
+use super::workloads::{most_skewed, shortfall};
+use super::{closing, flag_warnings, opening};
+use crate::metrics::Figure;
 use crate::output::chart::{Chart, Lines};
 use crate::output::document::{Block, Document};
 use crate::output::provenance::Provenance;
-use crate::output::words::{self, NONE, amount, counted, number};
+use crate::output::words::{self, NONE, counted, number};
 use crate::study::compare::Comparison;
 use crate::study::{Estimate, Grid};
-
-/// The figures that the answer speaks of. The table has the rest.
-const SPOKEN: [&str; 6] =
-    ["max_skew", "seconds_over_max_skew", "pending_s.mean", "scale_up_s.to_100", "pods.pending", "cost.total"];
 
 pub struct View<'a> {
     pub comparison: &'a Comparison,
@@ -47,7 +45,7 @@ impl View<'_> {
         let Comparison { variants, baseline, digest, .. } = self.comparison;
         let variant = |index: usize| {
             let difference =
-                |(_, f): (_, &Figure)| (f.name.into(), json!(self.comparison.difference(index, f).estimate()));
+                |(_, f): (_, &Figure)| (f.name.into(), json!(self.comparison.paired(index, f).difference.estimate()));
             let mut entry = Map::from_iter([("name".into(), variants[index].name.clone().into())]);
             entry.extend(study::point_json(self.grid, index, &digest.points[index]));
             entry.insert("differences".into(), Value::Object(Figure::headlines().map(difference).collect()));
@@ -70,63 +68,19 @@ impl View<'_> {
         let subject = if paths.is_empty() { "spread modes".into() } else { words::list(&paths, 4) };
         let mut doc =
             opening(self.provenance, &format!("{subject} compared on {}", study::seeds(self.provenance, self.seeds())));
-        if self.seeds() == 1 {
-            doc.push(Block::Answer("One seed cannot tell a difference from luck. Raise --seeds.".into()));
-        } else {
-            self.comparison.challengers().for_each(|variant| doc.push(Block::Answer(self.verdict(variant))));
+        for variant in self.comparison.challengers() {
+            doc.push(Block::Answer(Verdict { comparison: self.comparison, variant, seeds: self.seeds() }.text()));
         }
+        if self.seeds() == 1 {
+            doc.text("On one seed, any difference may be luck. Raise --seeds.");
+        }
+        study::downtime(&self.comparison.digest, self.grid)
+            .into_iter()
+            .for_each(|text| doc.text(words::capitalized(&text)));
         if paths.is_empty() && self.comparison.variants.iter().all(|variant| variant.scenario.elastic.is_none()) {
             doc.text("The strict gate waits only for elastic instances, and this scenario has no `elastic` capacity.");
         }
         doc
-    }
-
-    fn verdict(&self, variant: usize) -> String {
-        let Comparison { variants, baseline, digest, .. } = self.comparison;
-        let (ours, theirs) = (&variants[variant].label, &variants[*baseline].label);
-        let (mut spoken, mut others, mut any_differs) = ([Vec::new(), Vec::new()], [Vec::new(), Vec::new()], false);
-        for (at, label, figure) in telling_figures(digest) {
-            let (new, old) = (digest.points[variant].headlines[at], digest.points[*baseline].headlines[at]);
-            let difference = self.comparison.difference(variant, figure).estimate();
-            any_differs |= difference.map_or(new.missing != old.missing, |d| d.interval != Some([0.0, 0.0]));
-            let is_worse = match difference {
-                Some(difference) if difference.is_clear() => difference.mean > 0.0,
-                // A scale-up that never finishes is worse than any that does.
-                None if figure.name.starts_with("scale_up") && new.missing != old.missing => new.missing > old.missing,
-                _ => continue,
-            };
-            let (label, new, old) =
-                (label[..1].to_lowercase() + &label[1..], mean_cell(figure, &new), mean_cell(figure, &old));
-            let lists = if SPOKEN.contains(&figure.name) { &mut spoken } else { &mut others };
-            lists[usize::from(is_worse)].push(format!("{label} ({old} → {new})"));
-        }
-        let [bought, cost] =
-            [0, 1].map(|side| words::list(if spoken[side].is_empty() { &others[side] } else { &spoken[side] }, 6));
-        let seeds = counted(self.seeds(), "seed");
-        match (bought.is_empty(), cost.is_empty()) {
-            (true, true) => {
-                let why = if any_differs { "any difference may be luck" } else { "these are the same on every seed" };
-                format!(
-                    "{seeds} cannot tell {ours} from {theirs} by skew, pending time or cost: {why}.{}",
-                    self.other_differences(variant)
-                )
-            }
-            (false, true) => format!("Against {theirs}, {ours} lowers {bought}, at no cost that {seeds} can show."),
-            (true, false) => format!("Against {theirs}, {ours} raises {cost}, for no gain that {seeds} can show."),
-            (false, false) => format!("Against {theirs}, {ours} lowers {bought}. In return it raises {cost}."),
-        }
-    }
-
-    /// A sentence on the figures outside the table that clearly differ, if any do.
-    fn other_differences(&self, variant: usize) -> String {
-        let clear = Figure::all(Scope::Run).filter_map(|figure| {
-            let mean = self.comparison.difference(variant, figure).estimate().filter(Estimate::is_clear)?.mean;
-            Some(format!("{} ({})", figure.name, signed(figure, mean)))
-        });
-        match words::list(&clear.collect::<Vec<_>>(), 4) {
-            none if none.is_empty() => none,
-            figures => format!(" It does differ in {figures}."),
-        }
     }
 
     fn means(&self, doc: &mut Document) {
@@ -154,7 +108,9 @@ impl View<'_> {
         let Comparison { variants, baseline, digest, .. } = self.comparison;
         let figures = telling_figures(digest);
         let cell = |variant, figure: &Figure| {
-            let Some(difference) = self.comparison.difference(variant, figure).estimate() else { return NONE.into() };
+            let Some(difference) = self.comparison.paired(variant, figure).difference.estimate() else {
+                return NONE.into();
+            };
             let mean = signed(figure, difference.mean);
             match difference {
                 Estimate { interval: Some([0.0, 0.0]), .. } => "same".into(),
@@ -200,8 +156,19 @@ impl View<'_> {
         let runs = || variants.iter().map(|variant| variant.name.as_str()).zip(examples).enumerate();
         doc.heading(format!("Side by side, on seed {}", summary.seed));
 
+        // The workload that any variant serves worst.
+        let workloads = examples.iter().flat_map(|(summary, _)| &summary.workloads);
+        if let Some((_, worst)) = workloads.rev().filter_map(|w| Some((shortfall(w)?, w))).max_by(|a, b| a.0.cmp(&b.0))
+        {
+            let serving = runs().filter_map(|(_, (name, (summary, plots)))| {
+                let index = summary.workloads.iter().position(|other| other.id() == worst.id())?;
+                timeline.serving(format!("{name}: {}", worst.id()), plots, index)
+            });
+            push_on_one_scale(doc, serving.collect());
+        }
+
         // The workload that the baseline spreads worst. Its index may differ from variant to variant.
-        let focus = run::most_skewed(summary).first().map(|&index| &summary.workloads[index]);
+        let focus = most_skewed(summary).first().map(|&index| &summary.workloads[index]);
         let index_in = |other: &crate::metrics::Summary| {
             other.workloads.iter().position(|w| Some(w.id()) == focus.map(|f| f.id()))
         };
@@ -215,7 +182,7 @@ impl View<'_> {
             Some(timeline.line(name, style, &plots.workloads.get(index_in(summary)?)?.skew))
         });
         let skew = focus.map(|w| timeline.skew(format!("Skew of {whose}"), skews.collect(), w.info.zone_max_skew));
-        let waits = runs().map(|(style, (name, (summary, plots)))| wait_line(name, style, summary, plots, 0));
+        let waits = runs().map(|(style, (name, (_, plots)))| wait_line(name, style, plots, 0));
         let waits =
             (summary.figures.pods.submitted > 0).then(|| wait_chart("Pending time".into(), waits.collect(), 0.0));
         doc.charts(skew.into_iter().chain(waits).map(Chart::Lines).collect());
@@ -227,10 +194,6 @@ impl View<'_> {
         });
         doc.charts(causes.collect());
     }
-}
-
-fn signed(figure: &Figure, difference: f64) -> String {
-    format!("{}{}", if difference > 0.0 { "+" } else { "" }, amount(figure.unit, Some(difference)))
 }
 
 fn push_on_one_scale(doc: &mut Document, charts: Vec<Lines>) {

@@ -3,23 +3,25 @@
 pub mod compare;
 pub mod plan;
 pub mod run;
+mod story;
 mod study;
 pub mod sweep;
 mod timeline;
+mod verdict;
+mod workloads;
 
 use super::document::{Block, Document};
 use super::provenance::Provenance;
 use super::words;
 use crate::metrics::split_notices;
 use crate::model::Notice;
-use crate::study::Requirement;
+use crate::study::{Finding, Requirement};
 
-const ASSUMPTIONS: [&str; 5] = [
+const ASSUMPTIONS: [&str; 4] = [
     "Controllers react at once, and there is no back-off.",
     "A waiting pod is tried again at once on any event that can help it, so priority always wins what a real queue \
      leaves to a race.",
     "Placing a pod takes no time unless scheduler.cycleTime is set.",
-    "The formula of the strict gate is inferred from Alibaba Cloud's documented example. No formula is published.",
     "Pods that never ran count in the pending time with their wait so far, so it is a lower bound when there are any.",
 ];
 
@@ -58,12 +60,28 @@ fn strings<const N: usize>(texts: [&str; N]) -> Vec<String> {
     texts.map(String::from).into()
 }
 
-/// What a requirement's figure came to.
-fn finding(requirement: &Requirement, value: Option<f64>) -> String {
-    let why = match value {
-        None => ", which meets no condition",
-        Some(f64::INFINITY) => ", as some pods would wait for ever",
-        Some(_) => "",
-    };
-    format!("{} is {}{why}", requirement.subject, words::judged(value))
+/// What a requirement's figure came to, and in which workload.
+fn finding(requirement: &Requirement, finding: &Finding) -> String {
+    let (name, value) = (requirement.figure.name, finding.judged());
+    let matched = finding.workload.as_ref().filter(|_| requirement.has_wildcard());
+    let blamed = finding.workload.as_deref().filter(|_| !requirement.is_of_workload());
+    let subject = matched.map_or(requirement.subject.clone(), |workload| format!("{workload}.{name}"));
+    let who = blamed.unwrap_or(if requirement.is_of_workload() { "it" } else { "a workload" });
+    let mut text = format!("{subject} is {}", words::judged(value));
+    match value {
+        Some(f64::INFINITY) if name == "seconds_down" => text += &format!(", as {who} is down for good"),
+        Some(f64::INFINITY) => {
+            text +=
+                &format!(", as some pods{} would wait for ever", blamed.map_or(String::new(), |w| format!(" of {w}")));
+        }
+        _ => {
+            text.extend(blamed.map(|workload| format!(" (worst in {workload})")));
+            text.extend(value.is_none().then_some(", which meets no condition"));
+        }
+    }
+    match finding.other_misses {
+        _ if matched.is_none() => text,
+        0 => format!("{text} (the worst match)"),
+        others => format!("{text} (the worst of {} that miss)", words::count(others.saturating_add(1))),
+    }
 }

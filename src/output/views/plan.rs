@@ -2,14 +2,14 @@
 
 use serde_json::{Value, json};
 
-use super::study::{self, Replay, varied_value, with_unit, worst_cell};
-use super::{closing, flag_warnings, opening};
+use super::study::{self, GRAVE, Replay, mean_cell, telling_figures, varied_value, with_unit, worst_cell};
+use super::{closing, finding, flag_warnings, opening};
 use crate::output::chart::{Chart, Line, Lines, Style};
 use crate::output::document::{Block, Document};
 use crate::output::provenance::Provenance;
-use crate::output::words::{self, counted};
+use crate::output::words::{self, count, counted};
 use crate::study::plan::Plan;
-use crate::study::{Digest, PointDigest};
+use crate::study::{Digest, PointDigest, Requirement, Worst};
 
 pub struct View<'a> {
     pub plan: &'a Plan,
@@ -37,7 +37,16 @@ impl View<'_> {
 
     pub fn json(&self) -> Value {
         let tried = self.plan.digest.points.iter().enumerate().map(|(index, point)| {
-            json!({"value": varied_value(&self.value(index)), "runs": point.runs, "misses": point.misses})
+            let failed = self.failures(point).map(|(requirement, worst)| {
+                json!({"condition": requirement, "misses": worst.misses, "workload": worst.finding.workload})
+            });
+            json!({
+                "value": varied_value(&self.value(index)),
+                "runs": point.runs,
+                "misses": point.misses,
+                "failed": failed.collect::<Vec<_>>(),
+                "figures": study::means_json(point),
+            })
         });
         json!({
             "value": self.plan.answer.map(|index| varied_value(&self.value(index))),
@@ -52,6 +61,49 @@ impl View<'_> {
         self.plan.span.value(self.plan.steps[point])
     }
 
+    fn failures<'p>(&'p self, point: &'p PointDigest) -> impl Iterator<Item = (&'p Requirement, &'p Worst)> {
+        self.plan.digest.requirements.iter().zip(&point.requirements).filter(|(_, worst)| worst.misses > 0)
+    }
+
+    /// The value just below the answer or, without an answer, the highest.
+    fn nearest_failure(&self) -> Option<usize> {
+        self.plan.answer.unwrap_or(self.plan.steps.len()).checked_sub(1)
+    }
+
+    /// Of the runs at one value.
+    fn digest_at(&self, point: usize) -> Digest {
+        let trials: Vec<_> = self.plan.trials.iter().filter(|trial| trial.point == point).cloned().collect();
+        Digest::of(self.plan.steps.len(), &self.plan.digest.requirements, &trials)
+    }
+
+    fn what_fails(&self, at: usize) -> String {
+        let point = &self.plan.digest.points[at];
+        let sentence = |(requirement, worst): (&Requirement, &Worst)| {
+            let (misses, seeds) = (count(worst.misses), counted(point.runs, "seed"));
+            format!(
+                " At {}, {requirement} fails on {misses} of {seeds}: {}.",
+                self.value(at),
+                finding(requirement, &worst.finding)
+            )
+        };
+        self.failures(point).map(sentence).collect()
+    }
+
+    /// The conditions may ask for too little.
+    fn unasked_trouble(&self, point: usize) -> Option<String> {
+        let there = self.digest_at(point);
+        let is_unasked = |name: &str| there.requirements.iter().all(|own| own.subject != name);
+        let downtime = study::downtime(&there, &self.plan.grid).filter(|_| is_unasked("seconds_down"));
+        downtime.or_else(|| {
+            let first = there.first_stuck.as_ref().filter(|_| is_unasked("stuck"))?.stuck.first()?;
+            Some(format!(
+                "something is stuck in {} of {}. {first}",
+                count(there.stuck_runs),
+                counted(there.runs, "run")
+            ))
+        })
+    }
+
     fn answer(&self) -> Document {
         let Plan { span, answer, digest, .. } = self.plan;
         let mut doc = opening(self.provenance, &format!("a plan for {span}"));
@@ -59,10 +111,16 @@ impl View<'_> {
         let goal = format!("meets {} on {}", words::list(&needs, 8), study::seeds(self.provenance, self.seeds));
         let untried = self.plan.untried();
         let tried = if untried > 0 { " tried" } else { "" };
-        doc.push(Block::Answer(match answer {
+        let verdict = match answer {
             Some(point) => format!("{}={} is the lowest value{tried} that {goal}.", span.path, self.value(*point)),
             None => format!("No value{tried} from {} to {} {goal}.", span.value(span.low), span.value(span.high)),
-        }));
+        };
+        doc.push(Block::Answer(
+            verdict + &self.nearest_failure().map(|point| self.what_fails(point)).unwrap_or_default(),
+        ));
+        if let Some(trouble) = answer.and_then(|point| self.unasked_trouble(point)) {
+            doc.text(format!("⚠ It passes, but {trouble}"));
+        }
         let mut caveats = vec![match (untried, answer) {
             (0, Some(0)) => "It is the low end of the span, so a lower value may do too.".into(),
             (0, Some(_)) => "Every lower value was tried, and fails.".into(),
@@ -96,17 +154,27 @@ impl View<'_> {
         let Plan { span, answer, digest, .. } = self.plan;
         let mut header = vec![span.path.clone(), "Verdict".into(), "Seeds run".into(), "Missed".into()];
         header.extend(digest.requirements.iter().map(|requirement| format!("Worst {}", requirement.subject)));
+        let mut outages = telling_figures(digest);
+        outages.retain(|&(at, _, figure)| {
+            let cell = |point: &PointDigest| mean_cell(figure, &point.headlines[at]);
+            let varies = digest.points.windows(2).any(|pair| cell(&pair[0]) != cell(&pair[1]));
+            (figure.name == "seconds_down" || varies && GRAVE.contains(&figure.name))
+                && digest.requirements.iter().all(|own| own.subject != figure.name)
+        });
+        header.extend(outages.iter().map(|(_, label, _)| (*label).into()));
         let row = |(index, point): (usize, &PointDigest)| {
+            let failed: Vec<_> = self.failures(point).map(|(requirement, _)| requirement.figure.name.into()).collect();
             let verdict = match point.misses {
-                0 if *answer == Some(index) => "the answer",
-                0 => "passes",
-                _ => "fails",
+                0 if *answer == Some(index) => "the answer".into(),
+                0 => "passes".into(),
+                _ if digest.requirements.len() == 1 => "fails".into(),
+                _ => format!("fails {}", words::list(&failed, 2)),
             };
-            let worst =
-                point.requirements.iter().zip(&digest.requirements).map(|(w, r)| worst_cell(w.value, r.figure.unit));
-            [self.value(index), verdict.into(), point.runs.to_string(), point.misses.to_string()]
+            let worst = point.requirements.iter().zip(&digest.requirements);
+            [self.value(index), verdict, point.runs.to_string(), point.misses.to_string()]
                 .into_iter()
-                .chain(worst)
+                .chain(worst.map(|(worst, own)| worst_cell(worst.finding.judged(), own.figure.unit)))
+                .chain(outages.iter().map(|&(at, _, figure)| mean_cell(figure, &point.headlines[at])))
                 .collect()
         };
         let hidden = digest.points.len().saturating_sub(most);
@@ -118,12 +186,9 @@ impl View<'_> {
         doc.table(2, header, digest.points.iter().enumerate().skip(hidden).map(row));
     }
 
-    /// Why the value just below the answer will not do or, without an answer, the highest.
     fn nearest_miss(&self, doc: &mut Document, replay: Replay<'_>) {
-        let Plan { answer, digest, grid, trials, .. } = self.plan;
-        let Some(point) = answer.unwrap_or(digest.points.len()).checked_sub(1) else { return };
-        let trials: Vec<_> = trials.iter().filter(|trial| trial.point == point).cloned().collect();
-        let there = Digest::of(digest.points.len(), &digest.requirements, &trials);
+        let Some(point) = self.nearest_failure() else { return };
+        let (there, grid) = (self.digest_at(point), &self.plan.grid);
         doc.heading(format!("Why not {}", self.value(point)));
         for (at, trial) in there.worst_misses.iter().enumerate().filter_map(|(at, t)| Some((at, t.as_ref()?))) {
             study::miss(doc, &there, at, trial, grid, replay);
@@ -135,8 +200,9 @@ impl View<'_> {
         let Plan { span, steps, answer, digest, .. } = self.plan;
         let requirement = &digest.requirements[at];
         let x = |point: usize| span.number(steps[point]).parse().unwrap_or(0.0);
-        let worst =
-            |(index, point): (usize, &PointDigest)| (x(index), point.requirements[at].value.unwrap_or(f64::INFINITY));
+        let worst = |(index, point): (usize, &PointDigest)| {
+            (x(index), point.requirements[at].finding.judged().unwrap_or(f64::INFINITY))
+        };
         // The high end is left out when it would squeeze all the rest into a corner.
         let shown = answer.filter(|&point| x(steps.len() - 1) - x(0) > 4.0 * (x(point) - x(0) + 1.0));
         let points =

@@ -1,24 +1,28 @@
-//! One run: where the pods went, how long they waited, and why some still do.
+//! One run: what went down, where the pods went, how long they waited, and why some still do.
 
 use std::cmp::Reverse;
 
 use super::timeline::{Timeline, waits_by_cause};
-use super::{closing, flag_warnings, opening, strings};
-use crate::metrics::{Figure, Figures, Plots, Reason, Scope, Summary, Unit, WorkloadSummary};
-use crate::model::{Event, Phase, Time};
+use super::workloads::{self, MOST_ZONES, excess_skew, least_available, most_skewed};
+use super::{closing, flag_warnings, opening, story};
+use crate::metrics::{Figure, Plots, Reason, Scope, Summary, Unit, WorkloadSummary};
+use crate::model::{Event, Phase, SpreadMode, Time};
 use crate::output::chart::Chart;
 use crate::output::document::{Block, Document};
 use crate::output::provenance::Provenance;
-use crate::output::words::{self, NONE, amount, count, counted, seconds};
+use crate::output::words::{self, amount, count, counted, seconds};
 use crate::sim::EndReason;
+use crate::study::Finding;
 
-const MOST_ZONES: usize = 8;
 const MOST_WORKLOADS_DRAWN: usize = 6;
 
 /// `replay` is the command line that runs it again.
-pub fn brief(summary: &Summary, provenance: &Provenance, replay: &str) -> Document {
-    let mut doc = answer(summary, provenance);
-    workloads(&mut doc, summary, 10);
+pub fn brief(summary: &Summary, events: &[Event], provenance: &Provenance, replay: &str) -> Document {
+    let mut doc = answer(summary, events, provenance);
+    workloads::down_table(&mut doc, summary, 20);
+    // Where only some went down, the room goes to those that have not been named.
+    let down = Some(summary.down().len()).filter(|_| summary.workloads.len() > 10).unwrap_or(0);
+    workloads::table(&mut doc, summary, down, if down > 0 { 5 } else { 10 });
     facts(&mut doc, summary);
     troubles(&mut doc, summary, 8);
     requirements(&mut doc, summary, provenance, replay);
@@ -32,24 +36,52 @@ pub fn report(
     provenance: &Provenance,
     replay: &str,
 ) -> Document {
-    let mut doc = answer(summary, provenance);
+    let mut doc = answer(summary, events, provenance);
     flag_warnings(&mut doc, provenance, &summary.outcome.notices);
     facts(&mut doc, summary);
     requirements(&mut doc, summary, provenance, replay);
+    workloads::down_table(&mut doc, summary, 500);
+    let timeline = plots.map(|plots| (plots, Timeline::new(summary.outcome.end, std::iter::once(plots), events)));
+    timeline.iter().for_each(|(plots, timeline)| serving_charts(&mut doc, summary, plots, timeline));
     troubles(&mut doc, summary, 30);
-    if let Some(plots) = plots {
-        charts(&mut doc, summary, plots, events);
-    }
+    timeline.iter().for_each(|(plots, timeline)| charts(&mut doc, summary, plots, timeline));
     if !summary.workloads.is_empty() {
         doc.heading("Workloads");
-        workloads(&mut doc, summary, 500);
+        workloads::table(&mut doc, summary, 0, 500);
     }
     closing(&mut doc, provenance, &summary.outcome.notices);
     doc
 }
 
-fn charts(doc: &mut Document, summary: &Summary, plots: &Plots, events: &[Event]) {
-    let timeline = Timeline::new(summary.outcome.end, std::iter::once(plots), events);
+fn serving_charts(doc: &mut Document, summary: &Summary, plots: &Plots, timeline: &Timeline<'_>) {
+    // Workloads that fared just alike share a chart.
+    let (mut groups, mut are_all_drawn) = (Vec::<(usize, u64)>::new(), true);
+    let steps = |index: usize| {
+        plots.workloads.get(index).map(|own| [&own.wanted, &own.serving].map(|series| Vec::from_iter(series.steps())))
+    };
+    for index in least_available(summary) {
+        let own = steps(index);
+        match groups.iter().position(|(first, _)| steps(*first) == own) {
+            Some(at) => groups[at].1 += 1,
+            None if groups.len() < MOST_WORKLOADS_DRAWN => groups.push((index, 0)),
+            None => are_all_drawn = false,
+        }
+    }
+    if !groups.is_empty() {
+        doc.heading(match are_all_drawn {
+            true => "Wanted and serving pods",
+            false => "Wanted and serving pods, of the workloads that most need a look",
+        });
+        let chart = |&(index, others): &(usize, u64)| {
+            let alike = if others > 0 { format!(", and {} more alike", count(others)) } else { String::new() };
+            timeline.serving(format!("{}{alike}", summary.workloads[index].id()), plots, index).map(Chart::Lines)
+        };
+        doc.charts(groups.iter().filter_map(chart).collect());
+        timeline.explain_marks(doc);
+    }
+}
+
+fn charts(doc: &mut Document, summary: &Summary, plots: &Plots, timeline: &Timeline<'_>) {
     let drawn: Vec<usize> = most_skewed(summary).into_iter().take(MOST_WORKLOADS_DRAWN).collect();
     let of_workload = |&index: &usize| {
         let (workload, own) = (&summary.workloads[index], plots.workloads.get(index)?);
@@ -81,23 +113,26 @@ fn charts(doc: &mut Document, summary: &Summary, plots: &Plots, events: &[Event]
     }
 }
 
-/// Indexes of the workloads that have zones and had pods, by how far their skew went past what they allow.
-pub(super) fn most_skewed(summary: &Summary) -> Vec<usize> {
-    let has_spread = |w: &WorkloadSummary| {
-        w.figures.pods.submitted > 0 && (!w.zones.is_empty() || w.figures.spread.max_zone_share.is_some())
-    };
-    let mut order: Vec<usize> = (0..summary.workloads.len()).filter(|&at| has_spread(&summary.workloads[at])).collect();
-    order.sort_by_cached_key(|&index| {
-        let workload = &summary.workloads[index];
-        let Figures { spread, pods, .. } = workload.figures;
-        Reverse((excess_skew(workload), spread.over_max_skew, spread.max_skew, pods.submitted))
-    });
-    order
+fn answer(summary: &Summary, events: &[Event], provenance: &Provenance) -> Document {
+    let mut doc = opening(
+        provenance,
+        &match summary.has_elastic || summary.spread != SpreadMode::Lenient {
+            true => format!("{} spread, seed {}", summary.spread.as_str(), summary.seed),
+            false => format!("seed {}", summary.seed),
+        },
+    );
+    match story::tell(summary, events) {
+        Some(story) => {
+            doc.push(Block::Answer(story));
+            doc.text(final_state(summary));
+        }
+        None => doc.push(Block::Answer(final_state(summary))),
+    }
+    doc
 }
 
-fn answer(summary: &Summary, provenance: &Provenance) -> Document {
-    let mut doc = opening(provenance, &format!("{} spread, seed {}", summary.spread.as_str(), summary.seed));
-    let (pods, end) = (summary.figures.pods, rounded(summary.outcome.end));
+fn final_state(summary: &Summary) -> String {
+    let (pods, end) = (summary.figures.pods, words::duration(summary.outcome.end));
     let when = match summary.outcome.end_reason {
         EndReason::Until => format!("After {end}"),
         EndReason::Settled => format!("Settled after {end}"),
@@ -122,65 +157,7 @@ fn answer(summary: &Summary, provenance: &Provenance) -> Document {
         Some(_) => answer.push_str(" Zone skew stayed within maxSkew."),
         None => {}
     }
-    doc.push(Block::Answer(answer));
-    doc
-}
-
-fn rounded(time: Time) -> Time {
-    let step = if time < Time::from_seconds(60) { 1000 } else { Time::MICROS_PER_SECOND };
-    Time(time.0.saturating_add(step / 2) / step * step)
-}
-
-fn excess_skew(workload: &WorkloadSummary) -> u32 {
-    let allowed = workload.info.zone_max_skew.unwrap_or(u32::MAX);
-    workload.figures.spread.max_skew.unwrap_or(0).saturating_sub(allowed)
-}
-
-/// Indexes into the summary's workloads: those that most need looking at come first.
-fn by_concern(summary: &Summary) -> Vec<usize> {
-    let mut order: Vec<usize> = (0..summary.workloads.len()).collect();
-    order.sort_by_cached_key(|&index| {
-        let workload = &summary.workloads[index];
-        let (pods, wait) = (workload.figures.pods, workload.figures.waits.max.unwrap_or(0.0));
-        Reverse((pods.pending, excess_skew(workload), wait.to_bits(), pods.submitted))
-    });
-    order
-}
-
-fn workloads(doc: &mut Document, summary: &Summary, most: usize) {
-    if summary.workloads.is_empty() {
-        return;
-    }
-    let zones: Vec<_> = summary.running_by_zone.keys().collect();
-    let by_zone = |workload: &WorkloadSummary| match workload.zones.len() {
-        0 => NONE.into(),
-        _ if zones.len() > MOST_ZONES => format!("in {}", counted(workload.zones.len() as u64, "zone")),
-        _ => {
-            let running = |zone| workload.zones.iter().find(|count| &count.zone == zone).map(|count| count.running);
-            let counts = zones.iter().map(|&zone| running(zone).map_or(NONE.into(), |pods| pods.to_string()));
-            counts.collect::<Vec<_>>().join("/")
-        }
-    };
-    let row = |index: usize| {
-        let workload = &summary.workloads[index];
-        let (pods, spread) = (workload.figures.pods, workload.figures.spread);
-        vec![
-            workload.id(),
-            count(pods.running),
-            by_zone(workload),
-            count(pods.pending),
-            amount(Unit::Count, spread.max_skew.map(f64::from)),
-            amount(Unit::Count, workload.info.zone_max_skew.map(f64::from)),
-            amount(Unit::Seconds, spread.over_max_skew.map(Time::seconds)),
-            amount(Unit::Seconds, workload.figures.waits.p99),
-        ]
-    };
-    let header = ["Workload", "Running", "By zone", "Pending", "Peak skew", "maxSkew", "Time over", "Wait p99"];
-    doc.table(1, strings(header), by_concern(summary).into_iter().take(most).map(row));
-    if summary.workloads.len() > most {
-        let all = count(summary.workloads.len() as u64);
-        doc.text(format!("These are the {most} of {all} workloads that most need a look. summary.json has them all."));
-    }
+    answer
 }
 
 fn facts(doc: &mut Document, summary: &Summary) {
@@ -204,7 +181,10 @@ fn facts(doc: &mut Document, summary: &Summary) {
         }
         facts.push(("Pending time", waits));
         let (no_node, gated) = (("no node", "mean_wait_s.no_node"), ("gated", "mean_wait_s.gated"));
-        let causes = listed(&[no_node, gated, ("creating or starting", "mean_wait_s.starting")]);
+        let causes = match summary.has_elastic {
+            true => listed(&[no_node, gated, ("creating or starting", "mean_wait_s.starting")]),
+            false => listed(&[no_node, ("starting", "mean_wait_s.starting")]),
+        };
         facts.push(("Mean wait", format!("{}: {causes}", show("pending_s.mean"))));
     }
     if value("scale_up_s.to_50") > Some(0.0) || value("scale_up_s.to_100") > Some(0.0) {
@@ -226,8 +206,9 @@ fn facts(doc: &mut Document, summary: &Summary) {
     }
     if value("cost.nodes") > Some(0.0) || value("cost.elastic") > Some(0.0) {
         let parts = [("total", "cost.total"), ("nodes", "cost.nodes"), ("elastic", "cost.elastic")];
-        let part = |(label, name)| format!("{label} {}", value(name).map_or("not priced".into(), words::number));
-        facts.push(("Cost", parts.map(part).join(", ")));
+        let price = |name| value(name).map_or("not priced".into(), words::number);
+        let parts = parts.map(|(label, name)| format!("{label} {}", price(name))).join(", ");
+        facts.push(("Cost", if summary.has_elastic { parts } else { price("cost.total") }));
     }
     doc.push(Block::Facts(facts.into_iter().map(|(label, text)| (label.into(), text)).collect()));
 }
@@ -235,7 +216,10 @@ fn facts(doc: &mut Document, summary: &Summary) {
 fn troubles(doc: &mut Document, summary: &Summary, most: usize) {
     let of_workloads = summary.workloads.iter().flat_map(|w| w.reasons.iter().map(move |reason| (Some(w), reason)));
     let mut reasons: Vec<_> = of_workloads.chain(summary.bare_reasons.iter().map(|reason| (None, reason))).collect();
-    reasons.sort_by_key(|(_, reason)| (reason.phase != Phase::Pending, Reverse(reason.pods)));
+    reasons.sort_by_key(|(workload, reason)| {
+        let is_down = workload.is_some_and(|w| w.figures.availability.is_some_and(|own| own.is_down_at_end));
+        (!is_down, reason.phase != Phase::Pending, Reverse(reason.pods))
+    });
     let line = |(workload, reason): (Option<&WorkloadSummary>, &Reason)| {
         let who = match (workload, reason.pods) {
             (Some(workload), pods) => format!("{} of {}", counted(pods, "pod"), workload.id()),
@@ -244,17 +228,23 @@ fn troubles(doc: &mut Document, summary: &Summary, most: usize) {
         };
         format!("{who}, {}: {}", reason.phase.as_str(), reason.text)
     };
-    doc.list("Why pods are not running", reasons.into_iter().map(line).collect(), most);
     doc.list("Stuck", summary.outcome.stuck.clone(), most);
+    doc.list("Why pods are not running", reasons.into_iter().map(line).collect(), most);
+    // The opening has told of a single one.
+    if summary.outcome.holds.len() > 1 {
+        let mut holds: Vec<_> = summary.outcome.holds.iter().collect();
+        holds.sort_by_key(|hold| Reverse(hold.time));
+        doc.list("Held by disruption budgets", holds.into_iter().map(story::held).collect(), most);
+    }
 }
 
 fn requirements(doc: &mut Document, summary: &Summary, provenance: &Provenance, replay: &str) {
     let mut all_met = true;
     let lines = provenance.require.iter().map(|requirement| {
-        let value = requirement.judged(summary);
-        let met = requirement.is_met_by(value);
+        let finding = Finding::new(requirement, summary);
+        let met = requirement.is_met_by(finding.judged());
         all_met &= met;
-        format!("{requirement} is {}: {}", if met { "met" } else { "NOT MET" }, super::finding(requirement, value))
+        format!("{requirement} is {}: {}", if met { "met" } else { "NOT MET" }, super::finding(requirement, &finding))
     });
     doc.list("Requirements", lines.collect(), usize::MAX);
     if !all_met {
@@ -269,7 +259,10 @@ pub fn side_by_side(doc: &mut Document, runs: &[&Summary]) {
     let rows = Figure::headlines().filter_map(|(label, figure)| {
         let values: Vec<_> = runs.iter().map(|run| figure.of(&run.figures)).collect();
         let cells = values.iter().map(|&value| amount(figure.unit, value));
-        values.iter().any(|&value| value > Some(0.0)).then(|| std::iter::once(label.into()).chain(cells).collect())
+        // Start-up is told by the pending times.
+        let tells =
+            figure.name != "missing_pod_seconds" && values.iter().flatten().any(|&value| value != figure.best());
+        tells.then(|| std::iter::once(label.into()).chain(cells).collect())
     });
     doc.table(1, header, rows);
 }

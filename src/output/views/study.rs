@@ -10,6 +10,9 @@ use crate::output::provenance::Provenance;
 use crate::output::words::{self, NONE, amount, count, counted};
 use crate::study::{Digest, Grid, Mean, PointDigest, Trial};
 
+/// The figures that tell of an outage, or of something that cannot finish.
+pub const GRAVE: [&str; 3] = ["down_for_good", "seconds_down", "stuck"];
+
 /// Gives the command line that runs a trial again.
 pub type Replay<'a> = &'a dyn Fn(&Trial) -> String;
 
@@ -20,14 +23,18 @@ pub fn seeds(provenance: &Provenance, seeds: u64) -> String {
     }
 }
 
-/// The headline figures that are above zero somewhere, each with its index into `PointDigest::headlines`.
+/// The headline figures that are not at their best everywhere, each with its index into `PointDigest::headlines`.
 pub fn telling_figures(digest: &Digest) -> Vec<(usize, &'static str, &'static Figure)> {
-    let tells = |at: usize| {
+    let tells = |&(at, _, figure): &(usize, &str, &Figure)| {
         let means = || digest.points.iter().filter_map(|point| point.headlines.get(at));
         let is_sometimes_null = means().any(|mean| mean.present > 0) && means().any(|mean| mean.missing > 0);
-        is_sometimes_null || means().any(|mean| mean.estimate().is_some_and(|estimate| estimate.mean != 0.0))
+        is_sometimes_null || means().any(|mean| mean.estimate().is_some_and(|estimate| estimate.mean != figure.best()))
     };
-    Figure::headlines().enumerate().filter(|(at, _)| tells(*at)).map(|(at, (label, f))| (at, label, f)).collect()
+    Figure::headlines().enumerate().map(|(at, (label, figure))| (at, label, figure)).filter(tells).collect()
+}
+
+pub fn signed(figure: &Figure, difference: f64) -> String {
+    format!("{}{}", if difference > 0.0 { "+" } else { "" }, amount(figure.unit, Some(difference)))
 }
 
 pub fn mean_cell(figure: &Figure, mean: &Mean) -> String {
@@ -52,15 +59,31 @@ pub fn with_unit(label: &str, unit: Unit) -> String {
     format!("{label}{unit}")
 }
 
-fn which_run(trial: &Trial, grid: &Grid) -> String {
-    let point = if grid.axes.is_empty() { format!("{} spread", trial.spread) } else { grid.label(trial.point) };
-    format!("seed {} with {point}", trial.seed)
+fn which_run(trial: &Trial, digest: &Digest, grid: &Grid) -> String {
+    match digest.points.len() {
+        _ if !grid.axes.is_empty() => format!("seed {} with {}", trial.seed, grid.label(trial.point)),
+        1 => format!("seed {}", trial.seed),
+        _ => format!("seed {} with {} spread", trial.seed, trial.spread),
+    }
+}
+
+/// Whatever the conditions ask, and though every point may fare alike, an outage has to be told. It starts in lower case.
+pub fn downtime(digest: &Digest, grid: &Grid) -> Option<String> {
+    let trial = digest.worst_down.as_ref()?;
+    let (workload, [for_good, longest]) = (trial.down.as_ref()?, trial.downtime());
+    let what = match for_good as u64 {
+        0 => format!("{workload} is down for {}", words::seconds(longest)),
+        1 => format!("{workload} is down for good"),
+        all => format!("{workload} and {} more are down for good", count(all - 1)),
+    };
+    let (down, runs) = (count(digest.down_runs), counted(digest.runs, "run"));
+    Some(format!("a workload is down in {down} of {runs}. At worst, on {}, {what}.", which_run(trial, digest, grid)))
 }
 
 pub fn miss(doc: &mut Document, digest: &Digest, at: usize, trial: &Trial, grid: &Grid, replay: Replay<'_>) {
     let requirement = &digest.requirements[at];
-    let found = finding(requirement, trial.findings[at].judged());
-    doc.text(format!("The worst is {}, where {found}. To replay it:", which_run(trial, grid)));
+    let found = finding(requirement, &trial.findings[at]);
+    doc.text(format!("The worst is {}, where {found}. To replay it:", which_run(trial, digest, grid)));
     doc.command(format!("{} --require {}", replay(trial), words::shell_word(&requirement.to_string())));
 }
 
@@ -84,7 +107,7 @@ pub fn requirements(doc: &mut Document, digest: &Digest, grid: &Grid, replay: Re
 pub fn stuck(doc: &mut Document, digest: &Digest, grid: &Grid) {
     if let Some(trial) = &digest.first_stuck {
         let (stuck, runs) = (count(digest.stuck_runs), counted(digest.runs, "run"));
-        let heading = format!("Stuck in {stuck} of {runs}, such as {}", which_run(trial, grid));
+        let heading = format!("Stuck in {stuck} of {runs}, such as {}", which_run(trial, digest, grid));
         doc.list(&heading, trial.stuck.clone(), usize::MAX);
     }
 }
@@ -98,16 +121,19 @@ pub fn varied_value(text: &str) -> Value {
     text.parse::<serde_json::Number>().map_or_else(|_| text.into(), Value::Number)
 }
 
+pub fn means_json(point: &PointDigest) -> Value {
+    let means = Figure::headlines().zip(&point.headlines);
+    Value::Object(means.map(|((_, figure), mean)| (figure.name.to_owned(), json!(mean.estimate()))).collect())
+}
+
 /// A point's entry in `compare.json` and `sweep.json`.
 pub fn point_json(grid: &Grid, index: usize, point: &PointDigest) -> Map<String, Value> {
     let values = grid.overrides(index).into_iter().map(|set| (set.path, varied_value(&set.value)));
-    let means = Figure::headlines().zip(&point.headlines);
-    let means = means.map(|((_, figure), mean)| (figure.name.to_owned(), json!(mean.estimate())));
     Map::from_iter([
         ("values".into(), Value::Object(values.collect())),
         ("runs".into(), point.runs.into()),
         ("misses".into(), point.misses.into()),
-        ("figures".into(), Value::Object(means.collect())),
+        ("figures".into(), means_json(point)),
     ])
 }
 
@@ -116,7 +142,8 @@ pub fn requirements_json(digest: &Digest, grid: &Grid) -> Value {
         let worst = digest.worst_misses[at].as_ref().map(|trial| {
             let values = grid.overrides(trial.point).into_iter().map(|set| (set.path, varied_value(&set.value)));
             let value = figure_value(requirement.figure.unit, trial.findings[at].judged());
-            json!({"seed": trial.seed, "spread": trial.spread, "values": Map::from_iter(values), "value": value})
+            let (values, workload) = (Map::from_iter(values), &trial.findings[at].workload);
+            json!({"seed": trial.seed, "spread": trial.spread, "values": values, "value": value, "workload": workload})
         });
         json!({"condition": requirement, "met": worst.is_none(), "worst_miss": worst})
     };

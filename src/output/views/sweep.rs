@@ -8,7 +8,7 @@ use crate::metrics::Figure;
 use crate::output::chart::{Chart, Heat, Line, Lines, Style};
 use crate::output::document::{Block, Document};
 use crate::output::provenance::Provenance;
-use crate::output::words::{self, count, counted};
+use crate::output::words::{capitalized, count, counted};
 use crate::study::sweep::{Layout, Shard};
 use crate::study::{Digest, Estimate, PointDigest};
 
@@ -17,7 +17,18 @@ const MOST_CURVES: usize = 6;
 const MOST_CURVE_POINTS: usize = 150;
 const MOST_HEAT_SIDE: usize = 32;
 /// The figures of the terminal's table, and of the answer.
-const BRIEF: [&str; 5] = ["max_skew", "pending_s.mean", "pending_s.p99", "pods.pending", "cost.total"];
+const BRIEF: [&str; 10] = [
+    "down_for_good",
+    "seconds_down",
+    "stuck",
+    "min_available_share",
+    "upgrade_s",
+    "max_skew",
+    "pending_s.mean",
+    "pending_s.p99",
+    "pods.pending",
+    "cost.total",
+];
 
 pub struct View<'a> {
     pub digest: &'a Digest,
@@ -28,7 +39,7 @@ pub struct View<'a> {
 impl View<'_> {
     pub fn brief(&self, replay: Replay<'_>) -> Document {
         let mut doc = self.answer();
-        self.table(&mut doc, 40, |figure| BRIEF.contains(&figure.name));
+        self.table(&mut doc, 40, |figure| self.is_brief(figure));
         self.troubles(&mut doc, replay);
         doc
     }
@@ -73,24 +84,41 @@ impl View<'_> {
             let met = self.points().filter(|(_, point)| point.misses == 0).count() as u64;
             sentences.push(format!("{} of {points} meet every requirement on every seed.", count(met)));
         }
-        let figures = telling_figures(self.digest).into_iter().filter(|(.., figure)| BRIEF.contains(&figure.name));
-        let ranges = figures.filter(|_| *shard == Shard::WHOLE).filter_map(|(at, label, figure)| {
-            let means = || self.points().filter_map(|(index, p)| Some((index, p.headlines[at].estimate()?.mean)));
-            let (low, high) =
-                (means().min_by(|a, b| a.1.total_cmp(&b.1))?, means().max_by(|a, b| a.1.total_cmp(&b.1))?);
-            let [from, to] = [low, high].map(|(_, mean)| words::amount(figure.unit, Some(mean)));
-            (from != to)
-                .then(|| format!("{label} goes from {from} ({}) to {to} ({}).", grid.label(low.0), grid.label(high.0)))
-        });
-        sentences.extend(ranges.take(2));
-        if sentences.is_empty() {
+        let ranges = if *shard == Shard::WHOLE { self.ranges() } else { Vec::new() };
+        let is_flat = sentences.is_empty() && ranges.is_empty();
+        sentences.extend(study::downtime(self.digest, grid).map(|text| capitalized(&text)));
+        sentences.extend(ranges);
+        if is_flat {
             sentences.push(match grid.points {
                 1 => "There is one point and no requirement, so nothing is compared.".into(),
-                _ => "Skew, pending time and cost are the same at every point.".into(),
+                _ => "The means of the run's main figures are the same at every point.".into(),
             });
         }
         doc.push(Block::Answer(sentences.join(" ")));
         doc
+    }
+
+    fn is_brief(&self, figure: &Figure) -> bool {
+        // Beside downtime it is only ever 0.
+        BRIEF.contains(&figure.name) && (figure.name != "min_available_share" || self.digest.down_runs == 0)
+    }
+
+    /// How far the gravest figures vary.
+    fn ranges(&self) -> Vec<String> {
+        let grid = &self.layout.grid;
+        let range = |&(at, label, figure): &(usize, &str, &Figure)| {
+            let cell = |point: usize| (mean_cell(figure, &self.digest.points[point].headlines[at]), grid.label(point));
+            // A point without a mean goes last: it never got there.
+            let mean = |point: &PointDigest| point.headlines[at].estimate().map_or(f64::INFINITY, |own| own.mean);
+            let (low, _) = self.points().min_by(|a, b| mean(a.1).total_cmp(&mean(b.1)))?;
+            let (high, _) = self.points().max_by(|a, b| mean(a.1).total_cmp(&mean(b.1)))?;
+            let ((from, first), (to, last)) = (cell(low), cell(high));
+            (from != to).then(|| format!("{label} goes from {from} ({first}) to {to} ({last})."))
+        };
+        let (brief, others): (Vec<_>, Vec<_>) =
+            telling_figures(self.digest).into_iter().partition(|(.., figure)| self.is_brief(figure));
+        let ranges: Vec<_> = brief.iter().filter_map(range).take(2).collect();
+        if ranges.is_empty() { others.iter().filter_map(range).take(1).collect() } else { ranges }
     }
 
     fn troubles(&self, doc: &mut Document, replay: Replay<'_>) {

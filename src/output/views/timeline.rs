@@ -23,7 +23,7 @@ impl<'a> Timeline<'a> {
         let events = &events[..events.partition_point(|event| event.at <= end)];
         let series = runs.flat_map(|plots| {
             let by_zone = plots.running.iter().map(|(_, series)| series).chain(plots.nodes.values());
-            by_zone.chain(plots.workloads.iter().map(|workload| &workload.skew))
+            by_zone.chain(plots.workloads.iter().flat_map(|own| [&own.skew, &own.wanted, &own.serving]))
         });
         let changes =
             series.filter_map(|series| Some(series.steps().next_back()?.0)).chain(events.last().map(|e| e.at));
@@ -69,6 +69,16 @@ impl<'a> Timeline<'a> {
             None => plots.running.iter().map(|(zone, series)| (&**zone, series)).collect(),
         };
         self.by_zone(title, "Running pods", plots, zones)
+    }
+
+    /// Wanted against serving pods.
+    pub fn serving(&self, title: String, plots: &Plots, workload: usize) -> Option<Lines> {
+        let own = plots.workloads.get(workload)?;
+        Some(self.chart(
+            title,
+            "Pods",
+            vec![self.line("serving", 0, &own.serving), self.line("wanted", 1, &own.wanted)],
+        ))
     }
 
     pub fn nodes(&self, plots: &Plots) -> Option<Lines> {
@@ -120,8 +130,8 @@ impl<'a> Timeline<'a> {
 }
 
 /// The share of pods whose wait, or a part of it, was no longer than each time. `part` indexes `Plots::waits`.
-pub fn wait_line(name: &str, style: usize, summary: &Summary, plots: &Plots, part: usize) -> Line {
-    let (histogram, all) = (&plots.waits[part], summary.figures.pods.submitted.max(1));
+pub fn wait_line(name: &str, style: usize, plots: &Plots, part: usize) -> Line {
+    let (histogram, all) = (&plots.waits[part], plots.known_waits.max(1));
     let mut pods = all.saturating_sub(histogram.len());
     let mut drawn = 100.0 * pods as f64 / all as f64;
     let mut points = vec![(0.0, 0.0), (0.0, drawn)];
@@ -148,8 +158,9 @@ pub fn wait_chart(title: String, mut lines: Vec<Line>, longest: f64) -> Lines {
 
 /// The whole wait, and each cause that had a part in it.
 pub fn waits_by_cause(title: String, summary: &Summary, plots: &Plots, longest: f64) -> Option<Chart> {
-    let names = ["whole wait", "no node", "gated", "creating or starting"];
+    let names =
+        ["whole wait", "no node", "gated", if summary.has_elastic { "creating or starting" } else { "starting" }];
     let parts = (0..names.len()).filter(|&part| part == 0 || !plots.waits[part].is_empty());
-    let lines = parts.map(|part| wait_line(names[part], part, summary, plots, part)).collect();
-    (summary.figures.pods.submitted > 0).then(|| Chart::Lines(wait_chart(title, lines, longest)))
+    let lines = parts.map(|part| wait_line(names[part], part, plots, part)).collect();
+    (plots.known_waits > 0).then(|| Chart::Lines(wait_chart(title, lines, longest)))
 }
