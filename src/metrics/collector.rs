@@ -179,6 +179,7 @@ impl Collector {
             let (info, zones, reasons) = (info.clone(), zones.clone(), reasons.clone());
             workloads.push(WorkloadSummary { info, figures, replicas: *replicas, zones, reasons });
         }
+        outcome.stuck_workloads.iter().for_each(|&index| workloads[index].figures.stuck += 1);
         let down_for_good = workloads.iter().map(|own| own.figures.down_for_good).sum();
         let stuck = outcome.stuck.len() as u64;
         let capacity = self.capacity.figures(end, scenario.elastic.as_ref().and_then(|elastic| elastic.prices));

@@ -2,7 +2,7 @@
 
 use dyn_clone::{DynClone, clone_trait_object};
 
-use super::records::{Blocker, Outcome};
+use super::records::{Blocker, Outcome, WorkloadIndex};
 use super::store::{Api, Outlook, Store};
 use crate::model::{Action, Error, Time};
 
@@ -53,6 +53,8 @@ pub trait Actor: DynClone + Send {
 
 pub struct Stuck {
     pub text: String,
+    /// Whose pods it waits for. Of a drain, the pod that `text` names.
+    pub workload: Option<WorkloadIndex>,
     pub blockers: Vec<Blocker>,
 }
 

@@ -183,6 +183,8 @@ pub struct Outcome {
     pub is_final: bool,
     /// Rollouts, drains and the like that can never finish, each with what blocks it.
     pub stuck: Vec<String>,
+    /// For each of those that waits for a workload's pods.
+    pub stuck_workloads: Vec<WorkloadIndex>,
     pub upgrades: Vec<UpgradeRecord>,
     pub holds: Vec<Hold>,
     pub notices: Vec<Notice>,

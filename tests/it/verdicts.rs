@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::objects::{ZONE, apart, nodes, scenario, spread_deployment, web, workload};
+use crate::objects::{ZONE, apart, budget, nodes, scenario, spread_deployment, web, workload};
 use crate::support::{Done, Sandbox, assert_has};
 
 const OUTAGE: &str = "events: [{at: 1m, outage: {zone: a}}]\n";
@@ -59,7 +59,7 @@ fn a_condition_judges_and_names_the_worst_workload() {
         ("down_for_good==0", 1, "down_for_good is 1 (worst in statefulset/db)"),
         ("pending_s.max<=1h", 1, "as some pods of deployment/web would wait for ever"),
         ("pods.running>=99", 1, "pods.running is 3 To run"),
-        ("stuck==0", 1, "stuck is 1"),
+        ("stuck==0", 1, "stuck is 1 (worst in statefulset/db)"),
         ("stuck<=1", 0, "stuck is 1"),
     ] {
         assert_has(&zonesim(&sandbox, "run", &format!("--require {condition}")).exits(status).stdout, &[words]);
@@ -132,6 +132,47 @@ fn what_went_down_is_named_first_and_drawn() {
     let charts =
         ["Wanted and serving", "<figcaption>statefulset/db<", "<figcaption>deployment/pay<", "Spread over time"];
     assert_in_order(&run.report, &charts);
+}
+
+#[test]
+fn what_is_stuck_ranks_after_downtime_and_before_skew() {
+    let objects = [
+        spread_deployment("skewed", 4),
+        web(2, &apart()),
+        budget("tight", "minAvailable: 2"),
+        in_zone_a("Deployment", "pay"),
+    ];
+    let events = "kubelet: {startupTime: 5s}\nevents: [{at: 1m, drain: {zone: a}}]";
+    let run = with(&(nodes("a: 1, b: 1", 16) + events), &objects).run(&["input.yaml"]);
+    assert_has(&run.stdout, &["The drain of zone a can never finish."]);
+    assert_in_order(run.stdout.split("Peak skew").nth(1).unwrap(), &["/pay", "/web", "/skewed"]);
+}
+
+#[test]
+fn a_run_says_which_budget_held_a_drain_or_an_upgrade_and_for_how_long() {
+    let play = |action: &str| {
+        let fields =
+            format!("kubelet: {{startupTime: 28s}}\ncloud: {{provisionTime: 1m}}\nevents: [{{at: 1m, {action}}}]");
+        let objects =
+            [in_zone_a("Deployment", "web").replace("replicas: 1", "replicas: 2"), budget("tight", "minAvailable: 1")];
+        with(&(nodes("a: 1, b: 1", 16) + &fields), &objects).run(&["input.yaml"])
+    };
+    let drain = play("drain: {zone: a}");
+    assert_has(
+        &drain.stdout,
+        &["A drain of zone a began at 1m.", "The budget default/tight held the drain of zone a for 30s."],
+    );
+    assert_eq!(
+        drain.summary["holds"],
+        json!([{"subject": "drain of zone a", "budget": "default/tight", "held_s": 30.0}])
+    );
+
+    let upgrade = play("upgrade: {nodeGroup: g}");
+    let told = "The upgrade of node group g began at 1m, and took 2m30s for 2 nodes. The budget default/tight held it for 30s.";
+    [&upgrade.stdout, &upgrade.report].into_iter().for_each(|text| assert_has(text, &[told]));
+    let record =
+        json!({"subject": "upgrade of node group g", "began_s": 60.0, "ended_s": 210.0, "nodes": 2, "nodes_done": 2});
+    assert_eq!(upgrade.summary["upgrades"], json!([record]));
 }
 
 #[test]

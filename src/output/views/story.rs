@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use crate::metrics::{Summary, WorkloadSummary};
 use crate::model::{Action, Event, NodePick, Time, WorkloadKind};
-use crate::output::words::{self, capitalized, count, counted, duration, spelled};
+use crate::output::words::{capitalized, count, counted, duration, spelled};
 use crate::sim::{Hold, UpgradeRecord};
 
 const MOST_TOLD: usize = 3;
@@ -21,7 +21,14 @@ pub fn tell(summary: &Summary, events: &[Event]) -> Option<String> {
     }
     let (fell, never_up): (Vec<_>, Vec<_>) = down.into_iter().partition(|w| times_down(w) > 0);
     let mut sentences = happenings(if is_disrupted { disruptions } else { events.iter().collect() });
-    sentences.extend(outcome.upgrades.iter().take(MOST_TOLD).map(|own| upgrade(own, &outcome.holds)));
+    // Two upgrades of the same nodes share their holds, so neither can be said to have had them.
+    let (told, untold) = outcome.upgrades.split_at(outcome.upgrades.len().min(MOST_TOLD));
+    let (of_upgrades, other_holds): (Vec<_>, Vec<_>) = outcome.holds.iter().partition(|hold| {
+        let count = |upgrades: &[UpgradeRecord]| upgrades.iter().filter(|own| own.subject == hold.subject).count();
+        (count(told), count(untold)) == (1, 0)
+    });
+    sentences.extend(told.iter().map(|own| upgrade(own, &of_upgrades)));
+    sentences.extend((!untold.is_empty()).then(|| format!("{} more followed.", capitalized(&spelled(untold.len())))));
     sentences.extend(went_down(&fell));
     sentences.extend(never_came_up(&never_up, !fell.is_empty()));
     if is_disrupted && fell.is_empty() {
@@ -29,8 +36,9 @@ pub fn tell(summary: &Summary, events: &[Event]) -> Option<String> {
     }
     sentences.extend(left_short(summary));
     sentences.extend(stuck(&outcome.stuck));
-    let of_drains = outcome.holds.iter().filter(|hold| outcome.upgrades.iter().all(|own| own.subject != hold.subject));
-    sentences.extend(of_drains.min_by_key(|hold| Reverse(hold.time)).map(|longest| format!("{}.", held(longest))));
+    sentences.extend(
+        other_holds.into_iter().min_by_key(|hold| Reverse(hold.time)).map(|longest| format!("{}.", held(longest))),
+    );
     Some(sentences.join(" "))
 }
 
@@ -75,7 +83,7 @@ fn happening(Event { at, action }: &Event) -> String {
     }
 }
 
-fn upgrade(upgrade: &UpgradeRecord, holds: &[Hold]) -> String {
+fn upgrade(upgrade: &UpgradeRecord, holds: &[&Hold]) -> String {
     let UpgradeRecord { subject, began, ended, nodes, nodes_done } = upgrade;
     let nodes = counted((*nodes).into(), "node");
     let course = match *ended {
@@ -184,6 +192,6 @@ fn stuck(entries: &[String]) -> Option<String> {
     Some(match entries.len() - 1 {
         0 => format!("{clause}."),
         1 => format!("{clause}, and one more thing is stuck."),
-        more => format!("{clause}, and {} more things are stuck.", words::spelled(more)),
+        more => format!("{clause}, and {} more things are stuck.", spelled(more)),
     })
 }

@@ -163,7 +163,8 @@ impl Actor for Drains {
                 pod: api.full_name(pod),
                 refusal: api.describe_veto(veto),
             };
-            Some(Stuck { text, blockers: refused.into_iter().map(blocker).collect() })
+            let workload = api.owner(first).map(|workload| workload.index());
+            Some(Stuck { text, workload, blockers: refused.into_iter().map(blocker).collect() })
         };
         self.all.iter().filter_map(describe).collect()
     }

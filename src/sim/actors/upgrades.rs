@@ -186,7 +186,7 @@ impl Actor for Upgrades {
             let node = &first.old.spec.name;
             let text =
                 format!("The {subject} {verdict}: {nodes_done} of {nodes} are done, and it waits for node {node}.");
-            Some(Stuck { text, blockers: Vec::new() })
+            Some(Stuck { text, workload: None, blockers: Vec::new() })
         };
         self.all.iter().filter_map(describe).collect()
     }

@@ -65,7 +65,7 @@ impl Player<'_> {
         if future.last_finite.is_none() {
             let verdict = if nothing_left { "can never finish" } else { "is still blocked" };
             for (index, actor) in self.actors.iter().enumerate() {
-                stuck.extend(actor.stuck(verdict, &mut self.writer.api(index)).into_iter().map(|each| each.text));
+                stuck.extend(actor.stuck(verdict, &mut self.writer.api(index)));
             }
         }
         self.writer.warn_of_unreplaced_pods();
@@ -73,7 +73,10 @@ impl Player<'_> {
         self.writer.record_remaining_pods();
         let is_final = future.last_finite.is_none();
         let (upgrades, holds, notices) = (Vec::new(), Vec::new(), self.writer.notices());
-        let mut outcome = Outcome { end, end_reason, nothing_left, is_final, stuck, upgrades, holds, notices };
+        let stuck_workloads = stuck.iter().filter_map(|each| each.workload).collect();
+        let stuck = stuck.into_iter().map(|each| each.text).collect();
+        let mut outcome =
+            Outcome { end, end_reason, nothing_left, is_final, stuck, stuck_workloads, upgrades, holds, notices };
         self.actors.iter().for_each(|actor| actor.conclude(&mut outcome));
         outcome
     }

@@ -22,7 +22,7 @@ pub fn describe(id: WorkloadId, state: Option<&State>, verdict: &str, api: &mut 
     state.and_then(|state| describe_unfinished(id, state, verdict, api)).or_else(|| {
         let entry = Some(api.workload(id)).filter(|entry| entry.is_reconciled())?;
         let text = format!("The scale-up of {entry} {verdict}. Its pods are refused: {}.", entry.refusal.as_ref()?);
-        Some(Stuck { text, blockers: Vec::new() })
+        Some(Stuck { text, workload: Some(id.index()), blockers: Vec::new() })
     })
 }
 
@@ -71,7 +71,7 @@ fn describe_unfinished(id: WorkloadId, state: &State, verdict: &str, api: &mut A
         None => "Too few of its old pods are available to take another away.".to_string(),
     };
     let blockers = Vec::from_iter(matches!(unfinished, Unfinished::Rollout).then_some(Blocker::Rollout(id.index())));
-    Some(Stuck { text: format!("{what}. {cause}"), blockers })
+    Some(Stuck { text: format!("{what}. {cause}"), workload: Some(id.index()), blockers })
 }
 
 fn describe_blocker(pod: PodId, api: &mut Api<'_>) -> String {
