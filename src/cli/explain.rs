@@ -1,4 +1,4 @@
-//! `zonesim explain`: one pod against every node.
+//! `zonesim explain`: one pod, or all that are Pending, against every node.
 
 use clap::ArgGroup;
 
@@ -7,21 +7,22 @@ use super::job::refuse_warnings;
 use super::{Verdict, console};
 use crate::input::{Inputs, parse_duration, parse_workload};
 use crate::model::{Error, Time, WorkloadRef};
-use crate::output::explanation;
-use crate::sim::{Subject, explain};
+use crate::output::explanation::{self, pending};
+use crate::sim::explain::{Subject, explain, explain_pending};
 
 const EXAMPLES: &str = "\
 Examples:
+  zonesim explain dump.yaml                                 what is Pending, and what would help?
   zonesim explain dump.yaml --pod shop/web-5d8f-x7k2p       why is it Pending?
   zonesim explain dump.yaml --workload deployment/web       where would its next pod go?
   zonesim explain --workload deployment/web --spread strict --at 1m";
 
 #[derive(clap::Args)]
-#[command(after_help = EXAMPLES, group = ArgGroup::new("subject").required(true), mut_arg("until", |arg| arg.hide(true)))]
+#[command(after_help = EXAMPLES, group = ArgGroup::new("subject"), mut_arg("until", |arg| arg.hide(true)))]
 pub struct Args {
     #[command(flatten)]
     input: InputFlags,
-    /// The pod to try
+    /// The pod to try. Without this or --workload, all that are Pending
     #[arg(long, value_name = "[NAMESPACE/]NAME", group = "subject")]
     pod: Option<String>,
     /// Try this workload's next pod: deployment/web
@@ -45,19 +46,30 @@ pub fn main(args: Args) -> Result<Verdict, Error> {
     let resolved = Inputs::read(&args.input.sources()?)?.resolve(&args.input.overrides())?;
     resolved.notices.iter().for_each(console::notice);
     let default = &resolved.scenario.namespace;
-    let subject = args.workload.map(|workload| Subject::Workload(workload.or_in(default))).unwrap_or_else(|| {
-        let pod = args.pod.unwrap_or_default();
+    let pod = args.pod.map(|pod| {
         let (namespace, name) = pod.split_once('/').unwrap_or((default, &pod));
         Subject::Pod { namespace: namespace.into(), name: name.into() }
     });
-    let found = explain(&resolved.scenario, &subject, args.at)?;
-    found.notices.iter().for_each(console::notice);
+    let subject = pod.or(args.workload.map(|workload| Subject::Workload(workload.or_in(default))));
+    let is_json = matches!(args.output, Output::Json);
+    let (shown, notices) = match subject {
+        Some(subject) => {
+            let found = explain(&resolved.scenario, &subject, args.at)?;
+            (
+                if is_json { format!("{:#}\n", explanation::json(&found)) } else { explanation::text(&found) },
+                found.notices,
+            )
+        }
+        None => {
+            let advised = if is_json { usize::MAX } else { pending::GROUPS_SHOWN };
+            let found = explain_pending(&resolved.scenario, args.at, advised)?;
+            (if is_json { format!("{:#}\n", pending::json(&found)) } else { pending::text(&found) }, found.notices)
+        }
+    };
+    notices.iter().for_each(console::notice);
     if args.deny_warnings {
-        refuse_warnings(&[&resolved.notices[..], &found.notices].concat())?;
+        refuse_warnings(&[&resolved.notices[..], &notices].concat())?;
     }
-    console::print(&match args.output {
-        Output::Json => format!("{:#}\n", explanation::json(&found)),
-        Output::Text => explanation::text(&found),
-    })?;
+    console::print(&shown)?;
     Ok(Verdict::Done)
 }

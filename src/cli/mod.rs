@@ -42,7 +42,7 @@ struct Cli {
 enum Command {
     /// Simulate once, and show where pods ran and how long they waited
     Run(run::Args),
-    /// Show why a pod is Pending, or where it would go and why
+    /// Show why pods are Pending and what would let them fit, or where one would go
     Explain(explain::Args),
     /// Compare strict, lenient and anyway spread, or anything else, on the same seeds
     Compare(compare::Args),

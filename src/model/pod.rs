@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::{
-    ClaimSpec, Disk, Effect, Labels, NOT_READY_TAINT, Name, Node, Operator, Requests, Selector, Time, Toleration,
-    UNREACHABLE_TAINT, WorkloadKind,
+    ClaimSpec, Disk, Effect, Labels, NOT_READY_TAINT, Name, Node, Operator, Requests, Requirement, Selector, Time,
+    Toleration, UNREACHABLE_TAINT, WorkloadKind,
 };
 
 pub const DEFAULT_SCHEDULER: &str = "default-scheduler";
@@ -158,7 +158,21 @@ pub struct NodeTerm {
     pub names: Vec<Operator>,
 }
 
+/// Stands for `matchFields` among a term's requirements. No label's key starts with a dot.
+pub const NODE_NAME_FIELD: &str = ".metadata.name";
+
 impl NodeTerm {
+    pub fn of(requirements: impl IntoIterator<Item = Requirement>) -> NodeTerm {
+        let (names, labels): (Vec<_>, _) = requirements.into_iter().partition(|it| &*it.key == NODE_NAME_FIELD);
+        NodeTerm { labels: Selector(labels), names: names.into_iter().map(|it| it.operator).collect() }
+    }
+
+    /// Those on labels, then those on the name.
+    pub fn requirements(&self) -> Vec<Requirement> {
+        let named = |operator: &Operator| Requirement { key: NODE_NAME_FIELD.into(), operator: operator.clone() };
+        self.labels.0.iter().cloned().chain(self.names.iter().map(named)).collect()
+    }
+
     pub fn matches(&self, node: &Node) -> bool {
         !(self.labels.is_empty() && self.names.is_empty())
             && self.labels.matches(&node.labels)

@@ -1,4 +1,4 @@
-//! ResourceQuotas: caps on what the pods and claims of a namespace add up to.
+//! ResourceQuotas: caps on what the pods and claims of a namespace add up to. And the floors that LimitRanges set.
 
 use super::{Name, Operator};
 
@@ -42,4 +42,22 @@ pub enum QuotaScope {
     CrossNamespaceAffinity,
     /// `VolumeAttributesClass`.
     NoPod,
+}
+
+/// What a LimitRange says against lowering a request. Only `explain` reads it: `input` has applied the rest.
+#[derive(Debug, Clone, PartialEq)]
+pub struct RequestRange {
+    pub namespace: Name,
+    pub resource: Name,
+    /// Else for the whole pod.
+    pub is_per_container: bool,
+    pub least: i64,
+    /// `maxLimitRequestRatio`, in thousandths.
+    pub most_ratio: Option<i64>,
+}
+
+impl RequestRange {
+    pub fn most_limit_for(&self, request: i64) -> Option<i64> {
+        i64::try_from(i128::from(request) * i128::from(self.most_ratio?) / 1000).ok()
+    }
 }

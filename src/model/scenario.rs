@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{
-    Amount, Delay, Elastic, Labels, Name, NodeGroup, Object, PodTemplate, Profile, Requests, Selector, Taint, Time,
+    Amount, Delay, Elastic, Labels, Name, NodeGroup, Object, PodTemplate, Profile, RequestRange, Requests, Selector, Taint, Time,
     WorkloadPattern, WorkloadRef, ZoneChange,
 };
 
@@ -47,6 +47,7 @@ pub struct Scenario {
     /// By time, then as written.
     pub events: Arc<Vec<Event>>,
     pub limits: RunLimits,
+    pub request_ranges: Arc<[RequestRange]>,
 }
 
 impl Scenario {
@@ -109,6 +110,7 @@ impl Default for Scenario {
             cycle_time: Time::ZERO,
             arrivals: Arc::default(),
             events: Arc::default(),
+            request_ranges: Arc::default(),
             limits: RunLimits::default(),
         }
     }

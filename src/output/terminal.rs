@@ -51,6 +51,13 @@ fn wrap(out: &mut String, text: &str, first_indent: &str, indent: &str) {
     out.push('\n');
 }
 
+/// Lines of a paragraph.
+pub(super) fn wrapped(text: &str, first_indent: &str, indent: &str) -> Vec<String> {
+    let mut out = String::new();
+    wrap(&mut out, text, first_indent, indent);
+    out.lines().map(String::from).collect()
+}
+
 fn table(out: &mut String, labels: usize, rows: &[Vec<String>]) {
     for line in aligned(rows, |column| column < labels) {
         out.push_str(&line);

@@ -198,14 +198,20 @@ impl<'a> Attempt<'a> {
             let index = self.plan.filters.iter().position(|filter| !self.passes(filter, supposed, sieve))?;
             Some((index, supposed.load.clone()))
         };
+        self.crowded(supposition).as_ref().and_then(fail).or_else(|| fail(supposition))
+    }
+
+    /// With the node's rivals added, if it has any.
+    #[inline]
+    pub fn crowded(&self, supposition: &Supposition) -> Option<Supposition> {
         let mut crowded: Option<Supposition> = None;
         for rival in self.rivals(self.cluster.nodes.at(supposition.position)) {
             self.suppose_pod(crowded.get_or_insert_with(|| supposition.clone()), rival.class, rival.shape, 1);
         }
-        crowded.as_ref().and_then(fail).or_else(|| fail(supposition))
+        crowded
     }
 
-    fn passes(&self, filter: &Filter, supposition: &Supposition, sieve: Sieve) -> bool {
+    pub(super) fn passes(&self, filter: &Filter, supposition: &Supposition, sieve: Sieve) -> bool {
         let (nodes, position) = (&self.cluster.nodes, supposition.position);
         let holds = |index: usize| {
             let (counts, limit) = (self.cluster.counts(self.plan.conditions[index].counter), &self.limits[index]);

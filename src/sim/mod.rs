@@ -5,7 +5,7 @@
 mod actor;
 mod actors;
 mod engine;
-mod explain;
+pub mod explain;
 mod random;
 mod records;
 mod store;
@@ -13,7 +13,6 @@ mod store;
 mod tests;
 
 pub use self::engine::Engine;
-pub use self::explain::{Explanation, Subject, explain};
 pub use self::records::*;
 use crate::model::{Error, Scenario};
 

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use serde_json::{Value, json};
 
+use crate::mending::{NEW_NODE, each, mended};
 use crate::recorded::{replay, simulate, zonesim};
 use crate::support::Sandbox;
 
@@ -17,11 +18,14 @@ fn without_zeros(scores: &Value) -> Value {
     scores.filter(|(_, score)| **score != 0).map(|(plugin, score)| (plugin.clone(), score.clone())).collect()
 }
 
+fn explain(objects: Vec<Value>, pod: &str) -> Result<Value, String> {
+    let snapshot = json!({"apiVersion": "v1", "kind": "List", "items": objects});
+    let stdout = zonesim(&Sandbox::new(), &["explain", "-", "--pod", pod, "--output", "json"], &snapshot)?;
+    Ok(serde_json::from_str(&stdout).unwrap())
+}
+
 fn check_decision(case: &Value) -> Result<(), String> {
-    let snapshot = json!({"apiVersion": "v1", "kind": "List", "items": case["objects"]});
-    let args = ["explain", "-", "--pod", case["pod"].as_str().unwrap(), "--output", "json"];
-    let stdout = zonesim(&Sandbox::new(), &args, &snapshot)?;
-    let (got, wanted): (Value, _) = (serde_json::from_str(&stdout).unwrap(), &case["expected"]);
+    let (got, wanted) = (explain(each(&case["objects"]).to_vec(), case["pod"].as_str().unwrap())?, &case["expected"]);
     same("feasible", &got["feasible"], &wanted["feasible"])?;
     for (node, scores) in wanted["scores"].as_object().into_iter().flatten() {
         same(&format!("scores of {node}"), &without_zeros(&got["scores"][node]), &without_zeros(scores))?;
@@ -29,6 +33,28 @@ fn check_decision(case: &Value) -> Result<(), String> {
     for field in ["best", "message", "preemption"] {
         let empty = got[field] == json!([]) || got[field] == "";
         same(field, if empty { &Value::Null } else { &got[field] }, &wanted[field])?;
+    }
+    check_advice(case, &got)
+}
+
+/// The rules that are named refuse exactly the nodes that the real scheduler did, and each fix holds in the input.
+fn check_advice(case: &Value, got: &Value) -> Result<(), String> {
+    let (objects, pod) = (each(&case["objects"]), case["pod"].as_str().unwrap());
+    if each(&got["blockers"]).iter().all(|blocker| blocker["nodes"].is_array()) {
+        let is_refused = |name: &Value| each(&got["blockers"]).iter().any(|it| each(&it["nodes"]).contains(name));
+        let names = objects.iter().filter(|it| it["kind"] == "Node").map(|node| &node["metadata"]["name"]);
+        let mut unrefused: Vec<&Value> = names.filter(|name| !is_refused(name)).collect();
+        unrefused.sort_by_key(|name| name.as_str());
+        same("nodes that no rule refuses", &json!(unrefused), &case["expected"]["feasible"])?;
+    }
+    for fix in each(&got["fixes"]) {
+        let after = explain(mended(objects, pod, fix), pod)?;
+        let node = if fix["node"].is_null() { &json!(NEW_NODE) } else { &fix["node"] };
+        // Scores read each container's request, and a pod goes to the node that it is nominated to whatever they say.
+        let is_exact = !fix.to_string().contains("lower-request") && !json!(objects).to_string().contains("nominated");
+        if !each(&after[if is_exact { "best" } else { "feasible" }]).contains(node) {
+            return Err(format!("{fix} gives {after}"));
+        }
     }
     Ok(())
 }

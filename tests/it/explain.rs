@@ -40,13 +40,19 @@ fn a_pod_that_fits_gets_each_plugins_score() {
 #[test]
 fn a_pod_that_fits_nowhere_gets_the_message_and_the_victims() {
     let objects = [on("g-a-0", "old"), pod("new", "", "priorityClassName: system-cluster-critical", "")];
+    let shortage = "too little cpu: it needs 1, and the most that any of these has free is 0";
     let wanted = json!({
         "feasible": [],
         "message": "0/1 nodes are available: 1 Insufficient cpu.",
         "preemption": {"node": "g-a-0", "victims": ["default/old"]},
+        "blockers": [{"rule": "resource", "text": shortage, "count": 1, "alone": 1, "nodes": ["g-a-0"]}],
+        "fixes": [{
+            "changes": [{"kind": "add-node", "text": "add a node like g-a-0 in zone a", "like": "g-a-0", "zone": "a"}],
+            "node": null, "zone": "a", "tied": 1, "control_plane": false, "room_for": 1,
+        }],
     });
     assert_eq!(verdict(&nodes("a: 1", 1), &objects, &["--pod", "new"]), wanted);
-    let words = ["it needs 1, and the most that any of these has free is 0", "on g-a-0, by evicting default/old"];
+    let words = [shortage, "fits without preemption", "on g-a-0, by evicting default/old"];
     assert_has(&text(&nodes("a: 1", 1), &objects, &["--pod", "new"]), &words);
 }
 
@@ -57,8 +63,8 @@ fn each_refusal_says_what_is_in_the_way() {
     for (fields, object, words) in [
         (tainted, web(1, ""), "does not tolerate team=db:NoSchedule"),
         (nodes("a: 1", 8), web(1, "nodeSelector: {disk: ssd}"), "it needs disk=ssd"),
-        (nodes("a: 1", 8), web(1, &apart()), "in the same kubernetes.io/hostname: default/old"),
-        (nodes("a: 1", 8), port(web(1, "")), "on the node: default/old"),
+        (nodes("a: 1", 8), web(1, &apart()), "over kubernetes.io/hostname keeps it from default/old"),
+        (nodes("a: 1", 8), port(web(1, "")), "host port 80/TCP is held by default/old"),
         (nodes("a: 1", 8), web(1, &spread("rack", 1, "")), "No node that this pod may use has that label"),
         (nodes("a: 1", 8), web(1, &spread(ZONE, 1, "minDomains: 2")), "minDomains 2, the minimum is taken as 0"),
         (nodes("a: 1", 8), web(1, "schedulerName: other"), "no scheduler profile is named \"other\""),
@@ -79,7 +85,7 @@ fn spread_names_the_domain_that_holds_the_minimum_and_stays_short_on_5000_nodes(
             "nodeTaintsPolicy: Honor",
         ],
     );
-    assert!(text.lines().count() < 25 && text.len() < 1500, "{text}");
+    assert!(text.lines().count() < 35 && text.len() < 2000, "{text}");
 }
 
 #[test]

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use super::requests::{Amounts, Containers, Needs, in_units};
 use crate::input::document::Value;
 use crate::input::manifest::Manifest;
-use crate::model::{Error, Time, written_amount};
+use crate::model::{Error, RequestRange, Time, written_amount};
 
 /// One item of a LimitRange.
 #[derive(Clone)]
@@ -68,6 +68,20 @@ impl<'a> LimitRanges<'a> {
         (self.items("Container").next().and_then(|_| containers.needs().find_map(above_default)))
             .or_else(|| containers.needs().find_map(|needs| self.breach("Container", needs)))
             .or_else(|| self.items("Pod").next().and_then(|_| self.breach("Pod", &containers.total())))
+    }
+
+    pub fn request_ranges(&self, namespace: &str) -> Vec<RequestRange> {
+        let of_item = |(_, item): (&str, &Item<'a>)| {
+            let range = |(resource, _)| RequestRange {
+                namespace: namespace.into(),
+                resource: Into::into(resource),
+                is_per_container: item.subject == "Container",
+                least: in_units(resource, item.min.get(resource).unwrap_or(0)),
+                most_ratio: item.ratios.get(resource),
+            };
+            item.min.iter().chain(item.ratios.iter()).map(range).collect::<Vec<_>>()
+        };
+        self.items("Container").chain(self.items("Pod")).flat_map(of_item).collect()
     }
 
     /// `requests` are a claim's.

@@ -20,7 +20,8 @@ use crate::input::schema::field_type::FieldType;
 use crate::input::schema::kinds::Role;
 use crate::model::Findings;
 use crate::model::{
-    Admission, DEFAULT_EPOCH, Error, Name, Object, PodRules, PodTemplate, Selector, Service, WorkloadKind, WorkloadRef,
+    Admission, DEFAULT_EPOCH, Error, Name, Object, PodRules, PodTemplate, RequestRange, Selector, Service,
+    WorkloadKind, WorkloadRef,
 };
 
 /// Manifests to a task. A smaller input is read without waking any thread.
@@ -86,6 +87,14 @@ pub struct Context<'a> {
 impl<'a> Context<'a> {
     pub fn new(manifests: &'a [Manifest], settings: &'a Settings, shared: &'a Shared) -> Result<Context<'a>, Error> {
         Ok(Context { settings, shared, admitters: Admitters::read(manifests)? })
+    }
+
+    /// Of all the LimitRanges that are ever applied.
+    pub fn request_ranges(&self) -> Arc<[RequestRange]> {
+        let mut namespaces: Vec<_> = self.admitters.limit_ranges.iter().collect();
+        namespaces.sort_by_key(|(namespace, _)| **namespace);
+        let stages = namespaces.into_iter().flat_map(|(name, stages)| stages.iter().map(move |(_, it)| (name, it)));
+        stages.flat_map(|(namespace, ranges)| ranges.request_ranges(namespace)).collect()
     }
 
     pub fn reader(&'a self) -> Reader<'a> {

@@ -127,6 +127,7 @@ pub fn resolve(assembly: &Assembly, cache: &InitialCache) -> Result<Resolved, Er
         arrivals: Arc::new(reader.arrivals(root.get("arrivals"), &context)?),
         events: Arc::default(),
         limits,
+        request_ranges: context.request_ranges(),
     };
     scenario.events = Arc::new(reader.events(assembly, &mut applied, &scenario)?);
     scenario.timings = reader.timings(root.get("timings"), &scenario)?.into();

@@ -62,9 +62,13 @@ impl Bounds {
     }
 
     #[inline]
+    pub fn most_in(&self, domain: usize) -> i64 {
+        self.exception.filter(|(special, _)| *special == domain).map_or(self.at_most, |(_, own)| own)
+    }
+
+    #[inline]
     pub fn allow(&self, domain: usize, count: i64) -> bool {
-        let at_most = self.exception.filter(|(special, _)| *special == domain).map_or(self.at_most, |(_, own)| own);
-        (self.at_least..=at_most).contains(&count)
+        (self.at_least..=self.most_in(domain)).contains(&count)
     }
 }
 

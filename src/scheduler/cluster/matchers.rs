@@ -129,6 +129,10 @@ impl Matchers {
         self.namespaces.get(name)
     }
 
+    pub fn get(&self, matcher: MatcherId) -> &Matcher {
+        self.matchers.key(matcher)
+    }
+
     pub fn classes(&self, matcher: MatcherId) -> &[ClassId] {
         &self.matchers[matcher]
     }

@@ -3,8 +3,8 @@
 use super::nodes::Nodes;
 use super::tally::Tally;
 use crate::model::{
-    Labels, Name, Node, NodeTerm, OLD_REGION_LABEL, OLD_ZONE_LABEL, REGION_LABEL, Requirement, Selector, Toleration,
-    WaitingClaim, ZONE_LABEL,
+    Labels, Name, Node, NodeTerm, OLD_REGION_LABEL, OLD_ZONE_LABEL, REGION_LABEL, Selector, Toleration, WaitingClaim,
+    ZONE_LABEL,
 };
 
 /// Gives each node a number. A filter refuses the nodes whose number is not 0.
@@ -64,13 +64,7 @@ impl NodeRule {
     /// What a node needs to pass, in the words of a label selector. `None` for a rule that is not about labels.
     pub fn demand(&self) -> Option<String> {
         let all = |parts: Vec<String>| (!parts.is_empty()).then(|| parts.join(", and "));
-        let term = |term: &NodeTerm| {
-            let names = term
-                .names
-                .iter()
-                .map(|operator| Requirement { key: "metadata.name".into(), operator: operator.clone() });
-            Selector(term.labels.0.iter().cloned().chain(names).collect()).to_string()
-        };
+        let term = |term: &NodeTerm| Selector(term.requirements()).to_string();
         match self {
             NodeRule::LacksLabels(labels) => Some(Selector::from_labels(labels).to_string()),
             NodeRule::LacksKeys(keys) => all(keys.iter().map(|key| format!("the label {key}")).collect()),

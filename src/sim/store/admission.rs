@@ -9,11 +9,14 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::pod::{PodState, WorkloadId};
+use super::pod::{PodState, RevisionId, WorkloadId};
+use super::storage::own_claims;
 use super::{Store, Writer};
 use crate::model::{
-    Cap, Claim, ClaimSpec, LIMITED, Measure, Name, PodRules, Quota, QuotaScope, Requests, Time, written_amount,
+    Admission, Cap, Claim, ClaimSpec, LIMITED, Measure, Name, Object, Pod, PodRules, Quota, QuotaScope, Requests, Time,
+    written_amount,
 };
+use crate::scheduler::Probe;
 use crate::scheduler::ids::{ClassId, PodId, ShapeId};
 
 #[derive(Clone, Default)]
@@ -211,6 +214,42 @@ impl Store {
             (cap, requested, if requested > 0 { others.fold(0, i64::saturating_add) } else { 0 })
         };
         quotas.find_map(|(quota, _)| excess(quota, quota.caps.iter().map(amounts))).map(Name::from)
+    }
+
+    /// Why admission would refuse this pod of the revision, or a claim that has to be made for it.
+    pub fn refusal_of(&self, id: RevisionId, ordinal: Option<u32>, pod: Probe) -> Option<Name> {
+        let revision = &self.revisions[id];
+        let claims = ordinal.and_then(|ordinal| Some(own_claims(self.stateful_set(revision.workload)?, ordinal)));
+        let mut to_make = claims.iter().flatten().filter(|claim| !self.storage.has_claim(&claim.key));
+        (to_make.find_map(|claim| self.claim_refusal(claim)))
+            .or_else(|| Admission::at(&revision.admission, self.now)?.refusal.clone())
+            .or_else(|| self.quota_refusal(pod.class, pod.shape))
+    }
+
+    /// A snapshot takes every Pod. This gives those that a run would refuse, and stops charging for them.
+    pub fn screen_written_pods(&mut self) -> FxHashMap<PodId, Name> {
+        let scenario = self.scenario.clone();
+        let may_fail = |pod: &&Pod| !pod.is_admitted && (pod.template.admission.is_some() || !self.quotas.are_none());
+        let objects: Vec<&Pod> = scenario.objects.iter().filter_map(Object::as_pod).filter(may_fail).collect();
+        let found =
+            objects.into_iter().filter_map(|pod| Some((self.find_pod(&pod.template.rules.namespace, &pod.name)?, pod)));
+        let written: Vec<(PodId, &Pod)> = found.collect();
+        written.iter().for_each(|&(id, _)| self.charge_pod(id, -1));
+        let mut refused = FxHashMap::default();
+        for (id, object) in written {
+            let of_template = Admission::at(&object.template.admission, self.now).and_then(|it| it.refusal.clone());
+            match of_template.or_else(|| self.quota_refusal(self.pods[id].class, self.pods[id].shape)) {
+                Some(reason) => _ = refused.insert(id, reason),
+                None => self.charge_pod(id, 1),
+            }
+        }
+        refused
+    }
+
+    /// The pods that were refused and that nothing makes again, as in `pod NAMESPACE/NAME`, with the first reason.
+    pub fn lost_to_admission(&self) -> impl Iterator<Item = (&String, &Name)> {
+        let lost = self.quotas.refusals.iter().filter(|(_, refusals)| refusals.lost > 0);
+        lost.map(|(subject, refusals)| (subject, &refusals.first_reason))
     }
 
     pub fn tell_of_refusals(&mut self) {

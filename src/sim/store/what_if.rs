@@ -6,15 +6,17 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use super::{Store, Writer};
-use crate::model::{Error, Node};
+use crate::model::{Error, Node, PodRules, Requests};
 use crate::scheduler::cluster::Resident;
+use crate::scheduler::cluster::nodes::Nominee;
 use crate::scheduler::cluster::sets::Stage;
-use crate::scheduler::ids::{ClassId, NodeId, PodId, ResidentId};
-use crate::scheduler::{Preemption, Probe, Sieve, Verdict};
+use crate::scheduler::ids::{ClassId, NodeId, PodId, ResidentId, ShapeId};
+use crate::scheduler::{Attempt, Preemption, Probe, Sieve};
 
 enum Undo {
     Unhide(NodeId),
     RemoveNode(NodeId),
+    RestoreNode(NodeId, Arc<Node>),
     Unbind(ResidentId),
     Restage(ResidentId, Stage),
     Rebind(Resident),
@@ -57,12 +59,21 @@ impl<'a> WhatIf<'a> {
         result
     }
 
+    /// What `step` changes is undone, whatever it gives.
+    pub fn try_out<T>(&mut self, step: impl FnOnce(&mut Self) -> T) -> T {
+        let before = self.undo.len();
+        let result = step(self);
+        self.undo_to(before);
+        result
+    }
+
     fn undo_to(&mut self, length: usize) {
         let cluster = &mut self.writer.scheduler.cluster;
         for undo in self.undo.drain(length..).rev() {
             match undo {
                 Undo::Unhide(node) => cluster.set_hidden(node, false),
                 Undo::RemoveNode(node) => cluster.remove_node(node),
+                Undo::RestoreNode(node, spec) => cluster.replace_node(node, spec),
                 Undo::Unbind(resident) => cluster.unbind(resident),
                 Undo::Restage(resident, stage) => cluster.set_stage(resident, stage),
                 Undo::Rebind(resident) => cluster.rebind(resident),
@@ -82,6 +93,35 @@ impl<'a> WhatIf<'a> {
         let id = self.writer.scheduler.cluster.add_node(Arc::new(node), false);
         self.undo.push(Undo::RemoveNode(id));
         id
+    }
+
+    /// Anything but its name and zone.
+    pub fn change_node(&mut self, id: NodeId, change: impl FnOnce(&mut Node)) {
+        let old = self.node_spec(id).clone();
+        let mut node = Node::clone(&old);
+        change(&mut node);
+        self.writer.scheduler.cluster.replace_node(id, Arc::new(node));
+        self.undo.push(Undo::RestoreNode(id, old));
+    }
+
+    /// The class with other rules.
+    pub fn changed_class(&mut self, class: ClassId, change: impl FnOnce(&mut PodRules)) -> ClassId {
+        let mut spec = self.cluster().classes.key(class).clone();
+        change(Arc::make_mut(&mut spec.rules));
+        self.writer.scheduler.cluster.class(spec)
+    }
+
+    pub fn shape_of(&mut self, requests: &Requests) -> ShapeId {
+        self.writer.scheduler.cluster.shape_of(requests)
+    }
+
+    /// As if a pod on a node had always had this class.
+    pub fn reclass(&mut self, resident: ResidentId, class: ClassId) {
+        let cluster = &mut self.writer.scheduler.cluster;
+        let old = cluster.residents[resident];
+        cluster.unbind(resident);
+        let new = cluster.bind(Nominee { pod: old.pod, class, shape: old.shape }, old.node, old.stage, old.started);
+        self.undo.extend([Undo::Rebind(old), Undo::Unbind(new)]);
     }
 
     /// No filter is run.
@@ -134,9 +174,14 @@ impl<'a> WhatIf<'a> {
         self.writer.scheduler.could_use(class, node, false)
     }
 
-    /// Every node's filters and scores.
-    pub fn verdict(&mut self, pod: Probe) -> Verdict {
-        self.writer.scheduler.attempt(pod).verdict()
+    /// For any question to the scheduler that chooses no node.
+    pub fn attempt(&mut self, pod: Probe) -> Attempt<'_> {
+        self.writer.scheduler.attempt(pod)
+    }
+
+    /// As `Api::is_placed_by_provider`.
+    pub fn is_placed_by_provider(&mut self, pod: Probe) -> bool {
+        self.writer.client().is_placed_by_provider(pod)
     }
 
     /// For a pod that fits nowhere. It uses up none of the run's luck.

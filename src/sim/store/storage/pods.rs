@@ -80,6 +80,10 @@ impl Storage {
         mounts.exclusive.extend(name.filter(|_| claim.spec.modes.include(AccessModes::ONE_POD)));
     }
 
+    pub fn has_claim(&self, key: &ClaimKey) -> bool {
+        self.claims.get(key).is_some_and(|entry| !entry.claim.is_being_deleted)
+    }
+
     pub fn delete_claim(&mut self, key: &ClaimKey) {
         self.claims.remove(key);
         self.unbound.swap_remove(key);
@@ -120,6 +124,25 @@ impl Store {
         if mounts == spec.mounts { class } else { self.scheduler.cluster.class(ClassSpec { mounts, ..spec.clone() }) }
     }
 
+    /// What each claim alone means for a pod. `member` is a pod's workload and number. An ephemeral claim has no name.
+    pub fn mounts_by_claim(&self, class: ClassId, member: Option<(WorkloadId, u32)>) -> Vec<(Name, Mounts)> {
+        let own =
+            member.and_then(|(id, ordinal)| Some(own_claims(self.stateful_set(id)?, ordinal))).unwrap_or_default();
+        let (rules, storage) = (self.rules(class), &self.storage);
+        let named = keys(rules, &own).into_iter().map(|key| {
+            let own: Vec<Claim> = own.iter().filter(|claim| claim.key == key).cloned().collect();
+            let alone = PodRules { namespace: key.0, claims: vec![key.1.clone()], ..PodRules::default() };
+            (key.1, storage.mounts(&alone, &own))
+        });
+        let ephemeral = PodRules { ephemeral_claims: rules.ephemeral_claims.clone(), ..PodRules::default() };
+        named.chain([(Name::default(), storage.mounts(&ephemeral, &[]))]).collect()
+    }
+
+    /// The free volumes that a new node like this would reach.
+    pub fn free_volumes_at(&self, node: &Node) -> Vec<Arc<Volume>> {
+        self.storage.equip(Arc::new(node.clone())).free_volumes.clone()
+    }
+
     fn own_claims_of(&self, id: PodId) -> Vec<Claim> {
         self.stateful_set_of(id).map_or(Vec::new(), |spec| own_claims(spec, self.pods[id].number))
     }
@@ -144,7 +167,7 @@ impl Store {
     /// Makes those of a StatefulSet's pod that do not exist, or tells why one is refused.
     pub(in crate::sim::store) fn create_own_claims(&mut self, workload: WorkloadId, ordinal: u32) -> Option<Name> {
         for claim in own_claims(self.stateful_set(workload)?, ordinal) {
-            if self.storage.claims.get(&claim.key).is_none_or(|entry| entry.claim.is_being_deleted) {
+            if !self.storage.has_claim(&claim.key) {
                 if let Some(refusal) = self.claim_refusal(&claim) {
                     return Some(refusal);
                 }

@@ -1,12 +1,32 @@
-//! One pod against every node: on the input as it is, or after running it to some moment.
+//! Why pods are Pending and what would let them fit: on the input as it is, or after running it to some moment.
+//!
+//! This file is about one pod, and `pending` about all. `blockers` names what is in a pod's way, `steps` thinks of a
+//! `change` for each, and `search` tries them.
+
+mod blockers;
+mod change;
+mod fleet;
+mod pending;
+mod search;
+mod steps;
+
+use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+pub use self::blockers::{Blocker, Hold};
+use self::blockers::{Case, blockers, survey};
+pub use self::change::{Change, PREFERRED_WEIGHT, SpreadChange};
+use self::fleet::Fleet;
+pub use self::fleet::{Standing, marks_a_lost_node};
+pub use self::pending::{Backlog, Gist, Group, GroupState, explain_pending};
+use self::search::Search;
+pub use self::search::{Fix, Place};
 use super::engine::Engine;
 use super::records::*;
 use super::store::{Api, Mode, Pod, PodState, Store, WhatIf, WorkloadId};
 use crate::model::text::nearest_hint;
-use crate::model::{Controller, Error, Name, Notice, Object, Scenario, Size, Time, WorkloadRef};
+use crate::model::{Controller, Error, Name, Notice, Object, Resources, Scenario, Time, Workload, WorkloadRef};
 use crate::scheduler::ids::PodId;
 use crate::scheduler::{Preemption, Probe, Verdict};
 
@@ -25,15 +45,29 @@ pub struct Explanation {
     /// Opens a sentence.
     pub subject: String,
     pub at: Option<Time>,
-    pub requests: Size,
     pub verdict: Verdict,
     /// For the pods that the verdict mentions.
     pub pod_names: FxHashMap<PodId, String>,
-    /// The node and the sorted victims, if the pod fits nowhere and preemption would make room.
-    pub preemption: Option<(Name, Vec<String>)>,
+    pub advice: Advice,
     /// What else the reader should know, in sentences.
     pub remarks: Vec<String>,
     pub notices: Vec<Notice>,
+}
+
+/// What is in a pod's way, and what would help.
+#[derive(Debug, Clone)]
+pub struct Advice {
+    pub requests: Resources,
+    pub holds: Vec<Hold>,
+    pub blockers: Vec<Blocker>,
+    /// The only node that the pod may take, and so the only one that `blockers` is about.
+    pub own_node: Option<Name>,
+    /// `None` if it needs none.
+    pub fixes: Option<Vec<Fix>>,
+    /// The node and the sorted victims, if the pod fits nowhere and preemption would make room.
+    pub preemption: Option<(Name, Vec<String>)>,
+    /// The node on which it waits for its victims to go.
+    pub nominated: Option<Name>,
 }
 
 /// `explain` wants no records.
@@ -53,35 +87,67 @@ impl Observer for Deaf {
     }
 }
 
+/// With the Pods of a snapshot that admission would refuse.
+fn store_at(
+    scenario: &Scenario,
+    at: Option<Time>,
+    observer: &mut Deaf,
+) -> Result<(Store, FxHashMap<PodId, Name>), Error> {
+    if at.is_some() {
+        let engine = Engine::new(&Scenario { until: at, ..scenario.clone() }, observer)?;
+        return Ok((engine.into_final_store(observer)?, FxHashMap::default()));
+    }
+    let mut store = Store::new(scenario, Mode::Snapshot);
+    store.writer(observer).apply_input()?;
+    let refusals = store.screen_written_pods();
+    Ok((store, refusals))
+}
+
+fn advise(search: &Search<'_>, names_nodes: bool, what_if: &mut WhatIf<'_>) -> Advice {
+    let (found, probe) = (survey(search.case, what_if), search.case.probe);
+    let mut advice = Advice {
+        requests: what_if.cluster().shape(probe.shape).requests.amounts.clone(),
+        holds: found.holds,
+        blockers: blockers(search.case, &found.obstacles, names_nodes, what_if),
+        own_node: probe.pinned.map(|node| what_if.node(node).name.clone()),
+        fixes: None,
+        preemption: None,
+        nominated: None,
+    };
+    let fits = what_if.first_fit(probe).is_some();
+    if !fits {
+        try_preemption(probe, &mut advice, what_if);
+    }
+    if !fits || !advice.holds.is_empty() {
+        advice.fixes = Some(found.release.map_or(Vec::new(), |release| search.fixes(&release, what_if)));
+    }
+    advice
+}
+
 pub fn explain(scenario: &Scenario, subject: &Subject, at: Option<Time>) -> Result<Explanation, Error> {
     let observer = &mut Deaf;
-    let mut store = match at {
-        Some(_) => Engine::new(&Scenario { until: at, ..scenario.clone() }, observer)?.into_final_store(observer)?,
-        None => {
-            let mut store = Store::new(scenario, Mode::Snapshot);
-            store.writer(observer).apply_input()?;
-            store
-        }
-    };
+    let (mut store, refusals) = store_at(scenario, at, observer)?;
     let mut writer = store.writer(observer);
     let (mut api, mut remarks) = (writer.client(), Vec::new());
-    let (title, pod, probe) = match subject {
+    let (title, pod, case) = match subject {
         Subject::Pod { namespace, name } => {
             let id = api.find_pod(namespace, name).ok_or_else(|| no_such_pod(namespace, name, at, &api))?;
             remarks.extend(remark_on_place(id, &mut api));
-            (format!("Pod {namespace}/{name}"), Some(id), api.pod(id).probe(id))
+            (format!("Pod {namespace}/{name}"), Some(id), Case::of(id, refusals.get(&id), &api))
         }
         Subject::Workload(workload) => {
-            (format!("The next pod of {workload}"), None, next_pod(workload, &mut remarks, &mut api)?)
+            let (id, spec) = find_workload(workload, &api)?;
+            remarks.extend(remark_on_template(&spec));
+            (format!("The next pod of {workload}"), None, next_pod(id, &spec, &mut api))
         }
     };
+    let (probe, fleet) = (case.probe, Fleet::of(&mut api));
     remarks.extend(remark_on_route(probe, &mut api));
-    let (verdict, preemption) = api.what_if(|what_if| {
+    let (verdict, advice) = api.what_if(|what_if| {
         pod.into_iter().for_each(|pod| what_if.lift(pod));
-        let verdict = what_if.verdict(probe);
+        let verdict = what_if.attempt(probe).verdict();
         remarks.extend(caveats(&verdict, at, what_if));
-        let preemption = verdict.feasible.is_empty().then(|| preemption_for(probe, &mut remarks, what_if)).flatten();
-        (verdict, preemption)
+        (verdict, advise(&Search { case: &case, group: &[probe], fleet: &fleet }, true, what_if))
     });
     if at.is_none() && !verdict.feasible.is_empty() && was_refused(scenario, subject) {
         remarks.push(
@@ -91,9 +157,8 @@ pub fn explain(scenario: &Scenario, subject: &Subject, at: Option<Time>) -> Resu
                 .to_string(),
         );
     }
-    let requests = store.cluster().shape(probe.shape).size();
     let pod_names = verdict.pods().map(|pod| (pod, describe_pod(pod, &store))).collect();
-    Ok(Explanation { subject: title, at, requests, verdict, pod_names, preemption, remarks, notices: store.notices() })
+    Ok(Explanation { subject: title, at, verdict, pod_names, advice, remarks, notices: store.notices() })
 }
 
 /// Whether a dump says that the real scheduler found no node for the pod.
@@ -137,6 +202,9 @@ fn caveats(verdict: &Verdict, at: Option<Time>, store: &Store) -> Vec<String> {
 
 fn no_such_pod(namespace: &Name, name: &Name, at: Option<Time>, store: &Store) -> Error {
     let wanted = format!("{namespace}/{name}");
+    if let Some((_, reason)) = store.lost_to_admission().find(|(whose, _)| **whose == format!("pod {wanted}")) {
+        return Error::new(format!("there is no pod {wanted}, since admission refused it: {reason}"));
+    }
     let hint =
         nearest_hint(&wanted, store.pod_ids().filter(|&id| store.pod(id).is_active()).map(|id| store.full_name(id)));
     let when = at.map_or("in the input".to_string(), |at| format!("at {at}"));
@@ -145,21 +213,34 @@ fn no_such_pod(namespace: &Name, name: &Name, at: Option<Time>, store: &Store) -
     ))
 }
 
-fn next_pod(workload: &WorkloadRef, remarks: &mut Vec<String>, api: &mut Api<'_>) -> Result<Probe, Error> {
-    let Some((id, spec)) = api.find_workload(workload).and_then(|id| Some((id, api.workload(id).spec.clone()?))) else {
-        let known = api.workloads().filter_map(|(_, entry)| Some(entry.spec.as_ref()?.id.to_string()));
-        let hint = nearest_hint(&workload.to_string(), known);
-        return Err(Error::new(format!("there is no workload {workload}{hint}")));
-    };
+fn find_workload(workload: &WorkloadRef, store: &Store) -> Result<(WorkloadId, Arc<Workload>), Error> {
+    store.find_workload(workload).and_then(|id| Some((id, store.workload(id).spec.clone()?))).ok_or_else(|| {
+        let known = store.workloads().filter_map(|(_, entry)| Some(entry.spec.as_ref()?.id.to_string()));
+        Error::new(format!("there is no workload {workload}{}", nearest_hint(&workload.to_string(), known)))
+    })
+}
+
+fn remark_on_template(spec: &Workload) -> Option<String> {
     if let Controller::DaemonSet { .. } = spec.controller {
-        remarks.push("A DaemonSet ties each pod to one node. Below are all that could take one more.".to_string());
+        return Some("A DaemonSet ties each pod to one node. Below are all that could take one more.".to_string());
     }
+    let node = spec.template.rules.node_name.as_ref()?;
+    Some(format!("Its pods name the node {node}. Below is what the scheduler would do if they did not."))
+}
+
+fn next_pod(id: WorkloadId, spec: &Workload, api: &mut Api<'_>) -> Case {
     let ordinal = match &spec.controller {
         Controller::StatefulSet(set) => first_free_ordinal(id, set.first_ordinal, api),
         _ => None,
     };
-    let revision = api.current_revision(id, &spec);
-    Ok(api.probe_of(revision, ordinal))
+    let revision = api.current_revision(id, spec);
+    let probe = api.probe_of(revision, ordinal);
+    Case {
+        probe,
+        member: ordinal.map(|ordinal| (id, ordinal)),
+        refusal: api.refusal_of(revision, ordinal, probe),
+        is_tied: matches!(spec.controller, Controller::DaemonSet { .. }),
+    }
 }
 
 fn first_free_ordinal(set: WorkloadId, first: u32, store: &Store) -> Option<u32> {
@@ -168,19 +249,15 @@ fn first_free_ordinal(set: WorkloadId, first: u32, store: &Store) -> Option<u32>
     (first..=u32::MAX).find(|ordinal| !taken.contains(ordinal))
 }
 
-fn preemption_for(probe: Probe, remarks: &mut Vec<String>, what_if: &mut WhatIf<'_>) -> Option<(Name, Vec<String>)> {
+fn try_preemption(probe: Probe, advice: &mut Advice, what_if: &mut WhatIf<'_>) {
     match what_if.preemption(probe) {
-        Preemption::Impossible => None,
-        Preemption::UnderWay => {
-            let node = &what_if.node(probe.nominated?).name;
-            remarks.push(format!("It is nominated to {node}, and waits for its victims to go."));
-            None
-        }
+        Preemption::Impossible => {}
+        Preemption::UnderWay => advice.nominated = probe.nominated.map(|node| what_if.node(node).name.clone()),
         Preemption::Evict { node, victims } => {
             let mut names: Vec<String> =
                 victims.iter().map(|&id| what_if.full_name(what_if.cluster().residents[id].pod)).collect();
             names.sort();
-            Some((what_if.node(node).name.clone(), names))
+            advice.preemption = Some((what_if.node(node).name.clone(), names));
         }
     }
 }
