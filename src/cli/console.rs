@@ -63,6 +63,12 @@ impl Progress {
         Progress { bar, start: Instant::now() }
     }
 
+    /// For work whose total changes on the way.
+    pub fn set_of(&self, position: u64, total: u64, message: impl FnOnce() -> String) {
+        self.bar.set_length(total);
+        self.set(position, message);
+    }
+
     pub fn set(&self, position: u64, message: impl FnOnce() -> String) {
         if !self.bar.is_hidden() && self.start.elapsed() > QUIET_TIME {
             self.bar.set_message(message());

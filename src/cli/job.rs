@@ -39,8 +39,8 @@ pub fn refuse_warnings(notices: &[Notice]) -> Result<(), Error> {
 }
 
 impl Job {
-    pub fn new(flags: RunFlags, command: Command) -> Result<Job, Error> {
-        let RunFlags { mut input, mut require, out, mut format, output, deny_warnings, .. } = flags;
+    pub fn new(mut flags: RunFlags, command: Command) -> Result<Job, Error> {
+        let RunFlags { input, require, .. } = &mut flags;
         if !require.is_empty() {
             // One --require may be followed by several conditions, which arrive as inputs.
             let is_condition = |path: &mut PathBuf| path.to_string_lossy().contains(['<', '>', '=']) && !path.exists();
@@ -49,7 +49,13 @@ impl Job {
                 require.push(text.parse().map_err(|cause| Error::new(format!("--require {text}: {cause}")))?);
             }
         }
-        let (inputs, overrides) = (Inputs::read(&input.sources()?)?, input.overrides());
+        Job::of(Inputs::read(&input.sources()?)?, flags, command)
+    }
+
+    /// For inputs that have been read.
+    pub fn of(inputs: Inputs, flags: RunFlags, command: Command) -> Result<Job, Error> {
+        let RunFlags { mut input, require, out, mut format, output, deny_warnings, .. } = flags;
+        let overrides = input.overrides();
         let resolved = inputs.resolve(&overrides)?;
         unknown_workloads(&require, &resolved.scenario)?;
         format.sort_unstable();
@@ -91,7 +97,7 @@ impl Job {
         }
         let axes = match &self.provenance.command {
             Command::Compare { vary, .. } | Command::Sweep { vary, .. } => &vary[..],
-            Command::Run { .. } | Command::Plan { .. } => &[],
+            Command::Run { .. } | Command::Check { .. } | Command::Plan { .. } => &[],
         };
         let varied: Vec<Override> =
             axes.iter().flat_map(|axis| axis.values.iter().map(|value| Override::new(&axis.path, value))).collect();

@@ -1,5 +1,6 @@
 //! The command line: a file for each command.
 
+mod check;
 mod compare;
 mod console;
 mod dump;
@@ -24,11 +25,12 @@ use crate::output::interrupted;
 const EXAMPLES: &str = "\
 Examples:
   zonesim run                              the built-in demo
+  zonesim dump | zonesim check -           what would go down in your cluster?
   zonesim run app.yaml nodes.yaml --out results
   zonesim compare app.yaml scenario.yaml   is strict spread worth its delay?
   zonesim example                          scenarios to start from
 
-Exit status: 0 done, 1 a requirement is not met, 2 bad input or usage.";
+Exit status: 0 done, 1 a requirement is not met or a check has findings, 2 bad input or usage.";
 
 /// Simulates Kubernetes scheduling on your manifests: zone skew, pending time and cost.
 #[derive(Parser)]
@@ -42,6 +44,8 @@ struct Cli {
 enum Command {
     /// Simulate once, and show where pods ran and how long they waited
     Run(run::Args),
+    /// Rehearse lost zones and nodes, drains, rollouts and upgrades: what goes down, and what mends it
+    Check(check::Args),
     /// Show why pods are Pending and what would let them fit, or where one would go
     Explain(explain::Args),
     /// Compare strict, lenient and anyway spread, or anything else, on the same seeds
@@ -91,6 +95,7 @@ pub fn main() -> ExitCode {
 fn execute(command: Command) -> Result<Verdict, Error> {
     match command {
         Command::Run(args) => run::main(args),
+        Command::Check(args) => check::main(args),
         Command::Explain(args) => explain::main(args),
         Command::Compare(args) => compare::main(args),
         Command::Sweep(args) => sweep::main(args),

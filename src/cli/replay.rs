@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::flags::{InputFlags, Threads};
 use super::job::Job;
-use super::{Verdict, compare, console, plan, run, sweep};
+use super::{Verdict, check, compare, console, plan, run, sweep};
 use crate::input::{Inputs, Source};
 use crate::model::Error;
 use crate::model::text::printable;
@@ -80,6 +80,7 @@ fn execute(results: &Path, recorded: Provenance, out: &Path) -> Result<Verdict, 
     match job.provenance.command.clone() {
         Command::Run { events } => run::execute(&job, events),
         Command::Compare { seeds, vary } => compare::execute(job, seeds, vary),
+        Command::Check { .. } => check::execute(&job, false),
         Command::Sweep { .. } => sweep::execute(job, false),
         Command::Plan { seeds, vary } => plan::execute(job, seeds, &vary),
     }

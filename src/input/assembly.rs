@@ -49,7 +49,7 @@ pub struct Given {
     scenario: Manifest,
     /// How many manifests came before the scenario.
     scenario_at: usize,
-    files: Files,
+    pub files: Files,
 }
 
 impl Given {

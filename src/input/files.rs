@@ -18,8 +18,8 @@ use crate::model::Error;
 const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
 /// The file that marks a folder of results, and the others that could be taken for input.
 const RESULTS_MARK: &str = "zonesim.json";
-const RESULTS: [&str; 6] =
-    [RESULTS_MARK, "resolved-input.json", "summary.json", "compare.json", "sweep.json", "plan.json"];
+const RESULTS: [&str; 7] =
+    [RESULTS_MARK, "resolved-input.json", "summary.json", "compare.json", "sweep.json", "plan.json", "check.json"];
 
 /// What a support bundle puts in place of a secret. It can spoil a file's syntax.
 const REDACTION: &str = "***HIDDEN***";
@@ -64,6 +64,15 @@ impl Files {
         let candidates = [self.base.join(name.raw()), self.base.join(name.raw().replace('\\', "/"))];
         let typed = name.is_from_command_line().then(|| PathBuf::from(name.raw()));
         candidates.iter().chain(&typed).find(|path| path.exists()).unwrap_or(&candidates[0]).clone()
+    }
+
+    /// For a path from the working folder: one that `path` takes for the same file.
+    pub fn unambiguous(&self, path: &Path) -> PathBuf {
+        let beside = self.base.join(path);
+        if beside.exists() && real_path(&beside) == real_path(path) || !beside.exists() && path.exists() {
+            return path.to_owned();
+        }
+        std::path::absolute(path).unwrap_or_else(|_| path.to_owned())
     }
 
     pub fn objects(&self, name: Value) -> Result<Arc<Vec<Loaded>>, Error> {

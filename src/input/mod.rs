@@ -16,6 +16,7 @@ mod limits;
 mod lint;
 mod manifest;
 mod overrides;
+mod patch;
 mod replay;
 mod scenario;
 mod schema;
@@ -27,14 +28,16 @@ mod variants;
 mod words;
 
 use std::io;
+use std::path::Path;
 
 pub use assembly::Source;
 pub use dump::Dump;
 pub use overrides::{Override, parse_pattern, parse_workload};
+pub use patch::{Edit, Patch};
 pub use scenario::Resolved;
 pub use schema::schema;
 
-use crate::model::{Error, Time};
+use crate::model::{Error, Object, Time};
 use assembly::{Assembly, Given};
 use scenario::InitialCache;
 
@@ -50,7 +53,20 @@ impl Inputs {
     }
 
     pub fn resolve(&self, overrides: &[Override]) -> Result<Resolved, Error> {
-        scenario::resolve(&Assembly::new(&self.given, overrides)?, &self.initial)
+        Ok(scenario::resolve(&Assembly::new(&self.given, overrides)?, &self.initial)?.0)
+    }
+
+    /// The edited objects, as an event at the scenario's end would apply them, and the patches that make them so.
+    pub fn edit(&self, overrides: &[Override], edits: &[Edit]) -> Result<(Vec<Object>, Vec<Patch>), Error> {
+        let mut assembly = Assembly::new(&self.given, overrides)?;
+        let (manifests, patches) = patch::edit(&assembly, edits)?;
+        assembly.manifests.extend(manifests);
+        Ok((scenario::resolve(&assembly, &self.initial)?.1, patches))
+    }
+
+    /// What `--set` has to call a path of the command line, since it looks beside the scenario first.
+    pub fn name_for(&self, path: &Path) -> String {
+        self.given.files.unambiguous(path).to_string_lossy().into()
     }
 
     /// Writes one self-contained JSON document that resolves to the same scenario and notices. With any of `varied` on top,

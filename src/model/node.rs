@@ -13,6 +13,26 @@ pub const NOT_READY_TAINT: &str = "node.kubernetes.io/not-ready";
 /// What a node that is in no group adds to the name of the one that it replaces.
 pub const SUCCESSOR_ENDING: &str = "-new";
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Cloud {
+    Gke,
+    Aks,
+    Other,
+}
+
+/// The labels that name a node's pool. The first that it has counts.
+const POOL_LABELS: [(&str, Cloud); 9] = [
+    ("eks.amazonaws.com/nodegroup", Cloud::Other),
+    ("alpha.eksctl.io/nodegroup-name", Cloud::Other),
+    ("cloud.google.com/gke-nodepool", Cloud::Gke),
+    ("karpenter.sh/nodepool", Cloud::Other),
+    ("kubernetes.azure.com/agentpool", Cloud::Aks),
+    ("agentpool", Cloud::Aks),
+    ("alibabacloud.com/nodepool-id", Cloud::Other),
+    ("node.alibabacloud.com/nodepool-id", Cloud::Other),
+    ("kops.k8s.io/instancegroup", Cloud::Other),
+];
+
 /// How the keys start of the taints that tell of a node's condition, or of its removal.
 const PASSING_TAINTS: [&str; 4] =
     ["node.kubernetes.io/", "ToBeDeletedByClusterAutoscaler", "DeletionCandidateOf", "karpenter.sh/disrupt"];
@@ -69,6 +89,13 @@ impl Node {
             self.taints.iter().filter(|taint| !PASSING_TAINTS.iter().any(|start| taint.key.starts_with(start)));
         let taints = lasting.cloned().collect();
         Node { name, labels, taints, unschedulable: false, is_silent: false, images: Vec::new(), ..self.clone() }
+    }
+
+    /// The label that names its pool, and that name.
+    pub fn pool(&self) -> Option<((&'static str, Cloud), &Name)> {
+        POOL_LABELS
+            .into_iter()
+            .find_map(|label| Some((label, self.labels.get(label.0).filter(|name| !name.is_empty())?)))
     }
 
     /// The zone for outages and figures. Scheduling rules read only the label that they name.

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::{
-    Amount, Delay, Elastic, Labels, Name, NodeGroup, Object, PodTemplate, Profile, RequestRange, Requests, Selector, Taint, Time,
-    WorkloadPattern, WorkloadRef, ZoneChange,
+    Amount, Delay, Elastic, Labels, Name, NodeGroup, Object, PodTemplate, Profile, RequestRange, Requests, Selector,
+    Taint, Time, WorkloadPattern, WorkloadRef, ZoneChange,
 };
 
 pub const DEFAULT_NAMESPACE: &str = "default";

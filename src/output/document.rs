@@ -27,6 +27,27 @@ pub enum Block {
         labels: usize,
         rows: Vec<Vec<String>>,
     },
+    Entry(Entry),
+    /// The first row is the header. Only the report shows it.
+    Matrix(Vec<Vec<Cell>>),
+}
+
+/// One thing that was found.
+#[derive(Debug)]
+pub struct Entry {
+    /// A word for how bad it is, which the report has a colour for.
+    pub label: &'static str,
+    pub title: String,
+    pub facts: Vec<(String, String)>,
+    /// Command lines under captions, folded away. The terminal leaves them out.
+    pub commands: Vec<(&'static str, Vec<String>)>,
+}
+
+#[derive(Debug)]
+pub struct Cell {
+    pub text: String,
+    /// As an entry's label, or empty.
+    pub mark: &'static str,
 }
 
 impl Document {

@@ -7,6 +7,7 @@ mod folder;
 pub mod interrupted;
 pub mod journal;
 pub mod json;
+pub mod markdown;
 pub mod page;
 pub mod provenance;
 mod recorder;

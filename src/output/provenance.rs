@@ -9,6 +9,7 @@ use super::table::Format;
 use crate::input::Resolved;
 use crate::metrics::split_notices;
 use crate::model::Error;
+use crate::study::check::{Settings, Severity};
 use crate::study::plan::Span;
 use crate::study::sweep::Shard;
 use crate::study::{Axis, Requirement};
@@ -21,8 +22,17 @@ pub const FORMAT_VERSION: u32 = 1;
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 const TABLES: [&str; 6] = ["pods", "zones", "replicas", "nodes", "events", "runs"];
-const OTHER_FILES: [&str; 8] =
-    [PROVENANCE, RESOLVED_INPUT, REPORT, "summary.json", "compare.json", "sweep.json", "plan.json", TRIALS];
+const OTHER_FILES: [&str; 9] = [
+    PROVENANCE,
+    RESOLVED_INPUT,
+    REPORT,
+    "summary.json",
+    "compare.json",
+    "sweep.json",
+    "plan.json",
+    "check.json",
+    TRIALS,
+];
 
 /// No other file is ever replaced, whatever `zonesim.json` lists.
 pub fn is_result_name(name: &str) -> bool {
@@ -68,6 +78,13 @@ pub enum Command {
     Plan {
         seeds: u64,
         vary: Span,
+    },
+    /// `run` is how its findings' command lines start.
+    Check {
+        #[serde(flatten)]
+        settings: Settings,
+        fail_on: Severity,
+        run: String,
     },
 }
 

@@ -34,7 +34,14 @@ pub fn render(document: &Document) -> String {
                 );
             }
             Block::Command(line) => out.push_str(&format!("  {}\n", printable(line, false))),
-            Block::Charts(_) => {}
+            Block::Entry(entry) => {
+                wrap(&mut out, &entry.title, &format!("{:10}", entry.label.to_uppercase()), &" ".repeat(10));
+                entry
+                    .facts
+                    .iter()
+                    .for_each(|(label, text)| wrap(&mut out, text, &format!("  {label:8}"), &" ".repeat(10)));
+            }
+            Block::Charts(_) | Block::Matrix(_) => {}
             Block::Table { labels, rows } => table(&mut out, *labels, rows),
         }
         previous = Some(block);

@@ -35,7 +35,7 @@ pub struct Condition {
 }
 
 /// Works out a condition's limits for the cluster as it stands.
-pub trait Bound: Debug + DynClone + Send {
+pub trait Bound: Debug + DynClone + Send + Sync {
     fn limit(&self, cluster: &Cluster) -> Limit;
 }
 
@@ -67,7 +67,7 @@ pub struct Cell {
 }
 
 /// A score that does not depend on requests.
-pub trait Scorer: Debug + DynClone + Send {
+pub trait Scorer: Debug + DynClone + Send + Sync {
     /// Catches up with the nodes, in whatever the plan's own rules and counters don't cover.
     fn sync(&mut self, _cluster: &Cluster) {}
     /// Gives bitsets that separate any two nodes which might score differently. With none, all nodes score the same.

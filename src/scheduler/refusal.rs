@@ -32,6 +32,13 @@ pub enum Refusal {
     Gate,
 }
 
+impl Refusal {
+    /// The pod's volume is bound, and lies elsewhere.
+    pub fn is_of_volume_reach(&self) -> bool {
+        matches!(self, Refusal::VolumeAffinity | Refusal::VolumeAffinityAndBinding | Refusal::VolumeZone)
+    }
+}
+
 impl fmt::Display for Refusal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {

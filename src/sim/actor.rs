@@ -17,7 +17,7 @@ pub enum When {
 }
 
 /// A controller. It is cloned when a run forks, so all that it remembers has to be in its own fields.
-pub trait Actor: DynClone + Send {
+pub trait Actor: DynClone + Send + Sync {
     /// Says whether it did anything, so that the others get another turn. It is called in every instant: with nothing
     /// to do, it has to return at once.
     fn act(&mut self, _when: When, _api: &mut Api<'_>) -> Result<bool, Error> {

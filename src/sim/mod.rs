@@ -6,6 +6,7 @@ mod actor;
 mod actors;
 mod engine;
 pub mod explain;
+mod inspection;
 mod random;
 mod records;
 mod store;
@@ -13,7 +14,9 @@ mod store;
 mod tests;
 
 pub use self::engine::Engine;
+pub use self::inspection::{NodeView, WorkloadView};
 pub use self::records::*;
+pub use self::store::{MoreNodes, Shortfall};
 use crate::model::{Error, Scenario};
 
 /// Runs a scenario to its end. The scorer uses the rayon pool that the call is made in.

@@ -1,5 +1,6 @@
 //! Many runs: compare, sweep and plan, their requirements and their statistics.
 
+pub mod check;
 pub mod compare;
 mod digest;
 mod finding;

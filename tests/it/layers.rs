@@ -11,11 +11,11 @@ use walkdir::WalkDir;
 /// A module's children, lowest first. Each may import only from those before it, and never from the parent itself.
 const LAYERS: [(&str, &str); 4] = [
     ("", "model input scheduler sim metrics study output cli api"),
-    ("sim", "random records store actor actors engine explain"),
+    ("sim", "random records store actor actors engine inspection explain"),
     (
         "input",
         "words limits units document table schema manifest files overrides variants assembly kube lint \
-         scenario replay dump",
+         scenario patch replay dump",
     ),
     // With none listed, no child may import another.
     ("sim::actors", ""),

@@ -27,7 +27,7 @@ use super::lint;
 use super::manifest::at_most_one;
 use super::schema::kinds::Role;
 use crate::model::Findings;
-use crate::model::{Delay, Error, Name, Notice, PROVISION_TIME, Profile, Scenario, SpreadMode, Time};
+use crate::model::{Delay, Error, Name, Notice, Object, PROVISION_TIME, Profile, Scenario, SpreadMode, Time};
 use scalars::{duration, positive_duration};
 
 /// A scenario that is ready to run, and what the user should be told about it.
@@ -37,6 +37,18 @@ pub struct Resolved {
     pub notices: Vec<Notice>,
     /// Each default in force that is a guess.
     pub assumptions: Vec<String>,
+    pub written: Written,
+}
+
+/// What the Scenario document has, for a command that adds to it.
+#[derive(Debug, Clone, Copy)]
+pub struct Written {
+    /// The lengths of these lists.
+    pub events: usize,
+    pub jobs: usize,
+    pub has_settings_for_other_jobs: bool,
+    pub has_startup_time: bool,
+    pub has_provision_time: bool,
 }
 
 /// What the readers of the scenario's parts share.
@@ -72,7 +84,8 @@ impl ScenarioReader<'_> {
     }
 }
 
-pub fn resolve(assembly: &Assembly, cache: &InitialCache) -> Result<Resolved, Error> {
+/// Also gives the objects of any manifests at the assembly's end that no event applies.
+pub fn resolve(assembly: &Assembly, cache: &InitialCache) -> Result<(Resolved, Vec<Object>), Error> {
     let root = assembly.scenario.value();
     let mut reader = ScenarioReader {
         files: assembly.files,
@@ -136,7 +149,17 @@ pub fn resolve(assembly: &Assembly, cache: &InitialCache) -> Result<Resolved, Er
     size::check(&scenario, assembly)?;
     lint::look_for(&scenario, &mut reader.findings);
     let notices = reader.findings.notices(&scenario.allowed_warnings);
-    Ok(Resolved { scenario, notices, assumptions: reader.assumptions })
+    let written = Written {
+        events: root.get("events").children().count(),
+        jobs: root.get("jobs").children().count(),
+        has_settings_for_other_jobs: root.get("jobs").items().any(|item| !item.get("name").exists()),
+        has_startup_time: kubelet.get("startupTime").exists(),
+        has_provision_time: reader.provision_time.is_some(),
+    };
+    Ok((
+        Resolved { scenario, notices, assumptions: reader.assumptions, written },
+        applied.into_iter().flatten().collect(),
+    ))
 }
 
 fn scheduler_profiles(assembly: &Assembly, findings: &mut Findings) -> Result<Vec<Profile>, Error> {

@@ -8,7 +8,7 @@ use std::fmt::{self, Display, Write as _};
 use std::io;
 
 use super::chart::Chart;
-use super::document::{Block, Document};
+use super::document::{Block, Cell, Document, Entry};
 use super::words::with_units_held;
 use crate::model::text::printable;
 
@@ -60,13 +60,9 @@ fn block(out: &mut String, block: &Block) -> fmt::Result {
             items.iter().try_for_each(|item| writeln!(out, "<li>{}</li>", Escaped(item)))?;
             writeln!(out, "</ul>")
         }
-        Block::Facts(facts) => {
-            out.push_str("<dl>\n");
-            facts
-                .iter()
-                .try_for_each(|(label, text)| writeln!(out, "<dt>{}</dt><dd>{}</dd>", Escaped(label), Escaped(text)))?;
-            writeln!(out, "</dl>")
-        }
+        Block::Facts(list) => facts(out, list),
+        Block::Entry(own) => entry(out, own),
+        Block::Matrix(rows) => matrix(out, rows),
         Block::Table { labels, rows } => table(out, *labels, rows),
         Block::Charts(charts) => {
             writeln!(out, "<div class=\"charts{}\">", if charts.len() % 3 == 0 { " three" } else { "" })?;
@@ -79,6 +75,35 @@ fn block(out: &mut String, block: &Block) -> fmt::Result {
             writeln!(out, "</div>")
         }
     }
+}
+
+fn facts(out: &mut String, facts: &[(String, String)]) -> fmt::Result {
+    out.push_str("<dl>\n");
+    facts
+        .iter()
+        .try_for_each(|(label, text)| writeln!(out, "<dt>{}</dt><dd>{}</dd>", Escaped(label), Escaped(text)))?;
+    writeln!(out, "</dl>")
+}
+
+fn entry(out: &mut String, Entry { label, title, facts: list, commands }: &Entry) -> fmt::Result {
+    writeln!(out, "<section>\n<h3><span class=\"{label}\">{label}</span> {}</h3>", Escaped(title))?;
+    facts(out, list)?;
+    for (caption, lines) in commands {
+        writeln!(out, "<details><summary>{caption}</summary><pre>{}</pre></details>", Escaped(&lines.join("\n")))?;
+    }
+    writeln!(out, "</section>")
+}
+
+fn matrix(out: &mut String, rows: &[Vec<Cell>]) -> fmt::Result {
+    out.push_str("<div class=\"table matrix\"><table>\n");
+    for (index, row) in rows.iter().enumerate() {
+        let tag = if index == 0 { "th" } else { "td" };
+        out.push_str("<tr>");
+        row.iter()
+            .try_for_each(|cell| write!(out, "<{tag} class=\"{}\">{}</{tag}>", cell.mark, Escaped(&cell.text)))?;
+        out.push_str("</tr>\n");
+    }
+    writeln!(out, "</table></div>")
 }
 
 fn table(out: &mut String, labels: usize, rows: &[Vec<String>]) -> fmt::Result {

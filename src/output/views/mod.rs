@@ -1,5 +1,6 @@
 //! What each command has to say, as a document: `brief` for the terminal, and `report` for the page.
 
+pub mod check;
 pub mod compare;
 pub mod plan;
 pub mod run;

@@ -137,7 +137,6 @@ pub fn scorer(draft: &mut Draft<'_>) -> Option<Box<dyn Scorer>> {
         counter: counter(draft, constraint, group, Stage::NotTerminating),
         by_host: &*constraint.topology_key == HOSTNAME_LABEL,
         slack: f64::from(constraint.max_skew) - 1.0,
-        last_weight: Default::default(),
     });
     Some(Box::new(SpreadScorer { terms: terms.collect(), ignored: draft.rule(lacks_keys(group)) }))
 }
@@ -148,17 +147,6 @@ struct SoftTerm {
     /// The hostname key counts the node's own pods, even if two nodes share the label.
     by_host: bool,
     slack: f64,
-    /// The last count of domains, and its logarithm, which seldom changes from pod to pod.
-    last_weight: std::cell::Cell<Option<(usize, f64)>>,
-}
-
-impl SoftTerm {
-    fn weight(&self, domains: usize) -> f64 {
-        let known = self.last_weight.get().filter(|(known, _)| *known == domains);
-        let (_, weight) = known.unwrap_or_else(|| (domains, libm::log((domains + 2) as f64)));
-        self.last_weight.set(Some((domains, weight)));
-        weight
-    }
 }
 
 #[derive(Debug, Clone)]
@@ -188,7 +176,7 @@ impl SpreadScorer {
             let counts = cluster.counts(term.counter);
             let domains =
                 if term.by_host { cells.iter().map(|cell| cell.size).sum() } else { domains_among(&counts, cells) };
-            let weight = term.weight(domains);
+            let weight = libm::log((domains + 2) as f64);
             for (sum, &Cell { position, .. }) in sums.iter_mut().zip(cells) {
                 let count = match term.by_host {
                     true => (counts.topology.missing.at(position) == 0).then(|| counts.by_node.at(position).into()),

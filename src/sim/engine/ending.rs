@@ -2,6 +2,7 @@
 
 use super::instant::Player;
 use crate::model::Time;
+use crate::sim::actor::Stuck;
 use crate::sim::records::{EndReason, Outcome};
 use crate::sim::store::{Alarm, Outlook};
 
@@ -49,6 +50,14 @@ impl Player<'_> {
         future
     }
 
+    pub fn stuck(&mut self, verdict: &str) -> Vec<Stuck> {
+        self.actors
+            .iter()
+            .enumerate()
+            .flat_map(|(index, actor)| actor.stuck(verdict, &mut self.writer.api(index)))
+            .collect()
+    }
+
     pub fn conclude(&mut self, end_reason: EndReason) -> Outcome {
         let (end, future) = (self.writer.now(), self.future());
         if end_reason == EndReason::CutOff {
@@ -64,9 +73,7 @@ impl Player<'_> {
         let mut stuck = Vec::new();
         if future.last_finite.is_none() {
             let verdict = if nothing_left { "can never finish" } else { "is still blocked" };
-            for (index, actor) in self.actors.iter().enumerate() {
-                stuck.extend(actor.stuck(verdict, &mut self.writer.api(index)));
-            }
+            stuck.extend(self.stuck(verdict));
         }
         self.writer.warn_of_unreplaced_pods();
         self.writer.tell_of_refusals();

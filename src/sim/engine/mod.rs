@@ -38,7 +38,7 @@ impl Engine {
     }
 
     /// It comes after the events that are already set for its time. If that instant has been played, it is played again.
-    #[cfg_attr(not(test), expect(dead_code, reason = "no command forks a run yet"))]
+
     pub fn add_event(&mut self, event: Event) -> Result<(), Error> {
         if event.at < self.store.now() {
             let (Event { action, at }, now) = (event, self.store.now());
@@ -71,9 +71,19 @@ impl Engine {
     /// Plays what is left, and reports the pods that are still there. Nothing may follow.
     pub fn finish(&mut self, observer: &mut dyn Observer) -> Result<Outcome, Error> {
         let end_reason = self.run_to_end(observer)?;
-        let mut player =
-            Player { writer: self.store.writer(observer), actors: &mut self.actors, script: &mut self.script };
-        Ok(player.conclude(end_reason))
+        Ok(self.player(observer).conclude(end_reason))
+    }
+
+    pub fn now(&self) -> Time {
+        self.store.now()
+    }
+
+    pub(super) fn store(&self) -> &Store {
+        &self.store
+    }
+
+    pub(super) fn player<'a>(&'a mut self, observer: &'a mut dyn Observer) -> Player<'a> {
+        Player { writer: self.store.writer(observer), actors: &mut self.actors, script: &mut self.script }
     }
 
     /// Plays what is left, and gives the cluster as it then stands.
@@ -83,11 +93,12 @@ impl Engine {
     }
 
     #[cfg(test)]
-    pub(super) fn store(&mut self) -> &mut Store {
+    pub(super) fn store_mut(&mut self) -> &mut Store {
         &mut self.store
     }
 
-    fn run_to_end(&mut self, observer: &mut dyn Observer) -> Result<EndReason, Error> {
+    /// Plays what is left. An event may still be added.
+    pub fn run_to_end(&mut self, observer: &mut dyn Observer) -> Result<EndReason, Error> {
         let reason = self.run_until(Time::NEVER, observer)?.unwrap_or(EndReason::Settled);
         let end = match reason {
             EndReason::CutOff => self.cut_off(),

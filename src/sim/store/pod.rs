@@ -237,7 +237,6 @@ impl Pod {
         self.ready_since < Time::NEVER
     }
 
-    #[cfg(test)]
     pub fn is_serving(&self) -> bool {
         self.state == PodState::Running && self.is_ready()
     }

@@ -129,7 +129,7 @@ proptest! {
     fn a_what_if_leaves_no_trace(seed in 0..1u64 << 32, nodes in 1..8usize, at in moment()) {
         let (scenario, mut generator) = (random_scenario(seed, nodes), Generator::new(seed));
         let mut run = Run::paused(&scenario, at);
-        run.engine.store().writer(&mut run.transcript).client().what_if(|what_if| {
+        run.engine.store_mut().writer(&mut run.transcript).client().what_if(|what_if| {
             let pods: Vec<PodId> = what_if.pod_ids().collect();
             let nodes: Vec<NodeId> = what_if.cluster().nodes.existing().map(|(node, _)| node).collect();
             nodes.into_iter().filter(|_| generator.pick(&[false, false, true])).for_each(|node| what_if.hide_node(node));

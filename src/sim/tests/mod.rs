@@ -67,7 +67,7 @@ fn audited_run(input: &Value) -> Ledger {
     }
     let (scenario, mut ledger) = (resolve(input), Ledger::default());
     let mut engine = Engine::new(&scenario, &mut ledger).unwrap();
-    engine.store().begin_audit();
+    engine.store_mut().begin_audit();
     engine.run_until(Time::NEVER, &mut ledger).unwrap();
     let submitted = engine.store().pods_submitted();
     engine.finish(&mut ledger).unwrap();
