@@ -120,7 +120,7 @@ pub fn show(
     match output {
         Some(Output::Text) => {
             let report = out.map(|out| printable(&out.join(REPORT).to_string_lossy(), false));
-            let pointer = report.map(|report| format!("\nThe report, with the tables beside it: {report}\n"));
+            let pointer = report.map(|report| format!("\nThe report: {report}\n"));
             console::print(&(terminal::render(&document()) + &pointer.unwrap_or_default()))
         }
         Some(Output::Json) => {

@@ -92,7 +92,7 @@ impl<'a> Naive<'a> {
 
     fn constraints(&self, hard: bool) -> Vec<SpreadConstraint> {
         let mut all = self.pod.spread.clone();
-        let mut selector = self.class.owner_selector.clone().unwrap_or_default();
+        let mut selector = self.class.owner_selector.as_deref().cloned().unwrap_or_default();
         for service in self.cluster.services.selecting(&self.cluster.matchers, self.probe.class) {
             selector.0.extend(Selector::from_labels(&service.selector).0);
         }

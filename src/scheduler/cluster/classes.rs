@@ -12,7 +12,7 @@ pub struct ClassSpec {
     /// With the labels that the pod's controller adds.
     pub rules: Arc<PodRules>,
     /// Of the ReplicaSet, StatefulSet or ReplicationController that owns the pod: default spread reads it.
-    pub owner_selector: Option<Selector>,
+    pub owner_selector: Option<Arc<Selector>>,
     pub mounts: Mounts,
 }
 

@@ -1,5 +1,7 @@
 //! Which nodes hold which container images.
 
+use std::sync::Arc;
+
 use rustc_hash::FxHashMap;
 
 use crate::model::{Name, Node};
@@ -14,7 +16,8 @@ pub struct Image {
 
 #[derive(Debug, Clone, Default)]
 pub struct Images {
-    by_name: FxHashMap<Name, Image>,
+    /// Shared with forks, most of which never add or remove a node.
+    by_name: Arc<FxHashMap<Name, Image>>,
     /// Rises with every change.
     pub version: usize,
 }
@@ -23,8 +26,8 @@ impl Images {
     pub fn add(&mut self, id: NodeId, node: &Node) {
         self.version += node.images.len();
         for (name, bytes) in &node.images {
-            let image =
-                self.by_name.entry(name.clone()).or_insert_with(|| Image { bytes: *bytes, holders: Vec::new() });
+            let new = || Image { bytes: *bytes, holders: Vec::new() };
+            let image = Arc::make_mut(&mut self.by_name).entry(name.clone()).or_insert_with(new);
             if image.holders.last() != Some(&id) {
                 image.holders.push(id);
             }
@@ -34,10 +37,11 @@ impl Images {
     pub fn remove(&mut self, id: NodeId, node: &Node) {
         self.version += node.images.len();
         for (name, _) in &node.images {
-            let Some(image) = self.by_name.get_mut(name) else { continue };
+            let by_name = Arc::make_mut(&mut self.by_name);
+            let Some(image) = by_name.get_mut(name) else { continue };
             image.holders.retain(|&holder| holder != id);
             if image.holders.is_empty() {
-                self.by_name.remove(name);
+                by_name.remove(name);
             }
         }
     }

@@ -1,8 +1,10 @@
 //! Which pod selectors match which classes. Both sides are indexed by label, so that neither is searched in full.
 
+use std::sync::Arc;
+
 use rustc_hash::FxHashMap;
 
-use crate::model::{Labels, Name, Operator, Selector};
+use crate::model::{Labels, Name, Operator, PodRules, Selector};
 use crate::scheduler::ids::{ClassId, Interned, MatcherId};
 
 /// Pods of some namespaces, with some labels.
@@ -30,8 +32,7 @@ enum Clue {
 
 #[derive(Debug, Clone)]
 struct Subject {
-    namespace: Name,
-    labels: Labels,
+    rules: Arc<PodRules>,
     matched_by: Vec<MatcherId>,
 }
 
@@ -46,16 +47,13 @@ pub struct Matchers {
 
 impl Matchers {
     /// Classes are added in the order of their ids.
-    pub fn add_class(&mut self, namespace: &Name, labels: &Labels) {
+    pub fn add_class(&mut self, rules: &Arc<PodRules>) {
+        let PodRules { namespace, labels, .. } = &**rules;
         if !self.namespaces.contains_key(namespace) {
             let labels = [("kubernetes.io/metadata.name", namespace.clone())].into_iter().collect();
             self.namespaces.insert(namespace.clone(), labels);
         }
-        let class = self.subjects.push(Subject {
-            namespace: namespace.clone(),
-            labels: labels.clone(),
-            matched_by: Vec::new(),
-        });
+        let class = self.subjects.push(Subject { rules: rules.clone(), matched_by: Vec::new() });
         let by_label = labels.iter().map(|(key, value)| Clue::Label(key.clone(), value.clone()));
         for clue in by_label.chain([Clue::Namespace(namespace.clone()), Clue::Nothing]) {
             for matcher in self.matchers_by_clue.get(&clue).cloned().unwrap_or_default() {
@@ -100,7 +98,7 @@ impl Matchers {
     }
 
     fn link_if_matching(&mut self, id: MatcherId, class: ClassId) {
-        let (matcher, subject) = (self.matchers.key(id), &self.subjects[class]);
+        let (matcher, subject) = (self.matchers.key(id), &self.subjects[class].rules);
         let in_scope = matcher.namespaces.contains(&subject.namespace)
             || matcher.namespace_selector.as_ref().is_some_and(|s| s.matches(&self.namespaces[&subject.namespace]));
         if in_scope && matcher.selector.as_ref().is_some_and(|selector| selector.matches(&subject.labels)) {

@@ -203,8 +203,7 @@ impl Cluster {
     pub fn class(&mut self, spec: ClassSpec) -> ClassId {
         let (id, new) = self.classes.intern(spec, |spec| Class { priority: spec.rules.priority, ..Class::default() });
         if new {
-            let rules = &self.classes.key(id).rules;
-            self.matchers.add_class(&rules.namespace, &rules.labels);
+            self.matchers.add_class(&self.classes.key(id).rules);
             self.enrol_class(id);
         }
         id

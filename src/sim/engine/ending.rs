@@ -61,10 +61,8 @@ impl Player<'_> {
     pub fn conclude(&mut self, end_reason: EndReason) -> Outcome {
         let (end, future) = (self.writer.now(), self.future());
         if end_reason == EndReason::CutOff {
-            self.writer.note(format!(
-                "the run was cut off at {end}, when only endless arrivals, schedules, loops or hopeless retries were left. Set \
-                 `until` to choose the end"
-));
+            let left = "only endless arrivals, schedules, loops or hopeless retries were left";
+            self.writer.note(format!("the run was cut off at {end}, when {left}. Set `until` to choose the end"));
             for subject in self.writer.describe_loops() {
                 self.writer.client().note_of("these were made and lost again and again", subject);
             }

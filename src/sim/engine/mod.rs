@@ -38,7 +38,6 @@ impl Engine {
     }
 
     /// It comes after the events that are already set for its time. If that instant has been played, it is played again.
-
     pub fn add_event(&mut self, event: Event) -> Result<(), Error> {
         if event.at < self.store.now() {
             let (Event { action, at }, now) = (event, self.store.now());

@@ -23,7 +23,7 @@ impl Store {
         (revision.prefix, revision.replicas) = (format!("{}-", job.id.name).into(), job.replicas.unwrap_or(1));
         (revision.is_being_deleted, revision.containers) =
             (job.is_being_deleted, JobContainers::of(self.scenario.seed, job));
-        self.workloads.revisions_by_name.insert(key_of(&job.id), id);
+        self.workloads.name_revision(key_of(&job.id), id);
         self.workload_changed(cron_job, WorkloadChange::Adopted(id, job.clone()));
     }
 

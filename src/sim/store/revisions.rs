@@ -29,7 +29,7 @@ pub struct Revision {
     identity: Option<Identity>,
     /// With what the controller adds.
     pub rules: Arc<PodRules>,
-    pub owner_selector: Option<Selector>,
+    pub owner_selector: Option<Arc<Selector>>,
     /// Without its claims, whose volumes can change. `None` until a pod is made.
     class: Option<ClassId>,
     shape: ShapeId,
@@ -91,7 +91,7 @@ impl Store {
     }
 
     /// As if the pod had no claims.
-    pub(super) fn class_for(&mut self, rules: Arc<PodRules>, owner_selector: Option<Selector>) -> ClassId {
+    pub(super) fn class_for(&mut self, rules: Arc<PodRules>, owner_selector: Option<Arc<Selector>>) -> ClassId {
         self.scheduler.cluster.class(ClassSpec { rules, owner_selector, ..ClassSpec::default() })
     }
 
@@ -179,7 +179,7 @@ impl Store {
         } else {
             revision.prefix = format!("{}-{hash}-", spec.id.name).into();
         }
-        revision.owner_selector = spec.id.kind.has_scale().then_some(selector);
+        revision.owner_selector = spec.id.kind.has_scale().then(|| selector.into());
         id
     }
 
@@ -222,12 +222,12 @@ impl Store {
         }
         let revision = &mut self.revisions[id];
         (revision.identity, revision.is_being_deleted) = (identity, replica_set.is_being_deleted);
-        revision.owner_selector = Some(replica_set.selector.clone());
+        revision.owner_selector = Some(replica_set.selector.clone().into());
         revision.prefix = format!("{}-", replica_set.id.name).into();
         revision.replicas = replicas;
         let reported = &mut self.workloads[deployment].reported_refusal;
         *reported = reported.take().or_else(|| replica_set.reported_refusal.clone());
-        self.workloads.revisions_by_name.insert(key, id);
+        self.workloads.name_revision(key, id);
         self.requeue(deployment);
     }
 

@@ -108,10 +108,10 @@ impl fmt::Display for WorkloadEntry {
 #[derive(Debug, Clone, Default)]
 pub struct Workloads {
     entries: IndexVec<WorkloadId, WorkloadEntry>,
-    /// By namespace, kind and name.
-    by_name: FxHashMap<(Name, Name, Name), WorkloadId>,
+    /// By namespace, kind and name. Both indexes are shared with forks, which seldom add to them.
+    by_name: Arc<FxHashMap<(Name, Name, Name), WorkloadId>>,
     /// The objects that are revisions of another, such as a Deployment's ReplicaSets, by namespace, kind and name.
-    pub revisions_by_name: FxHashMap<(Name, Name, Name), RevisionId>,
+    pub revisions_by_name: Arc<FxHashMap<(Name, Name, Name), RevisionId>>,
     pub daemon_sets: Vec<WorkloadId>,
 }
 
@@ -120,6 +120,10 @@ pub fn key_of(id: &WorkloadRef) -> (Name, Name, Name) {
 }
 
 impl Workloads {
+    pub(super) fn name_revision(&mut self, key: (Name, Name, Name), id: RevisionId) {
+        Arc::make_mut(&mut self.revisions_by_name).insert(key, id);
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = &WorkloadEntry> {
         self.entries.iter()
     }
@@ -227,7 +231,7 @@ impl Writer<'_> {
         let (store, kind) = (&mut *self.store, built_in);
         let key = (info.namespace.clone(), info.kind.clone(), info.name.clone());
         let timing = store.timing_for(&info);
-        let id = *store.workloads.by_name.entry(key).or_insert_with(|| {
+        let id = *Arc::make_mut(&mut store.workloads.by_name).entry(key).or_insert_with(|| {
             store.workloads.entries.push(WorkloadEntry {
                 info: info.clone(),
                 origin: Origin::OwnerReference,
@@ -334,7 +338,7 @@ impl Writer<'_> {
         if entry.origin == Origin::OwnerReference {
             entry.origin = Origin::Operator;
         }
-        store.workloads.revisions_by_name.insert(key, id);
+        store.workloads.name_revision(key, id);
         id
     }
 }

@@ -51,6 +51,8 @@ pub struct Finding {
     /// When the drill began on that seed.
     pub start: Time,
     pub fix: Option<Arc<Fix>>,
+    /// The milder finding that the fix leaves in this kind of drill.
+    pub left_by_fix: Option<Severity>,
 }
 
 impl Finding {

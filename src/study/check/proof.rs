@@ -65,10 +65,15 @@ impl Prover<'_> {
         for finding in findings {
             let (kind, severity) = (finding.drill.kind(), finding.severity);
             if let Some(known) = answers.get(&(kind, severity)) {
-                finding.fix = Option::clone(known);
+                (finding.fix, finding.left_by_fix) = Clone::clone(known);
                 continue;
             }
-            let sets = [chosen.clone(), candidates(kind, severity, &view)].concat();
+            // A fix that a worse finding needs may be more than this one does.
+            let chosen_for = |is_as_bad: bool| {
+                let own = chosen.iter().filter(move |(known, _)| (*known == severity) == is_as_bad);
+                own.map(|(_, set)| Vec::clone(set)).collect()
+            };
+            let sets = [chosen_for(true), candidates(kind, severity, &view), chosen_for(false)].concat();
             // What a change takes down for a while has been down by the time of any patch.
             let sets = if kind == Kind::Change && finding.recovers { Vec::new() } else { sets };
             // First one that leaves no finding, and else one that leaves a milder.
@@ -82,13 +87,13 @@ impl Prover<'_> {
                         && trial.leaves(&workload, kind)? < Some(bound)
                         && self.is_harmless(trial, &workload)?
                     {
-                        finding.fix = Some(trial.fix.clone());
-                        chosen.push(set.clone());
+                        (finding.fix, finding.left_by_fix) = (Some(trial.fix.clone()), trial.leaves(&workload, kind)?);
+                        chosen.push((severity, set.clone()));
                         break 'search;
                     }
                 }
             }
-            answers.insert((kind, severity), finding.fix.clone());
+            answers.insert((kind, severity), (finding.fix.clone(), finding.left_by_fix));
         }
         Ok(())
     }

@@ -221,6 +221,7 @@ impl<'a> Scene<'a> {
             seed: self.seed,
             start: self.start,
             fix: None,
+            left_by_fix: None,
         }
     }
 
@@ -270,6 +271,7 @@ impl<'a> Scene<'a> {
             seed: self.seed,
             start: self.start,
             fix: None,
+            left_by_fix: None,
         })
     }
 }

@@ -21,14 +21,8 @@ pub fn groups(check: &Check) -> Vec<Group<'_>> {
     check.findings.iter().for_each(|own| by_workload.entry((&own.workload, own.severity)).or_default().push(own));
     let mut groups = IndexMap::<_, Group<'_>, FxBuildHasher>::default();
     for ((_, severity), findings) in by_workload {
-        let course =
-            findings.iter().map(|own| (own.drill.kind(), own.recovers, own.fix.as_ref().map(|fix| &fix.summary)));
-        let key = (
-            severity,
-            &findings[0].gist,
-            course.collect::<BTreeSet<_>>(),
-            check.unsought.contains(&findings[0].workload),
-        );
+        let worst = findings[0];
+        let key = (severity, &worst.gist, worst.recovers, worst.drill.kind() > Kind::Change);
         groups.entry(key).or_insert(Group { severity, members: Vec::new() }).members.push(findings);
     }
     let mut groups: Vec<_> = groups.into_values().collect();
@@ -65,28 +59,11 @@ impl<'a> Group<'a> {
     /// The drills that it shows in, and for how long.
     pub fn when(&self) -> String {
         let phrase = |(kind, findings): (Kind, Vec<&Finding>)| {
-            let targets: BTreeSet<String> = findings.iter().map(|own| own.drill.target()).collect();
-            let is_shared = targets.len() * self.members.len() == findings.len();
-            let place = |noun: &str, is_named: bool| match targets.first() {
-                Some(only) if targets.len() == 1 && is_named => format!("{noun} {only}"),
-                _ if is_shared && targets.len() > 1 => format!("any of {} {noun}s", words::count(targets.len() as u64)),
-                _ if findings.len() == self.members.len() => format!("its {noun}"),
-                _ => format!("one of its {noun}s"),
-            };
-            let what = match kind {
-                Kind::Rest => return "already, with nothing failing".into(),
-                Kind::Change => "the change is applied".into(),
-                Kind::Zone => format!("{} is lost", place("zone", true)),
-                Kind::Node => format!("{} is lost", place("node", false)),
-                Kind::Drain => format!("{} is drained", place("node", false)),
-                Kind::Rollout if findings.iter().all(|own| own.drill.target() == own.workload) => "it rolls out".into(),
-                Kind::Rollout => {
-                    format!("{} rolls out", words::list(&targets.iter().map(|own| short(own)).collect::<Vec<_>>(), 2))
-                }
-                Kind::Upgrade if targets.contains("all") => "the nodes are upgraded".into(),
-                Kind::Upgrade => format!("{} is upgraded", place("pool", true)),
-            };
-            what + &extent(&findings)
+            let having = findings.iter().map(|own| &own.workload).collect::<BTreeSet<_>>().len();
+            let share = (having < self.members.len()).then(|| format!("{} of them", words::count(having as u64)));
+            let details: Vec<String> = share.into_iter().chain(extent(&findings)).collect();
+            let what = occasion(kind, &findings, having);
+            if details.is_empty() { what } else { format!("{what} ({})", details.join(", ")) }
         };
         self.by_kind().into_iter().map(phrase).collect::<Vec<_>>().join("; ")
     }
@@ -95,28 +72,50 @@ impl<'a> Group<'a> {
     pub fn causes(&self) -> Vec<String> {
         let worded = |own: &'a Finding| if self.members.len() == 1 { &own.cause } else { &own.gist };
         let mut by_gist = IndexMap::<_, _, FxBuildHasher>::default();
-        self.members[0].iter().for_each(|&own| _ = by_gist.entry(&own.gist).or_insert(worded(own).clone()));
+        self.members.iter().flatten().for_each(|&own| _ = by_gist.entry(&own.gist).or_insert(worded(own).clone()));
         by_gist.into_values().collect()
     }
 
-    /// Each fix in words, with what it costs, and the drills that it mends unless that is all of them.
+    /// Each fix in words, the one for the most workloads first.
     pub fn fixes(&self) -> Vec<String> {
-        let mut by_summary = IndexMap::<&str, (BTreeSet<Kind>, BTreeMap<&str, &Fix>), FxBuildHasher>::default();
-        for own in self.members.iter().flatten() {
-            if let Some(fix) = &own.fix {
-                let (kinds, each) = by_summary.entry(&fix.summary).or_default();
-                kinds.insert(own.drill.kind());
-                each.insert(&own.workload, fix);
+        let mut by_summary = IndexMap::<&str, BTreeMap<usize, &Fix>, FxBuildHasher>::default();
+        for (member, findings) in self.members.iter().enumerate() {
+            for fix in findings.iter().filter_map(|own| own.fix.as_deref()) {
+                by_summary.entry(&fix.summary).or_default().insert(member, fix);
             }
         }
-        let all_kinds = self.by_kind().len();
-        let describe = |(summary, (kinds, each)): (&str, (BTreeSet<Kind>, BTreeMap<&str, &Fix>))| {
-            let names: Vec<String> = kinds.iter().map(|kind| kind.as_str().into()).collect();
-            let only =
-                if kinds.len() < all_kinds { format!("for {}, ", words::list(&names, 5)) } else { String::new() };
-            format!("{only}{summary} ({})", cost(each.into_values()))
+        by_summary.sort_by_cached_key(|_, each| std::cmp::Reverse(each.len()));
+        by_summary.into_iter().map(|(summary, each)| self.describe(summary, &each)).collect()
+    }
+
+    /// With whom it is for, what it costs, and what it leaves. `each` has the fix of each member that it is for.
+    fn describe(&self, summary: &str, each: &BTreeMap<usize, &Fix>) -> String {
+        let (mended, others): (Vec<&Finding>, Vec<_>) = (each.keys().flat_map(|&member| &self.members[member]))
+            .partition(|own| own.fix.as_ref().is_some_and(|fix| fix.summary == summary));
+        let kinds = |findings: &[&Finding]| {
+            let kinds: BTreeSet<Kind> = findings.iter().map(|own| own.drill.kind()).collect();
+            kinds.into_iter().map(|kind| kind.as_str().to_string()).collect::<Vec<_>>()
         };
-        by_summary.into_iter().map(describe).collect()
+        let whom = match each.len() {
+            all if all == self.members.len() => String::new(),
+            1 => format!("for {}, ", short(&mended[0].workload)),
+            some => format!("for {} of them, ", words::count(some as u64)),
+        };
+        let limit = match (kinds(&mended), kinds(&others)) {
+            (_, others) if others.is_empty() => String::new(),
+            (mended, others) if mended.len() <= others.len() => format!("; only for {}", words::list(&mended, 5)),
+            (_, others) => format!("; not for {}", words::list(&others, 5)),
+        };
+        let left = mended.iter().filter_map(|own| own.left_by_fix).max();
+        let left = left.map(|severity| format!("; then {} at worst", severity.as_str())).unwrap_or_default();
+        format!("{whom}{summary} ({}){limit}{left}", cost(each.values().copied()))
+    }
+
+    /// Those for which a fix was sought in vain.
+    pub fn unmended(&self, unsought: &BTreeSet<String>) -> Vec<String> {
+        let in_vain =
+            |own: &&Vec<&Finding>| !unsought.contains(&own[0].workload) && own.iter().all(|own| own.fix.is_none());
+        self.members.iter().filter(in_vain).map(|findings| short(&findings[0].workload)).collect()
     }
 
     pub fn distinct_fixes(&self) -> impl Iterator<Item = &'a Fix> {
@@ -126,20 +125,46 @@ impl<'a> Group<'a> {
     }
 }
 
-/// ` (6m)`, ` (for good)`, ` (4 of 6 left)`.
-fn extent(findings: &[&Finding]) -> String {
-    let (times, first) = (findings.iter().map(|own| own.down), findings[0]);
-    let (shortest, longest) = (times.clone().min().unwrap_or_default(), times.max().unwrap_or_default());
-    match first.severity {
-        Severity::Down if findings.iter().any(|own| !own.recovers) => " (for good)".into(),
-        Severity::Down => {
-            format!(" ({}{})", if span(shortest) == span(longest) { "" } else { "up to " }, span(longest))
+/// Of findings in one kind of drill, which belong to that many `workloads`.
+fn occasion(kind: Kind, findings: &[&Finding], workloads: usize) -> String {
+    let targets: BTreeSet<String> = findings.iter().map(|own| own.drill.target()).collect();
+    let is_shared = targets.len() * workloads == findings.len();
+    let place = |noun: &str, is_named: bool| match targets.first() {
+        Some(only) if targets.len() == 1 && is_named => format!("{noun} {only}"),
+        _ if is_shared && targets.len() > 1 => format!("any of {} {noun}s", words::count(targets.len() as u64)),
+        _ if findings.len() == workloads => format!("its {noun}"),
+        _ => format!("one of its {noun}s"),
+    };
+    match kind {
+        Kind::Rest => "already, with nothing failing".into(),
+        Kind::Change => "the change is applied".into(),
+        Kind::Zone => format!("{} is lost", place("zone", true)),
+        Kind::Node => format!("{} is lost", place("node", false)),
+        Kind::Drain => format!("{} is drained", place("node", false)),
+        Kind::Rollout if findings.iter().all(|own| own.drill.target() == own.workload) => "it rolls out".into(),
+        Kind::Rollout => {
+            format!("{} rolls out", words::list(&targets.iter().map(|own| short(own)).collect::<Vec<_>>(), 2))
         }
-        Severity::Degraded if findings.iter().all(|own| own.wanted == first.wanted) => {
-            format!(" ({} of {} left)", findings.iter().map(|own| own.serving_at_end).min().unwrap_or(0), first.wanted)
-        }
-        _ => String::new(),
+        Kind::Upgrade if targets.contains("all") => "the nodes are upgraded".into(),
+        Kind::Upgrade => format!("{} is upgraded", place("pool", true)),
     }
+}
+
+/// `6m`, `for good`, `4 of 6 left`.
+fn extent(findings: &[&Finding]) -> Option<String> {
+    let (times, first) = (findings.iter().map(|own| own.down), findings[0]);
+    let (shortest, longest) = (span(times.clone().min()?), span(times.max()?));
+    Some(match first.severity {
+        Severity::Down if first.drill.kind() == Kind::Rest => return None,
+        Severity::Down if findings.iter().all(|own| !own.recovers) => "for good".into(),
+        Severity::Down if findings.iter().any(|own| !own.recovers) => "at worst for good".into(),
+        Severity::Down if shortest == longest => longest,
+        Severity::Down => format!("up to {longest}"),
+        Severity::Degraded if findings.iter().all(|own| own.wanted == first.wanted) => {
+            format!("{} of {} left", findings.iter().map(|own| own.serving_at_end).min()?, first.wanted)
+        }
+        _ => return None,
+    })
 }
 
 /// In requests.

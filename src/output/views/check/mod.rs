@@ -22,13 +22,14 @@ struct Detail {
     groups: usize,
     names: usize,
     causes: usize,
+    fixes: usize,
     /// Of a group's patches. With none, it has no replay either.
     commands: usize,
 }
 
-const SCREEN: Detail = Detail { groups: 7, names: 3, causes: 1, commands: 0 };
-const COMMENT: Detail = Detail { groups: 15, names: 6, causes: 1, commands: 6 };
-const PAGE: Detail = Detail { groups: 200, names: 12, causes: 4, commands: 100 };
+const SCREEN: Detail = Detail { groups: 7, names: 3, causes: 1, fixes: 1, commands: 0 };
+const COMMENT: Detail = Detail { groups: 15, names: 6, causes: 1, fixes: 4, commands: 6 };
+const PAGE: Detail = Detail { groups: 200, names: 12, causes: 4, fixes: 20, commands: 100 };
 const MOST_MATRIX_ROWS: usize = 500;
 
 pub struct View<'a> {
@@ -45,7 +46,10 @@ impl View<'_> {
     pub fn json(&self) -> Json {
         let finding = |own: &Finding| {
             let fix = own.fix.as_deref().map(|fix| {
-                json!({"summary": fix.summary, "cost": cost([fix].into_iter()), "patches": fix.patches, "create": fix.create})
+                json!({
+                    "summary": fix.summary, "cost": cost([fix].into_iter()), "leaves": own.left_by_fix,
+                    "patches": fix.patches, "create": fix.create,
+                })
             });
             json!({
                 "drill": own.drill.kind(), "target": own.drill.target(), "severity": own.severity, "workload": own.workload,
@@ -160,7 +164,15 @@ impl View<'_> {
     fn entry(&self, group: &Group<'_>, detail: Detail) -> Entry {
         let mut facts = vec![("When".to_string(), group.when())];
         facts.extend(group.causes().into_iter().take(detail.causes).map(|cause| ("Why".into(), cause)));
-        facts.extend(group.fixes().into_iter().map(|fix| ("Fix".into(), fix)));
+        let mut fixes: Vec<String> = group.fixes().into_iter().take(detail.fixes).collect();
+        match group.unmended(&self.check.unsought) {
+            all if all.len() == group.members.len() => fixes.push("none found".into()),
+            some if !some.is_empty() && fixes.len() < detail.fixes => {
+                fixes.push(format!("none found for {}", words::list(&some, detail.names)))
+            }
+            _ => {}
+        }
+        facts.extend(fixes.into_iter().map(|fix| ("Fix".into(), fix)));
         let patches: Vec<String> = group.distinct_fixes().take(detail.commands).flat_map(kubectl).collect();
         let mut commands = Vec::from_iter((!patches.is_empty()).then_some(("Apply the fix", patches)));
         commands.extend((detail.commands > 0).then(|| ("Play it again", vec![self.replay(group.worst())])));

@@ -37,7 +37,8 @@ fn describe_unfinished(id: WorkloadId, state: &State, verdict: &str, api: &mut A
         let unavailable = api.revision(revision).pods.iter().copied().filter(|&pod| !api.pod(pod).available);
         unavailable.min_by_key(|&pod| api.pod(pod).order)
     };
-    let mut blocker = [current].iter().chain(&old).find_map(first_unavailable);
+    let has_unavailable = |id: &&RevisionId| api.revision(**id).pods.len() > api.revision(**id).available as usize;
+    let mut blocker = [current].iter().chain(&old).filter(has_unavailable).find_map(first_unavailable);
     let unfinished = match (&spec.controller, state) {
         (Controller::Deployment { paused: true, .. }, _) => return None,
         (Controller::Deployment { rolling: None, .. }, _) if old_are_terminating => Unfinished::Rollout,
