@@ -21,6 +21,7 @@ REPLICAS = "deployment/web.spec.replicas"
 REPORTS = {
     "run": f"run --set {shlex.quote(HOSTILE_NAME)} --require 'pods.pending==0'",
     "outage": "run --set 'events=[{at: 10m, outage: {zone: a}}]'",
+    "check": "check --fail-on down --drill rest,zone,rollout --seeds 1",
     "compare": "compare --seeds 10",
     "curves": "sweep --seeds 5 --vary elastic.failureRate=0,0.1,0.2,0.4 --vary scheduler.spread=strict,lenient",
     "heat-map": f"sweep --seeds 2 --vary elastic.failureRate=0,0.1,0.2,0.3,0.4,0.5,0.6 --vary {REPLICAS}=3..10",

@@ -3,6 +3,7 @@
 mod admission;
 mod autoscaler;
 mod cases;
+mod check;
 mod cli;
 mod conformance;
 mod controllers;

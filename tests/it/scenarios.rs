@@ -199,6 +199,16 @@ claims! {
         assert_eq!(skewed("keyed"), 0);
     }
 
+    fn shop(example) {
+        assert_eq!(figure(&example.run(&[]).summary["seconds_down"]), 0.0);
+        example.0.zonesim(&["check", "x.yaml", "--out", "check"]).exits(1);
+        let checked = example.0.json("check/check.json");
+        let gist = |own: &serde_json::Value| format!("{} {} {}", own["workload"], own["severity"], own["fix"].is_object());
+        let found: BTreeSet<String> = checked["findings"].as_array().unwrap().iter().map(gist).collect();
+        let wanted = [("cart", "blocked"), ("pay", "down"), ("web", "degraded"), ("web", "skewed")];
+        assert_eq!(found, wanted.map(|(name, severity)| format!(r#""default/deployment/{name}" "{severity}" true"#)).into());
+    }
+
     fn stuck_rollout(example) {
         assert_has(&example.run(&[]).stuck(), &["rollout of Deployment default/proxy can never finish", "anti-affinity"]);
         let mended = example.run(&["--set", "deployment/proxy.spec.strategy.rollingUpdate.maxUnavailable=1"]);
