@@ -160,10 +160,21 @@ fn a_fix_says_what_it_costs() {
 
 #[test]
 fn a_fix_that_takes_room_from_another_workload_is_not_given() {
-    let other = workload("Deployment", "other", "replicas: 2", "");
-    let found = findings(&cluster("a: 1, b: 1", 3, &[web(1, ""), other]), &["--drill", "zone"]);
-    let fixes: Vec<_> = found.iter().filter(|own| own["workload"] == WEB).map(|own| &own["fix"]).collect();
-    assert!(!fixes.is_empty() && fixes.iter().all(|fix| fix.is_null()), "{fixes:?}");
+    let class = "{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: high}, value: 9}";
+    let objects = [class.into(), web(1, "priorityClassName: high"), workload("Deployment", "other", "replicas: 2", "")];
+    let fixes_with = |cpus| {
+        let found = findings(&cluster("a: 1, b: 1", cpus, &objects), &["--drill", "zone"]);
+        found.iter().filter(|own| own["workload"] == WEB).map(|own| own["fix"].is_object()).max()
+    };
+    assert_eq!([fixes_with(3), fixes_with(4)], [Some(false), Some(true)]);
+}
+
+#[test]
+fn a_rollout_that_has_ended_is_not_blocked_by_a_later_outage() {
+    let sandbox = cluster("a: 1, b: 1", 3, &[web(4, "")]);
+    let found =
+        findings(&sandbox, &["--drill", "zone", "--set", "events=[{at: 1m, restart: {workload: deployment/web}}]"]);
+    assert_eq!(outline(&found), "zone degraded");
 }
 
 #[test]

@@ -129,8 +129,13 @@ impl<'a> Group<'a> {
 fn occasion(kind: Kind, findings: &[&Finding], workloads: usize) -> String {
     let targets: BTreeSet<String> = findings.iter().map(|own| own.drill.target()).collect();
     let is_shared = targets.len() * workloads == findings.len();
+    // A lone pod lands elsewhere on each seed.
+    let is_by_chance = |own: &&Finding| own.wanted == 1 && own.severity == Severity::Down;
+    let seeds = findings.iter().map(|own| (&own.workload, own.seed)).collect::<BTreeSet<_>>().len();
+    let is_its_own = seeds == findings.len() && findings.iter().all(is_by_chance);
     let place = |noun: &str, is_named: bool| match targets.first() {
         Some(only) if targets.len() == 1 && is_named => format!("{noun} {only}"),
+        _ if is_its_own => format!("its {noun}"),
         _ if is_shared && targets.len() > 1 => format!("any of {} {noun}s", words::count(targets.len() as u64)),
         _ if findings.len() == workloads => format!("its {noun}"),
         _ => format!("one of its {noun}s"),

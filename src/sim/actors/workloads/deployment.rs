@@ -22,6 +22,8 @@ pub struct DeploymentState {
     /// The next old pods are picked before the newest are seen as bound.
     is_racing: bool,
     races_drawn: u64,
+    /// The current revision, once all its replicas have been available. A pod that it loses later is no rollout's fault.
+    pub rolled_out: Option<RevisionId>,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -83,6 +85,8 @@ impl DeploymentState {
             Some(_) => while !turn.state.is_resting && turn.roll(current)? {},
             None => turn.recreate(current)?,
         }
+        let is_complete = turn.state.rolled_out == Some(current) || turn.available(current) >= limits.replicas;
+        self.rolled_out = is_complete.then_some(current);
         Ok(())
     }
 }

@@ -45,6 +45,7 @@ fn describe_unfinished(id: WorkloadId, state: &State, verdict: &str, api: &mut A
         (Controller::Deployment { .. } | Controller::DaemonSet { rolling: Some(_) }, _) if old_pods > 0 => {
             Unfinished::Rollout
         }
+        (_, State::Deployment(state)) if state.rolled_out == Some(current) => return None,
         (Controller::Deployment { .. }, _) if !old.is_empty() && blocker.is_some() => Unfinished::Rollout,
         (Controller::StatefulSet(set), State::StatefulSet(state)) => {
             blocker = state.first_unavailable();
