@@ -129,14 +129,14 @@ fn assume(inputs: &Inputs, flags: &mut InputFlags) -> Result<Vec<String>, Error>
         let is_dump = scenario.objects.iter().filter_map(Object::as_pod).any(|pod| pod.history.is_some());
         flags.set.extend(is_dump.then(|| Override::new("kubelet.startupFromDump", "true")));
         assumptions.push(
-            "A pod is assumed to start in 10s, unless `timings` or its workload's dumped pods give a time.".into(),
+            "A pod is assumed to start in 10s, unless the scenario or its workload's dumped pods give a time.".into(),
         );
     }
     let never_ends = |object: &Object| matches!(object.as_workload().map(|own| &own.controller), Some(Controller::CronJob(cron)) if cron.job.lifetime.is_none());
     // Or else a CronJob's pods would fill the cluster.
     if scenario.all_objects().any(never_ends) && !written.has_settings_for_other_jobs {
         flags.set.push(Override::new(format!("jobs.{}", written.jobs), "{lifetime: 1m}"));
-        assumptions.push("A Job's pod is assumed to run for 1m, unless `jobs` gives a time.".into());
+        assumptions.push("A Job's pod is assumed to run for 1m, unless the scenario gives a time.".into());
     }
     let provision = if written.has_provision_time {
         ""

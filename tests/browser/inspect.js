@@ -11,7 +11,7 @@ function inspect(report) {
   if (page.documentElement.scrollWidth > report.innerWidth) faults.push("it is wider than the window");
 
   const figures = [...page.querySelectorAll("figure")];
-  if (!figures.length) faults.push("it has no chart");
+  if (!figures.length && !page.querySelector(".matrix")) faults.push("it has no chart or matrix");
   for (const figure of figures) {
     const name = figure.querySelector("figcaption").textContent;
     const svg = figure.querySelector("svg");

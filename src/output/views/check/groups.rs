@@ -68,12 +68,17 @@ impl<'a> Group<'a> {
         self.by_kind().into_iter().map(phrase).collect::<Vec<_>>().join("; ")
     }
 
-    /// The worst finding's, then others.
+    /// The worst finding's, then others that add to it.
     pub fn causes(&self) -> Vec<String> {
-        let worded = |own: &'a Finding| if self.members.len() == 1 { &own.cause } else { &own.gist };
-        let mut by_gist = IndexMap::<_, _, FxBuildHasher>::default();
-        self.members.iter().flatten().for_each(|&own| _ = by_gist.entry(&own.gist).or_insert(worded(own).clone()));
-        by_gist.into_values().collect()
+        let mut distinct: Vec<&Finding> = Vec::new();
+        for &own in self.members.iter().flatten() {
+            // What follows a semicolon is advice, which differs from zone to zone.
+            let core = own.gist.split(';').next().unwrap_or_default();
+            if !distinct.iter().any(|known| known.gist.starts_with(core)) {
+                distinct.push(own);
+            }
+        }
+        distinct.into_iter().map(|own| if self.members.len() == 1 { &own.cause } else { &own.gist }).cloned().collect()
     }
 
     /// Each fix in words, the one for the most workloads first.

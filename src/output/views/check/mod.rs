@@ -81,6 +81,7 @@ impl View<'_> {
         self.findings(&mut doc, COMMENT);
         self.caveats(&mut doc);
         doc.list("Warnings", self.warnings(), 5);
+        doc.list("Assumptions", self.provenance.assumptions.clone(), 3);
         doc
     }
 
