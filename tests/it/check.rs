@@ -263,3 +263,25 @@ fn bad_usage_is_refused() {
         sandbox.zonesim(&[&["check"], flags].concat()).refuses(&[message]);
     }
 }
+
+#[test]
+fn a_pod_starts_as_fast_as_its_dumped_likes_that_never_restarted() {
+    let dumped = |name: &str, seconds: u32, restarts: u32| {
+        let since = |kind, at: u32| json!({"type": kind, "status": "True", "lastTransitionTime": format!("2025-01-01T00:00:{at:02}Z")});
+        let owner =
+            json!({"apiVersion": "apps/v1", "kind": "StatefulSet", "name": "db", "uid": "u", "controller": true});
+        let pod = json!({
+            "apiVersion": "v1", "kind": "Pod", "metadata": {"name": name, "labels": {"app": "db"}, "ownerReferences": [owner]},
+            "spec": {"nodeName": "g-a-0", "containers": [{"name": "main", "image": "app"}]},
+            "status": {
+                "phase": "Running", "conditions": [since("PodScheduled", 0), since("Ready", seconds)],
+                "containerStatuses": [{"name": "main", "restartCount": restarts}],
+            },
+        });
+        pod.to_string()
+    };
+    for (seconds, restarts, down) in [(42, 0, 42.0), (42, 1, 10.0), (0, 0, 10.0)] {
+        let sandbox = roomy(&[workload("StatefulSet", "db", "replicas: 1", ""), dumped("db-0", seconds, restarts)]);
+        assert_eq!(findings(&sandbox, &["--drill", "drain"])[0]["seconds_down"], down, "{seconds} {restarts}");
+    }
+}

@@ -79,6 +79,9 @@ impl Prover<'_> {
             // First one that leaves no finding, and else one that leaves a milder.
             'search: for bound in [Severity::Skewed, severity] {
                 for set in &sets {
+                    // One patch for the workload is worth more than the last of its skew.
+                    let is_chosen = chosen.iter().any(|(known, own)| *known == severity && own == set);
+                    let bound = if is_chosen { bound.max(severity.min(Severity::Degraded)) } else { bound };
                     let at = trials.iter().position(|(known, _)| known == set).unwrap_or(trials.len());
                     if at == trials.len() {
                         trials.push((set.clone(), self.apply(set, &workload, &view)?));
