@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::objects::{HOST, ZONE, apart, budget, nodes, pod, scenario, spread, web, workload};
+use crate::objects::{HOST, ZONE, apart, budget, dumped, nodes, pod, scenario, spread, web, workload};
 use crate::support::{Sandbox, assert_has};
 
 const WEB: &str = "default/deployment/web";
@@ -266,22 +266,17 @@ fn bad_usage_is_refused() {
 
 #[test]
 fn a_pod_starts_as_fast_as_its_dumped_likes_that_never_restarted() {
-    let dumped = |name: &str, seconds: u32, restarts: u32| {
-        let since = |kind, at: u32| json!({"type": kind, "status": "True", "lastTransitionTime": format!("2025-01-01T00:00:{at:02}Z")});
-        let owner =
-            json!({"apiVersion": "apps/v1", "kind": "StatefulSet", "name": "db", "uid": "u", "controller": true});
-        let pod = json!({
-            "apiVersion": "v1", "kind": "Pod", "metadata": {"name": name, "labels": {"app": "db"}, "ownerReferences": [owner]},
-            "spec": {"nodeName": "g-a-0", "containers": [{"name": "main", "image": "app"}]},
-            "status": {
-                "phase": "Running", "conditions": [since("PodScheduled", 0), since("Ready", seconds)],
-                "containerStatuses": [{"name": "main", "restartCount": restarts}],
-            },
-        });
-        pod.to_string()
+    let db_pod = |seconds: u32, restarts: u32| {
+        let since = |kind, at: u32| {
+            format!("{{type: {kind}, status: 'True', lastTransitionTime: '2025-01-01T00:00:{at:02}Z'}}")
+        };
+        let (scheduled, ready) = (since("PodScheduled", 0), since("Ready", seconds));
+        let containers = format!("containerStatuses: [{{name: main, restartCount: {restarts}}}]");
+        let status = format!("phase: Running, conditions: [{scheduled}, {ready}], {containers}");
+        dumped("db-0", "g-a-0", "StatefulSet/db", "app: db").replace("phase: Running", &status)
     };
     for (seconds, restarts, down) in [(42, 0, 42.0), (42, 1, 10.0), (0, 0, 10.0)] {
-        let sandbox = roomy(&[workload("StatefulSet", "db", "replicas: 1", ""), dumped("db-0", seconds, restarts)]);
+        let sandbox = roomy(&[workload("StatefulSet", "db", "replicas: 1", ""), db_pod(seconds, restarts)]);
         assert_eq!(findings(&sandbox, &["--drill", "drain"])[0]["seconds_down"], down, "{seconds} {restarts}");
     }
 }

@@ -230,9 +230,9 @@ impl Writer<'_> {
             WorkloadInfo { namespace: pod.namespace.clone(), kind: kind.into(), name: name.clone(), zone_max_skew };
         let (store, kind) = (&mut *self.store, built_in);
         let key = (info.namespace.clone(), info.kind.clone(), info.name.clone());
-        let timing = store.timing_for(&info);
-        let id = *Arc::make_mut(&mut store.workloads.by_name).entry(key).or_insert_with(|| {
-            store.workloads.entries.push(WorkloadEntry {
+        let id = store.workloads.by_name.get(&key).copied().unwrap_or_else(|| {
+            let timing = store.timing_for(&info);
+            let id = store.workloads.entries.push(WorkloadEntry {
                 info: info.clone(),
                 origin: Origin::OwnerReference,
                 kind,
@@ -245,7 +245,9 @@ impl Writer<'_> {
                 containers: None,
                 refusal: None,
                 reported_refusal: None,
-            })
+            });
+            Arc::make_mut(&mut store.workloads.by_name).insert(key, id);
+            id
         });
         self.observer.workload(id.index(), &info);
         store.workloads[id].info = info;

@@ -55,48 +55,49 @@ fn worst_of(workload: &str, played: &[Played], kind: Kind) -> Option<Severity> {
     findings.filter(|own| own.workload == workload && own.drill.kind() == kind).map(|own| own.severity).max()
 }
 
+/// The remedies to try in turn, each with the severity that it has to stay below. `chosen` mend the workload's other findings.
+fn attempts(
+    kind: Kind,
+    severity: Severity,
+    view: &WorkloadView,
+    chosen: &[(Severity, Vec<Remedy>)],
+) -> Vec<(Vec<Remedy>, Severity)> {
+    let (for_as_bad, for_worse): (Vec<_>, Vec<_>) = chosen.iter().cloned().partition(|(known, _)| *known == severity);
+    // One patch for the workload is worth more than the last of its skew.
+    let reused = for_as_bad.into_iter().map(|(_, set)| (set, severity.min(Severity::Degraded)));
+    // A fix that a worse finding needs may be more than this one does.
+    let others = candidates(kind, severity, view).into_iter().chain(for_worse.into_iter().map(|(_, set)| set));
+    let to_leave_none: Vec<_> = reused.chain(others.map(|set| (set, Severity::Skewed))).collect();
+    let to_leave_a_milder = to_leave_none.iter().map(|(set, _)| (set.clone(), severity)).collect();
+    [to_leave_none, to_leave_a_milder].concat()
+}
+
 impl Prover<'_> {
-    /// `findings` are those of one workload, worst first. A fix that mends several is given for them all.
+    /// `findings` are those of one workload, worst first and then by kind of drill. A fix that mends several is given for them all.
     pub fn mend(&mut self, findings: &mut [&mut Finding]) -> Result<(), Error> {
         let Some(workload) = findings.first().map(|first| first.workload.clone()) else { return Ok(()) };
         let Some(view) = self.rehearsal.stages.iter().find_map(|stage| view(stage, &workload)) else { return Ok(()) };
         let (mut trials, mut chosen) = (Vec::<(Vec<Remedy>, Option<Trial>)>::new(), Vec::new());
-        let mut answers = BTreeMap::new();
-        for finding in findings {
-            let (kind, severity) = (finding.drill.kind(), finding.severity);
-            if let Some(known) = answers.get(&(kind, severity)) {
-                (finding.fix, finding.left_by_fix) = Clone::clone(known);
+        let class = |own: &Finding| (own.drill.kind(), own.severity);
+        for alike in findings.chunk_by_mut(|one, next| class(one) == class(next)) {
+            let (kind, severity) = class(alike[0]);
+            // What a change takes down for a while has been down by the time of any patch.
+            if kind == Kind::Change && alike[0].recovers {
                 continue;
             }
-            // A fix that a worse finding needs may be more than this one does.
-            let chosen_for = |is_as_bad: bool| {
-                let own = chosen.iter().filter(move |(known, _)| (*known == severity) == is_as_bad);
-                own.map(|(_, set)| Vec::clone(set)).collect()
-            };
-            let sets = [chosen_for(true), candidates(kind, severity, &view), chosen_for(false)].concat();
-            // What a change takes down for a while has been down by the time of any patch.
-            let sets = if kind == Kind::Change && finding.recovers { Vec::new() } else { sets };
-            // First one that leaves no finding, and else one that leaves a milder.
-            'search: for bound in [Severity::Skewed, severity] {
-                for set in &sets {
-                    // One patch for the workload is worth more than the last of its skew.
-                    let is_chosen = chosen.iter().any(|(known, own)| *known == severity && own == set);
-                    let bound = if is_chosen { bound.max(severity.min(Severity::Degraded)) } else { bound };
-                    let at = trials.iter().position(|(known, _)| known == set).unwrap_or(trials.len());
-                    if at == trials.len() {
-                        trials.push((set.clone(), self.apply(set, &workload, &view)?));
-                    }
-                    if let Some(trial) = &mut trials[at].1
-                        && trial.leaves(&workload, kind)? < Some(bound)
-                        && self.is_harmless(trial, &workload)?
-                    {
-                        (finding.fix, finding.left_by_fix) = (Some(trial.fix.clone()), trial.leaves(&workload, kind)?);
-                        chosen.push((severity, set.clone()));
-                        break 'search;
-                    }
+            for (set, bound) in attempts(kind, severity, &view, &chosen) {
+                let at = trials.iter().position(|(known, _)| *known == set).unwrap_or(trials.len());
+                if at == trials.len() {
+                    trials.push((set.clone(), self.apply(&set, &workload, &view)?));
+                }
+                let Some(trial) = &mut trials[at].1 else { continue };
+                let left = trial.leaves(&workload, kind)?;
+                if left < Some(bound) && self.is_harmless(trial, &workload)? {
+                    alike.iter_mut().for_each(|own| (own.fix, own.left_by_fix) = (Some(trial.fix.clone()), left));
+                    chosen.push((severity, set));
+                    break;
                 }
             }
-            answers.insert((kind, severity), (finding.fix.clone(), finding.left_by_fix));
         }
         Ok(())
     }
