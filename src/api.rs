@@ -9,7 +9,7 @@ use crate::input::{Inputs, Override, Resolved, Source};
 use crate::metrics::{Collector, Summary, skew_floor, split_notices};
 use crate::model::{Error, Scenario, Time};
 use crate::sim::{
-    EventRecord, Observer, PodRecord, WorkloadIndex, WorkloadInfo, WorkloadState, ZoneCapacity, simulate,
+    EventRecord, MachineRecord, Observer, PodRecord, WorkloadIndex, WorkloadInfo, WorkloadState, ZoneCapacity, simulate,
 };
 use crate::study::{Finding, Requirement};
 
@@ -236,6 +236,10 @@ impl Observer for Relay<'_> {
 
     fn capacity(&mut self, now: Time, zones: &[ZoneCapacity]) {
         self.collector.capacity(now, zones);
+    }
+
+    fn machine(&mut self, machine: &MachineRecord<'_>) {
+        self.collector.machine(machine);
     }
 
     fn wants_events(&self) -> bool {

@@ -22,7 +22,7 @@ use crate::model::{DEFAULT_NAMESPACE, Error, Name, Notice, WorkloadRef};
 
 const BUILT_IN_GROUPS: &str =
     "[{name: default, zones: [a, b, c], nodesPerZone: 10, allocatable: {cpu: 16, memory: 64Gi}}]";
-const BUILT_IN_NOTE: &str = "the input has no Node, node group or `elastic`, so a built-in cluster is used: unless you \
+const BUILT_IN_NOTE: &str = "the input has no Node, NodePool, node group or `elastic`, so a built-in cluster is used: unless you \
     change it, zones a, b and c with 10 nodes each, of 16 CPUs and 64Gi (as in --set \
     nodeGroups.default.nodesPerZone=20)";
 
@@ -272,7 +272,7 @@ fn lacks_capacity(scenario: Value, manifests: &[Manifest]) -> bool {
     let has = |wanted: fn(Role) -> bool| manifests.iter().any(|manifest| wanted(manifest.kind.role));
     scenario.get("nodeGroups").items().next().is_none()
         && !scenario.get("elastic").exists()
-        && !has(|role| role == Role::Node)
+        && !has(|role| matches!(role, Role::Node | Role::NodePool))
         && (scenario.get("arrivals").filled().is_some() || has(|role| matches!(role, Role::Pod | Role::Workload(_))))
 }
 

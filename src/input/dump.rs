@@ -10,9 +10,8 @@ use super::words::error;
 use crate::model::{Error, Notice, VIRTUAL_NODE_LABEL};
 
 /// The kinds that are only warned of, and whether their spec is kept: it holds no secret, and a later version may read it.
-const UNMODELLED: [(&str, bool); 9] = [
+const UNMODELLED: [(&str, bool); 8] = [
     ("verticalpodautoscalers.autoscaling.k8s.io", true),
-    ("nodepools.karpenter.sh", true),
     ("provisioners.karpenter.sh", false),
     ("kubedeschedulers.operator.openshift.io", false),
     ("resourceclaims.resource.k8s.io", false),
@@ -23,9 +22,11 @@ const UNMODELLED: [(&str, bool); 9] = [
 ];
 
 const CONFIG_MAPS: &str = "configmaps";
-/// kubectl's flags for the ConfigMaps that are asked for: the eci-profile, and the descheduler's policy as its chart and
-/// its own manifests install it.
-const CONFIG_MAP_SCOPES: [&[&str]; 3] = [
+/// kubectl's flags for the ConfigMaps that are asked for: cluster-autoscaler's, the eci-profile, and the descheduler's
+/// policy as its chart and its own manifests install it.
+const CONFIG_MAP_SCOPES: [&[&str]; 5] = [
+    &["--all-namespaces", "--field-selector=metadata.name=cluster-autoscaler-status"],
+    &["--all-namespaces", "--field-selector=metadata.name=cluster-autoscaler-priority-expander"],
     &["--namespace=kube-system", "--field-selector=metadata.name=eci-profile"],
     &["--all-namespaces", "--selector=app.kubernetes.io/name=descheduler"],
     &["--namespace=kube-system", "--field-selector=metadata.name=descheduler-policy-configmap"],
@@ -67,10 +68,10 @@ impl Dump {
         whole.chain(CONFIG_MAP_SCOPES.map(|scope| (CONFIG_MAPS.into(), scope))).collect()
     }
 
-    /// Whether a user who may not list the resource is to be told. ConfigMaps matter only with virtual nodes or a descheduler.
+    /// Whether a user who may not list the resource is to be told. ConfigMaps matter only to what reads them.
     pub fn misses(&self, resource: &str) -> bool {
         let has = |sign| self.0.iter().any(|line| line.contains(sign));
-        resource != CONFIG_MAPS || has(VIRTUAL_NODE_LABEL.1) || has("descheduler:")
+        resource != CONFIG_MAPS || has(VIRTUAL_NODE_LABEL.1) || has("descheduler:") || has("cluster-autoscaler:")
     }
 
     /// `list` is what `kubectl get RESOURCE -o json` printed.

@@ -66,11 +66,13 @@ impl Manifest {
         match self.kind.role {
             Role::Hpa | Role::ScaledObject => Some(("hpa", "scales nothing")),
             Role::DeschedulerPolicy | Role::DeschedulerConfig => Some(("descheduler", "moves no pod")),
+            Role::NodePool | Role::NodeClass | Role::NodeClaim => Some(("karpenter", "is unknown to Karpenter")),
+            Role::AutoscalerConfig => Some(("autoscaler", "is unknown to cluster-autoscaler")),
             _ => None,
         }
     }
 
-    /// Stored inputs may hold HPAs and policies of any form, so one that cannot be read gets a warning. For any other kind,
+    /// Stored inputs may hold HPAs, NodePools and policies of any form, so one that cannot be read gets a warning. For any other kind,
     /// the error stands.
     pub fn leave_out(&self, error: Error, findings: &mut Findings) -> Result<(), Error> {
         let Some((code, loss)) = self.loss() else { return Err(error) };

@@ -14,10 +14,11 @@ use super::document::{Kind, Value};
 use super::kube::{DIGEST_ANNOTATION, TemplateText, UNREAD_ANNOTATION};
 use super::manifest::{Manifest, NOTICE_KIND, VARIANT_KIND, is_list};
 use super::overrides::{Override, Target};
+use super::scenario::instance_types;
 use super::scenario::traces::{self, PodRow};
 use super::schema::field_type::{FieldType, Struct, flags, variable};
 use super::schema::kinds::{OUR_API_VERSION, Role};
-use super::schema::scenario::{DEMAND_TRACE, POD_TRACE, RANDOM_DURATION};
+use super::schema::scenario::{CLOUD, DEMAND_TRACE, POD_TRACE, RANDOM_DURATION};
 use super::schema::scheduler_config::{PLUGIN_CONFIG, type_of_args};
 use super::variants::{CSV_FIELDS, Part, is_trace, names_a_file};
 use super::words::error;
@@ -241,6 +242,15 @@ impl<'a> Source<'a> {
                     into.serialize_entry(key, &Items(samples.iter().map(Time::to_string)))?;
                     continue;
                 }
+                Some(_)
+                    if key == "instanceTypes"
+                        && ptr::eq(of, &CLOUD)
+                        && child.exists()
+                        && child.kind() != Kind::List =>
+                {
+                    into.serialize_entry(key, &instance_types::rows(child, files).map_err(M::Error::custom)?)?;
+                    continue;
+                }
                 Some(FieldType::Embedded) if ptr::eq(of, &PLUGIN_CONFIG) => type_of_args(map),
                 Some(FieldType::Variable(name)) => {
                     if let Some(value) = variable(child, name) {
@@ -248,8 +258,8 @@ impl<'a> Source<'a> {
                     }
                     continue;
                 }
-                Some(FieldType::Flags(names)) => {
-                    if let found @ [_, ..] = &flags(child, names)[..] {
+                Some(FieldType::Flags(is_read)) => {
+                    if let found @ [_, ..] = &flags(child, is_read)[..] {
                         into.serialize_entry(key, found)?;
                     }
                     continue;

@@ -2,12 +2,12 @@
 
 use std::ptr;
 
-use super::document::Value;
+use super::document::{Kind, Value};
 use super::manifest::{Aside, Manifest};
 use super::overrides::{Override, item};
 use super::schema::field_type::{FieldType, Struct};
 use super::schema::kinds::SCENARIO;
-use super::schema::scenario::{DEMAND_TRACE, POD_TRACE, RANDOM_DURATION, REPLICA_TRACE};
+use super::schema::scenario::{CLOUD, DEMAND_TRACE, POD_TRACE, RANDOM_DURATION, REPLICA_TRACE};
 use crate::model::Error;
 
 /// The fields of a trace whose place its `rows` take in a resolved input.
@@ -42,6 +42,11 @@ impl<'a> Part<'a> {
                 FieldType::Struct(of) if is_trace(of) && CSV_FIELDS.contains(step) || ptr::eq(of, &RANDOM_DURATION) => {
                     break;
                 }
+                FieldType::Struct(of)
+                    if ptr::eq(of, &CLOUD) && *step == "instanceTypes" && has_file_of_types(part.value) =>
+                {
+                    break;
+                }
                 FieldType::Struct(of) => (part.value.find(step)?, of.type_of(step)?),
                 FieldType::Map(field_type) => (part.value.find(step)?, *field_type),
                 FieldType::List(field_type) => (item(part.value, step).ok()??, *field_type),
@@ -53,12 +58,17 @@ impl<'a> Part<'a> {
     }
 }
 
+fn has_file_of_types(cloud: Value) -> bool {
+    !matches!(cloud.get("instanceTypes").kind(), Kind::Null | Kind::List)
+}
+
 pub fn names_a_file(value: Value, field_type: FieldType) -> bool {
     let is_name = |value: Value| value.exists() && !value.is_container();
     match field_type.of(value) {
         FieldType::Embedded => is_name(value),
         FieldType::Struct(of) if is_trace(of) => is_name(value.get("file")),
         FieldType::Struct(of) if ptr::eq(of, &RANDOM_DURATION) => is_name(value.get("samples")),
+        FieldType::Struct(of) if ptr::eq(of, &CLOUD) && has_file_of_types(value) => true,
         FieldType::Struct(of) => value
             .children()
             .any(|child| of.type_of(child.key()).is_some_and(|field_type| names_a_file(child, field_type))),

@@ -4,14 +4,15 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::bill::{Bill, BillItem};
 use super::capacity::CapacityTracker;
 use super::pods::PodTally;
 use super::spread::{SpreadFigures, SpreadTracker};
 use super::{Availability, AvailabilityTracker, Figures, LoadFigures, LoadTracker, Plots};
 use crate::model::{Error, Name, Notice, Phase, Scenario, SpreadMode, Time};
 use crate::sim::{
-    EndReason, EventRecord, Observer, Outcome, PodRecord, WorkloadIndex, WorkloadInfo, WorkloadState, ZoneCapacity,
-    ZoneCount,
+    EndReason, EventRecord, MachineRecord, Observer, Outcome, PodRecord, WorkloadIndex, WorkloadInfo, WorkloadState,
+    ZoneCapacity, ZoneCount,
 };
 
 /// Further reasons of one workload are counted as one.
@@ -34,6 +35,7 @@ pub struct Summary {
     pub running_by_zone: BTreeMap<Name, u64>,
     /// Of the pods of no workload.
     pub bare_reasons: Vec<Reason>,
+    pub bill: Vec<BillItem>,
 }
 
 #[derive(Debug, Clone)]
@@ -118,6 +120,7 @@ pub struct Collector {
     workloads: Vec<Tracked>,
     pods: PodTally,
     capacity: CapacityTracker,
+    bill: Bill,
     bare_running: BTreeMap<Name, u64>,
     bare_reasons: Vec<Reason>,
     plots: Option<Plots>,
@@ -209,6 +212,7 @@ impl Collector {
             workloads,
             running_by_zone,
             bare_reasons: self.bare_reasons.clone(),
+            bill: self.bill.items(end),
         }
     }
 }
@@ -276,6 +280,10 @@ impl Observer for Collector {
         if let Some(plots) = &mut self.plots {
             plots.capacity(now, zones);
         }
+    }
+
+    fn machine(&mut self, machine: &MachineRecord<'_>) {
+        self.bill.add(machine);
     }
 
     fn wants_events(&self) -> bool {

@@ -1,6 +1,7 @@
 //! Turns a run's records into figures. It never changes the simulation.
 
 mod availability;
+mod bill;
 mod capacity;
 mod collector;
 mod figures;
@@ -11,6 +12,7 @@ mod spread;
 mod waits;
 
 pub use availability::{Availability, AvailabilityTracker};
+pub use bill::BillItem;
 pub use collector::{Collector, Reason, Summary, WorkloadSummary, split_notices};
 pub use figures::{Figure, Figures, Scope, Unit};
 pub use load::{Holdup, LoadFigures, LoadTracker};

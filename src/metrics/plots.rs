@@ -92,6 +92,8 @@ pub struct Plots {
     pub workloads: Vec<WorkloadPlots>,
     /// Nodes that are up, by zone.
     pub nodes: BTreeMap<Option<Name>, Series>,
+    /// Of all nodes, as the bits of an `f32`, which sort as it does. `None` once a node has had no price.
+    hourly_cost: Option<Series>,
     /// Microseconds: the whole wait, then its three causes. Most are zero, and those are left out.
     pub waits: [Histogram<u64>; 4],
     /// The pods whose wait is known, those zeros included.
@@ -108,6 +110,7 @@ impl Plots {
             running: Vec::new(),
             workloads: Vec::new(),
             nodes: BTreeMap::new(),
+            hourly_cost: Some(Series::default()),
             waits: std::array::from_fn(|_| histogram.clone()),
             known_waits: 0,
             demand_ends: Time::ZERO,
@@ -177,7 +180,17 @@ impl Plots {
         }
     }
 
+    pub fn hourly_cost(&self) -> impl DoubleEndedIterator<Item = (Time, f64)> {
+        self.hourly_cost.iter().flat_map(Series::steps).map(|(time, bits)| (time, f32::from_bits(bits).into()))
+    }
+
     pub(super) fn capacity(&mut self, now: Time, zones: &[ZoneCapacity]) {
+        if self.hourly_cost.is_some() && zones.iter().any(|zone| zone.unpriced_nodes > 0) {
+            self.hourly_cost = None;
+        } else if let Some(series) = &mut self.hourly_cost {
+            let micros = zones.iter().map(|zone| zone.hourly_cost_micros).fold(0, u64::saturating_add);
+            series.set(now, (micros as f32 / 1e6).to_bits(), FINE_STEPS);
+        }
         let up = zones.iter().map(|zone| zone.nodes.saturating_sub(zone.nodes_down));
         if !up.clone().eq(self.last_nodes.iter().copied()) {
             self.last_nodes = up.collect();

@@ -1,12 +1,15 @@
 //! Plain data: what a valid input resolves to. Everything here has been checked, and its defaults filled in.
 
+mod cloud;
 mod descheduler;
 mod eci;
 mod elastic;
 mod error;
 mod findings;
+mod group;
 mod hpa;
 mod job;
+mod karpenter;
 mod labels;
 mod load;
 mod node;
@@ -23,13 +26,16 @@ pub mod text;
 mod time;
 mod workload;
 
+pub use cloud::*;
 pub use descheduler::*;
 pub use eci::*;
 pub use elastic::*;
 pub use error::*;
 pub use findings::*;
+pub use group::*;
 pub use hpa::*;
 pub use job::*;
+pub use karpenter::*;
 pub use labels::*;
 pub use load::*;
 pub use node::*;

@@ -1,41 +1,56 @@
-//! Nodes, their taints, and groups of like nodes.
+//! Nodes, their taints, and the tolerations of those.
 
 use std::cmp::Ordering;
 use std::sync::Arc;
 
-use super::{Delay, HOSTNAME_LABEL, Labels, Name, OLD_ZONE_LABEL, Resources, Time, Volume, VolumeLabels, ZONE_LABEL};
+use super::{
+    ARCH_LABEL, HOSTNAME_LABEL, INSTANCE_TYPE_LABEL, Labels, NODE_POOL_LABEL, Name, OLD_INSTANCE_TYPE_LABEL,
+    OLD_ZONE_LABEL, OS_LABEL, Resources, Size, Time, Volume, VolumeLabels, ZONE_LABEL,
+};
 
 pub const UNSCHEDULABLE_TAINT: &str = "node.kubernetes.io/unschedulable";
 pub const UNREACHABLE_TAINT: &str = "node.kubernetes.io/unreachable";
 pub const OUT_OF_SERVICE_TAINT: &str = "node.kubernetes.io/out-of-service";
 pub const NOT_READY_TAINT: &str = "node.kubernetes.io/not-ready";
+/// cluster-autoscaler's, on a node that it removes and on one that it may.
+pub const TO_BE_DELETED_TAINT: &str = "ToBeDeletedByClusterAutoscaler";
+pub const DELETION_CANDIDATE_TAINT: &str = "DeletionCandidateOfClusterAutoscaler";
 
 /// What a node that is in no group adds to the name of the one that it replaces.
 pub const SUCCESSOR_ENDING: &str = "-new";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Cloud {
+pub enum Vendor {
     Gke,
     Aks,
     Other,
 }
 
 /// The labels that name a node's pool. The first that it has counts.
-const POOL_LABELS: [(&str, Cloud); 9] = [
-    ("eks.amazonaws.com/nodegroup", Cloud::Other),
-    ("alpha.eksctl.io/nodegroup-name", Cloud::Other),
-    ("cloud.google.com/gke-nodepool", Cloud::Gke),
-    ("karpenter.sh/nodepool", Cloud::Other),
-    ("kubernetes.azure.com/agentpool", Cloud::Aks),
-    ("agentpool", Cloud::Aks),
-    ("alibabacloud.com/nodepool-id", Cloud::Other),
-    ("node.alibabacloud.com/nodepool-id", Cloud::Other),
-    ("kops.k8s.io/instancegroup", Cloud::Other),
+const POOL_LABELS: [(&str, Vendor); 9] = [
+    ("eks.amazonaws.com/nodegroup", Vendor::Other),
+    ("alpha.eksctl.io/nodegroup-name", Vendor::Other),
+    ("cloud.google.com/gke-nodepool", Vendor::Gke),
+    (NODE_POOL_LABEL, Vendor::Other),
+    ("kubernetes.azure.com/agentpool", Vendor::Aks),
+    ("agentpool", Vendor::Aks),
+    ("alibabacloud.com/nodepool-id", Vendor::Other),
+    ("node.alibabacloud.com/nodepool-id", Vendor::Other),
+    ("kops.k8s.io/instancegroup", Vendor::Other),
 ];
 
 /// How the keys start of the taints that tell of a node's condition, or of its removal.
 const PASSING_TAINTS: [&str; 4] =
-    ["node.kubernetes.io/", "ToBeDeletedByClusterAutoscaler", "DeletionCandidateOf", "karpenter.sh/disrupt"];
+    ["node.kubernetes.io/", TO_BE_DELETED_TAINT, "DeletionCandidateOf", "karpenter.sh/disrupt"];
+
+/// Each CSI driver and cloud has a label of its own for the zone.
+pub fn is_zone_key(key: &str) -> bool {
+    key.ends_with("zone") || key.ends_with("zone-id")
+}
+
+pub fn is_pool_key(key: &str) -> bool {
+    POOL_LABELS.iter().any(|(own, _)| *own == key)
+}
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Node {
@@ -50,6 +65,8 @@ pub struct Node {
     /// Its elastic zone has no stock. A run sets this, if the scheduler can see it.
     pub is_sold_out: bool,
     pub allocatable: Resources,
+    /// Before the system takes its share.
+    pub capacity: Size,
     pub pod_slots: i64,
     /// Every name of every image on the node, with the image's size in bytes.
     pub images: Vec<(Name, i64)>,
@@ -58,6 +75,11 @@ pub struct Node {
     /// Those within its reach that wait for a pod, smallest first.
     pub free_volumes: Vec<Arc<Volume>>,
     pub hourly_cost: Option<f64>,
+    /// How long before time 0 it was created.
+    pub age: Time,
+    /// Its annotations keep cluster-autoscaler, and Karpenter, from removing it.
+    pub is_kept_from_scale_down: bool,
+    pub is_kept_from_disruption: bool,
 }
 
 impl Node {
@@ -67,15 +89,14 @@ impl Node {
         of_volumes.zone_keys.iter().for_each(|key| labels.set(key.clone(), zone.clone()));
         labels.set(HOSTNAME_LABEL, name.clone());
         labels.set(ZONE_LABEL, zone.clone());
-        for (key, beta_key, usual) in [
-            ("kubernetes.io/os", "beta.kubernetes.io/os", "linux"),
-            ("kubernetes.io/arch", "beta.kubernetes.io/arch", "amd64"),
-        ] {
+        for (key, beta_key, usual) in
+            [(OS_LABEL, "beta.kubernetes.io/os", "linux"), (ARCH_LABEL, "beta.kubernetes.io/arch", "amd64")]
+        {
             let value = own.get(key).or(own.get(beta_key)).cloned().unwrap_or_else(|| usual.into());
             [key, beta_key].into_iter().for_each(|key| labels.set(key, value.clone()));
         }
-        if let Some(instance_type) = own.get("node.kubernetes.io/instance-type") {
-            labels.set("beta.kubernetes.io/instance-type", instance_type.clone());
+        if let Some(instance_type) = own.get(INSTANCE_TYPE_LABEL) {
+            labels.set(OLD_INSTANCE_TYPE_LABEL, instance_type.clone());
         }
         own.iter().for_each(|(key, value)| labels.set(key.clone(), value.clone()));
         Node { name, labels, ..Node::default() }
@@ -92,11 +113,41 @@ impl Node {
         let lasting =
             self.taints.iter().filter(|taint| !PASSING_TAINTS.iter().any(|start| taint.key.starts_with(start)));
         let taints = lasting.cloned().collect();
-        Node { name, labels, taints, unschedulable: false, is_silent: false, images: Vec::new(), ..self.clone() }
+        let Node { is_virtual, is_sold_out, capacity, pod_slots, hourly_cost, .. } = *self;
+        let (attach_limits, free_volumes) = (self.attach_limits.clone(), self.free_volumes.clone());
+        let allocatable = self.allocatable.clone();
+        let own = Node { name, labels, taints, allocatable, attach_limits, free_volumes, ..Node::default() };
+        Node { is_virtual, is_sold_out, capacity, pod_slots, hourly_cost, ..own }
+    }
+
+    /// The same node in another zone. It loses the labels that have another word for its old one.
+    pub fn moved_to(&self, zone: &Name) -> Node {
+        let moved = |(key, value): (&Name, &Name)| match is_zone_key(key) {
+            true => (Some(value) == self.zone()).then(|| (key.clone(), zone.clone())),
+            false => Some((key.clone(), value.clone())),
+        };
+        let mut labels: Labels = self.labels.iter().filter_map(moved).collect();
+        labels.set(ZONE_LABEL, zone.clone());
+        Node { labels, ..self.clone() }
+    }
+
+    /// Unless it has one of that key and effect.
+    pub fn add_taint(&mut self, taint: Taint) {
+        if !self.taints.iter().any(|own| (&own.key, own.effect) == (&taint.key, taint.effect)) {
+            self.taints.push(taint);
+        }
+    }
+
+    pub fn has_taint(&self, key: &str) -> bool {
+        self.taints.iter().any(|taint| &*taint.key == key)
+    }
+
+    pub fn instance_type(&self) -> Option<&Name> {
+        self.labels.get(INSTANCE_TYPE_LABEL).or_else(|| self.labels.get(OLD_INSTANCE_TYPE_LABEL))
     }
 
     /// The label that names its pool, and that name.
-    pub fn pool(&self) -> Option<((&'static str, Cloud), &Name)> {
+    pub fn pool(&self) -> Option<((&'static str, Vendor), &Name)> {
         POOL_LABELS
             .into_iter()
             .find_map(|label| Some((label, self.labels.get(label.0).filter(|name| !name.is_empty())?)))
@@ -173,44 +224,4 @@ impl Toleration {
                 wanted => matches!((taint.value.parse::<i64>(), value.parse()), (Ok(found), Ok(bound)) if found.cmp(&bound) == wanted),
             })
     }
-}
-
-#[derive(Debug, Clone, PartialEq)]
-pub struct NodeGroup {
-    pub name: Name,
-    /// Each zone, with its count of nodes at time 0.
-    pub zones: Vec<(Name, u32)>,
-    pub allocatable: Resources,
-    pub pod_slots: i64,
-    pub labels: Labels,
-    pub taints: Vec<Taint>,
-    pub hourly_cost: Option<f64>,
-    pub autoscaling: Option<Autoscaling>,
-    pub volume_labels: VolumeLabels,
-}
-
-impl NodeGroup {
-    pub fn node(&self, zone: &Name, index: u32) -> Node {
-        let node =
-            Node::in_zone(format!("{}-{zone}-{index}", self.name).into(), zone, &self.labels, &self.volume_labels);
-        Node {
-            taints: self.taints.clone(),
-            allocatable: self.allocatable.clone(),
-            pod_slots: self.pod_slots,
-            hourly_cost: self.hourly_cost,
-            ..node
-        }
-    }
-}
-
-#[derive(Debug, Clone, PartialEq)]
-pub struct Autoscaling {
-    pub min_per_zone: u32,
-    pub max_per_zone: u32,
-    pub provision_time: Delay,
-    /// The chance that an ordered node never comes. That is known at the end of its provision time.
-    pub failure_rate: f64,
-    /// Above zero.
-    pub scan_interval: Time,
-    pub scale_down_after: Time,
 }

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::{
-    Amount, Claim, CsiNode, DeschedulerPolicy, EciSelector, Hpa, Labels, Name, Node, Pod, Quota, ResourcePolicy,
-    Selector, StorageClass, Volume, Workload,
+    Amount, Claim, CsiNode, DeschedulerPolicy, EciSelector, Hpa, Labels, Name, Node, NodeClaim, NodeClass, NodePool,
+    Pod, Quota, ResourcePolicy, Selector, StorageClass, Volume, Workload,
 };
 
 #[derive(Debug, Clone, PartialEq)]
@@ -28,11 +28,22 @@ pub enum Object {
     EciProfile(Arc<[EciSelector]>),
     Hpa(Arc<Hpa>),
     DeschedulerPolicy(Arc<DeschedulerPolicy>),
+    NodePool(Arc<NodePool>),
+    NodeClass(Arc<NodeClass>),
+    NodeClaim(Arc<NodeClaim>),
 }
 
 impl Object {
     pub fn as_pod(&self) -> Option<&Pod> {
         if let Object::Pod(pod) = self { Some(pod) } else { None }
+    }
+
+    pub fn as_node(&self) -> Option<&Arc<Node>> {
+        if let Object::Node(node) = self { Some(node) } else { None }
+    }
+
+    pub fn as_node_pool(&self) -> Option<&Arc<NodePool>> {
+        if let Object::NodePool(pool) = self { Some(pool) } else { None }
     }
 
     pub fn as_hpa(&self) -> Option<&Arc<Hpa>> {

@@ -61,8 +61,12 @@ pub struct PodRules {
     pub termination_grace: Time,
     /// `controller.kubernetes.io/pod-deletion-cost`.
     pub deletion_cost: i32,
-    /// `cluster-autoscaler.kubernetes.io/safe-to-evict`; without it, `Some(false)` for a pod with local storage.
+    /// `cluster-autoscaler.kubernetes.io/safe-to-evict`.
     pub safe_to_evict: Option<bool>,
+    /// It has a `hostPath`, or an `emptyDir` on disk, that is not marked as safe to evict.
+    pub needs_its_disk: bool,
+    /// `karpenter.sh/do-not-disrupt`: for how long from its start. 0 without it.
+    pub undisrupted_for: Time,
     pub eviction: EvictionHints,
     /// The PersistentVolumeClaims that it mounts.
     pub claims: Vec<Name>,
@@ -134,6 +138,8 @@ impl Default for PodRules {
             termination_grace: Time::from_seconds(30),
             deletion_cost: 0,
             safe_to_evict: None,
+            needs_its_disk: false,
+            undisrupted_for: Time::ZERO,
             eviction: EvictionHints::default(),
             claims: Vec::new(),
             ephemeral_claims: Vec::new(),

@@ -44,6 +44,16 @@ pub struct Resources {
 }
 
 impl Resources {
+    pub fn plus(mut self, other: &Resources) -> Resources {
+        for (name, amount) in &other.others {
+            match self.others.binary_search_by(|(own, _)| own.cmp(name)) {
+                Ok(at) => self.others[at].1 = self.others[at].1.saturating_add(*amount),
+                Err(at) => self.others.insert(at, (name.clone(), *amount)),
+            }
+        }
+        Resources { size: self.size.plus(other.size), ..self }
+    }
+
     pub fn get(&self, name: &str) -> i64 {
         match name {
             CPU => self.size.millicores,

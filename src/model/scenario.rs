@@ -5,15 +5,14 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::{
-    Amount, Cadence, Delay, Elastic, Labels, Load, Name, NodeGroup, Object, PodTemplate, Profile, RequestRange,
-    Requests, Selector, Taint, Time, WorkloadPattern, WorkloadRef, ZoneChange,
+    Amount, Cadence, Cloud, ClusterAutoscaler, Delay, Elastic, InstanceType, Karpenter, Labels, Load, Name, NodeGroup,
+    Object, OfferingPick, PodTemplate, Profile, RequestRange, Requests, Selector, Taint, Time, WorkloadPattern,
+    WorkloadRef, ZoneChange,
 };
 
 pub const DEFAULT_NAMESPACE: &str = "default";
 /// The kind of workload under which a stream's pods are reported.
 pub const STREAM_KIND: &str = "ArrivalStream";
-/// What is assumed of a new node, from its order to its arrival.
-pub const PROVISION_TIME: Time = Time::from_seconds(90);
 /// How long a run with endless sources goes on after its last scripted event or change in demand.
 const GRACE: Time = Time::from_seconds(3_600);
 
@@ -39,8 +38,11 @@ pub struct Scenario {
     pub timings: Arc<[(WorkloadPattern, Arc<Timing>)]>,
     /// Where `timings` gives a workload no start-up time, its dumped pods do.
     pub startup_from_dump: bool,
-    /// Of an upgrade's new nodes, unless their group has its own.
-    pub provision_time: Delay,
+    pub cloud: Arc<Cloud>,
+    /// It acts on the groups that have `autoscaling`.
+    pub cluster_autoscaler: ClusterAutoscaler,
+    /// `None` if it is turned off.
+    pub karpenter: Option<Karpenter>,
     pub elastic: Option<Elastic>,
     /// Never empty. `scheduler.percentageOfNodesToScore` is already applied.
     pub profiles: Vec<Profile>,
@@ -132,7 +134,9 @@ impl Default for Scenario {
             shutdown_time: Delay::default(),
             timings: Arc::default(),
             startup_from_dump: false,
-            provision_time: Delay::Fixed(PROVISION_TIME),
+            cloud: Arc::default(),
+            cluster_autoscaler: ClusterAutoscaler::default(),
+            karpenter: None,
             elastic: None,
             profiles: vec![Profile::default()],
             cycle_time: Time::ZERO,
@@ -273,6 +277,13 @@ pub enum Action {
         /// Between the `NoExecute` taints of two nodes of a zone. `None` is as 0, with a note where that matters.
         eviction_interval: Option<Time>,
     },
+    /// With no `duration`, for ever.
+    SoldOut {
+        offerings: OfferingPick,
+        duration: Option<Time>,
+    },
+    /// The nodes get a spot instance's notice.
+    Interrupt(NodePick),
     /// With no `zone`, all of them.
     Elastic {
         zone: Option<Name>,
@@ -287,6 +298,8 @@ pub struct Upgrade {
     pub max_surge: Amount,
     pub max_unavailable: Amount,
     pub drain_timeout: Option<Time>,
+    /// Of the new nodes. `None`: that of the old.
+    pub instance_type: Option<Arc<InstanceType>>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -335,6 +348,8 @@ impl std::fmt::Display for Action {
             Action::DeleteNodes(nodes) => write!(f, "delete {nodes}"),
             Action::DeleteWorkload(workload) => write!(f, "delete {workload}"),
             Action::Outage { nodes, .. } => write!(f, "outage of {nodes}"),
+            Action::SoldOut { offerings, .. } => write!(f, "{offerings} sell out"),
+            Action::Interrupt(nodes) => write!(f, "interruption of {nodes}"),
             Action::Elastic { zone: Some(zone), .. } => write!(f, "change elastic zone {zone}"),
             Action::Elastic { zone: None, .. } => write!(f, "change all elastic zones"),
         }

@@ -56,6 +56,18 @@ impl Serialize for SummaryJson<'_> {
         let holds =
             holds.map(|own| json!({"subject": own.subject, "budget": own.budget, "held_s": own.time.seconds()}));
         map.serialize_entry("holds", &holds.collect::<Vec<_>>())?;
+        let groups = summary.bill.iter().map(|own| {
+            json!({
+                "group": own.group,
+                "capacity_type": own.capacity_type.as_str(),
+                "launched": own.launched,
+                "removed": own.removed,
+                "nodes_at_end": own.at_end,
+                "node_hours": own.node_hours,
+                "cost": own.cost,
+            })
+        });
+        map.serialize_entry("groups", &groups.collect::<Vec<_>>())?;
         let (warnings, _) = split_notices(&summary.outcome.notices);
         map.serialize_entry("warnings", &[&provenance.warnings[..], &warnings].concat())?;
         let layout = Layout::of(Scope::Workload);

@@ -21,7 +21,7 @@ pub const TRIALS: &str = "runs.jsonl";
 pub const FORMAT_VERSION: u32 = 1;
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
-const TABLES: [&str; 6] = ["pods", "zones", "replicas", "nodes", "events", "runs"];
+const TABLES: [&str; 7] = ["pods", "zones", "replicas", "nodes", "machines", "events", "runs"];
 const OTHER_FILES: [&str; 9] = [
     PROVENANCE,
     RESOLVED_INPUT,

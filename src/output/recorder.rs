@@ -4,9 +4,11 @@ use super::provenance::Provenance;
 use super::table::{Kind, Table};
 use super::{Staging, interrupted};
 use crate::metrics::{Collector, skew_floor};
-use crate::model::{Error, Size, Time};
+use crate::model::{CapacityType, Error, Size, Time};
 use crate::scheduler::ids::grown;
-use crate::sim::{Cause, EventRecord, Observer, PodRecord, WorkloadIndex, WorkloadInfo, WorkloadState, ZoneCapacity};
+use crate::sim::{
+    Cause, EventRecord, MachineRecord, Observer, PodRecord, WorkloadIndex, WorkloadInfo, WorkloadState, ZoneCapacity,
+};
 
 const PODS: &[(&str, Kind)] = &[
     ("namespace", Kind::Label),
@@ -62,6 +64,24 @@ const NODES: &[(&str, Kind)] = &[
     ("instance_bytes", Kind::Count),
 ];
 
+const MACHINES: &[(&str, Kind)] = &[
+    ("node", Kind::Text),
+    ("zone", Kind::Label),
+    ("group", Kind::Label),
+    ("instance_type", Kind::Label),
+    ("capacity_type", Kind::Label),
+    ("ordered_s", Kind::Seconds),
+    ("ready_s", Kind::Seconds),
+    ("removed_s", Kind::Seconds),
+    ("removed_by", Kind::Label),
+    ("hourly_cost", Kind::Number),
+    ("allocatable_millicores", Kind::Count),
+    ("allocatable_bytes", Kind::Count),
+    ("requested_millicores", Kind::Count),
+    ("requested_bytes", Kind::Count),
+    ("pods", Kind::Count),
+];
+
 const EVENTS: &[(&str, Kind)] = &[
     ("time_s", Kind::Seconds),
     ("event", Kind::Label),
@@ -100,6 +120,7 @@ pub struct RunTables {
     zones: Table,
     replicas: Table,
     nodes: Table,
+    machines: Table,
     events: Option<Table>,
     sample_interval: Time,
     /// When the changes below get their rows: the first multiple of `sample_interval` at or after them.
@@ -123,6 +144,7 @@ impl RunTables {
             zones: table("zones", ZONES)?,
             replicas: table("replicas", REPLICAS)?,
             nodes: table("nodes", NODES)?,
+            machines: table("machines", MACHINES)?,
             events: log_events.then(|| table("events", EVENTS)).transpose()?,
             sample_interval,
             due: Time::ZERO,
@@ -136,13 +158,16 @@ impl RunTables {
     /// Adds the last rows, and starts to write them.
     pub fn close(&mut self, end: Time, collector: &Collector) {
         self.write_samples(self.due.min(end), collector);
-        let RunTables { pods, zones, replicas, nodes, events, .. } = self;
-        [pods, zones, replicas, nodes].into_iter().chain(events).for_each(Table::close);
+        let RunTables { pods, zones, replicas, nodes, machines, events, .. } = self;
+        [pods, zones, replicas, nodes, machines].into_iter().chain(events).for_each(Table::close);
     }
 
     /// Waits until all is written.
     pub fn finish(self) -> Result<(), Error> {
-        [self.nodes, self.replicas, self.zones, self.pods].into_iter().chain(self.events).try_for_each(Table::finish)
+        [self.machines, self.nodes, self.replicas, self.zones, self.pods]
+            .into_iter()
+            .chain(self.events)
+            .try_for_each(Table::finish)
     }
 
     /// Has to come before the collector hears of `now`, while it still holds the state at `due`.
@@ -237,6 +262,20 @@ impl Observer for Recorder<'_> {
         self.collector.capacity(now, zones);
     }
 
+    fn machine(&mut self, machine: &MachineRecord<'_>) {
+        self.collector.machine(machine);
+        let Some(tables) = &mut self.tables else { return };
+        let (node, mut row) = (machine.node, tables.machines.row());
+        row.text(&*node.name).text(node.zone().map(|own| &**own)).text(machine.group.map(|own| &**own));
+        row.text(node.instance_type().map(|own| &**own)).text(CapacityType::of(&node.labels).as_str());
+        row.time(machine.ordered).time(machine.ready).time(machine.removed.map(|(at, _)| at));
+        row.text(machine.removed.map(|(_, removal)| removal.as_str())).number(node.hourly_cost);
+        for amount in [node.allocatable.size, machine.requested].iter().flat_map(|size| [size.millicores, size.bytes]) {
+            row.count(amount.max(0) as u64);
+        }
+        row.count(u64::from(machine.pods));
+    }
+
     fn wants_events(&self) -> bool {
         self.tables.as_ref().is_some_and(|tables| tables.events.is_some())
     }
@@ -251,8 +290,8 @@ impl Observer for Recorder<'_> {
 
     fn progress(&mut self, now: Time, pods_submitted: u64) -> Result<(), Error> {
         (self.on_progress)(now, pods_submitted);
-        if let Some(RunTables { pods, zones, replicas, nodes, events, .. }) = &self.tables {
-            [pods, zones, replicas, nodes].into_iter().chain(events).try_for_each(Table::check)?;
+        if let Some(RunTables { pods, zones, replicas, nodes, machines, events, .. }) = &self.tables {
+            [pods, zones, replicas, nodes, machines].into_iter().chain(events).try_for_each(Table::check)?;
         }
         interrupted::check()
     }

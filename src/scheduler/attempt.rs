@@ -242,6 +242,19 @@ impl<'a> Attempt<'a> {
             || self.position(node).is_some_and(|at| self.passes(&Filter::Units, &self.suppose(at), Sieve::ALL))
     }
 
+    /// By the filters that Karpenter has too, but for spread and affinity, of which it keeps its own view.
+    pub fn accepts_without_topology(&self, node: NodeId) -> bool {
+        let counts = |filter: &&Filter| match **filter {
+            Filter::Condition(index) => self.plan.conditions[index].refusal == Refusal::Ports,
+            Filter::Rule(_, Refusal::SpreadLabel | Refusal::PodAffinity | Refusal::EnforcedAffinity)
+            | Filter::Units => false,
+            _ => true,
+        };
+        self.position(node).map(|position| self.suppose(position)).is_some_and(|as_it_is| {
+            self.plan.filters.iter().filter(counts).all(|filter| self.passes(filter, &as_it_is, Sieve::UNGATED))
+        })
+    }
+
     pub fn accepts(&self, node: NodeId, sieve: Sieve) -> bool {
         self.position(node).is_some_and(|position| self.first_failure(&self.suppose(position), sieve).is_none())
     }

@@ -3,6 +3,7 @@
 use super::attempt::{Attempt, Sieve};
 use super::bits::{self, WORD, bit};
 use super::cluster::nodes::{Load, NodeState};
+use super::ids::NodeId;
 use super::lanes;
 use super::plan::Filter;
 use super::plugins::node_resources_fit::is_short;
@@ -51,6 +52,12 @@ impl Diagnosis {
 }
 
 impl Attempt<'_> {
+    /// Those of the first filter that the node fails. Empty if it would take the pod.
+    pub fn refusals_on(&self, node: NodeId) -> Vec<Refusal> {
+        let has_it = |group: &Refused| self.position(node).is_some_and(|at| group.nodes[at / WORD] & bit(at) != 0);
+        self.diagnose().refused.into_iter().filter(has_it).map(|group| group.refusal).collect()
+    }
+
     pub fn diagnose(&self) -> Diagnosis {
         let nodes = &self.cluster.nodes;
         let all = (0..nodes.order.words()).map(|word| bits::below(nodes.len(), word)).collect();

@@ -5,6 +5,7 @@ use dyn_clone::{DynClone, clone_trait_object};
 use super::records::{Blocker, Outcome, WorkloadIndex};
 use super::store::{Api, Outlook, Store};
 use crate::model::{Action, Error, Time};
+use crate::scheduler::Probe;
 
 /// An actor's turns within an instant, which come round again until nothing changes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -49,6 +50,11 @@ pub trait Actor: DynClone + Send + Sync {
 
     /// At the end of a run: gives the warnings and notes that only the whole of it can show.
     fn warn(&self, _api: &mut Api<'_>) {}
+
+    /// For a pod that fits nowhere: sentences on whether it would launch a node for it, and why not.
+    fn explain_launch(&self, _pod: Probe, _api: &mut Api<'_>) -> Option<String> {
+        None
+    }
 
     /// Adds what only it knows of the run.
     fn conclude(&self, _outcome: &mut Outcome) {}

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::model::{Error, Hpa, Load, Meter, Name, Notice, Phase, Size, Time};
+use crate::model::{Error, Hpa, Load, Meter, Name, Node, Notice, Phase, Size, Time};
 
 /// Numbers a run's workloads from 0, in the order that they are announced.
 pub type WorkloadIndex = usize;
@@ -17,6 +17,8 @@ pub trait Observer {
     fn workload_state(&mut self, now: Time, index: WorkloadIndex, state: &WorkloadState<'_>);
     /// At the end of each instant in which any of it changed: every zone that has ever had a node, in a fixed order.
     fn capacity(&mut self, now: Time, zones: &[ZoneCapacity]);
+    /// Once for each ordinary node: when it is removed, or at the end of the run.
+    fn machine(&mut self, _machine: &MachineRecord<'_>) {}
     /// Whether `event` should be called. Asked when a run starts or goes on.
     fn wants_events(&self) -> bool;
     fn event(&mut self, event: &EventRecord<'_>);
@@ -73,9 +75,10 @@ pub enum Cause {
     /// A drain ran out of time.
     DrainTimeout,
     Autoscaler,
+    Karpenter,
     Descheduler,
     Taint,
-    /// Evicted on notice that its spot instance is reclaimed.
+    /// Evicted on notice that its spot instance or node is reclaimed.
     Spot,
     /// Its DaemonSet no longer wants it on its node.
     NodeChange,
@@ -100,6 +103,7 @@ impl Cause {
             Cause::Drain => "drain",
             Cause::DrainTimeout => "drain-timeout",
             Cause::Autoscaler => "autoscaler",
+            Cause::Karpenter => "karpenter",
             Cause::Descheduler => "descheduler",
             Cause::Taint => "taint",
             Cause::Spot => "spot",
@@ -110,6 +114,54 @@ impl Cause {
             Cause::Event => "event",
             Cause::Apply => "apply",
             Cause::Input => "input",
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct MachineRecord<'a> {
+    /// As it was in the end.
+    pub node: &'a Node,
+    /// Its node group or NodePool.
+    pub group: Option<&'a Name>,
+    /// `None` for one that was given.
+    pub ordered: Option<Time>,
+    pub ready: Time,
+    pub removed: Option<(Time, Removal)>,
+    /// When it was removed, or at the end of the run.
+    pub requested: Size,
+    pub pods: u32,
+}
+
+/// Why a node was removed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Removal {
+    Autoscaler,
+    Emptiness,
+    Consolidation,
+    Drift,
+    Expiry,
+    Interruption,
+    Upgrade,
+    /// A scripted `delete` or `scale`.
+    Event,
+    /// It was on its way out already, or its group is given other nodes.
+    Input,
+}
+
+impl Removal {
+    /// As the column `removed_by` has it.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Removal::Autoscaler => "autoscaler",
+            Removal::Emptiness => "emptiness",
+            Removal::Consolidation => "consolidation",
+            Removal::Drift => "drift",
+            Removal::Expiry => "expiry",
+            Removal::Interruption => "interruption",
+            Removal::Upgrade => "upgrade",
+            Removal::Event => "event",
+            Removal::Input => "input",
         }
     }
 }

@@ -5,7 +5,7 @@ use super::requests::{Container, Needs};
 use crate::input::document::Value;
 use crate::model::{
     ADDED_LABELS, AffinityTerm, DEFAULT_SCHEDULER, Error, JOB_NAME_LABELS, JOB_UID_LABELS, Name, NodeTerm, PodAffinity,
-    PodRules, REGION_LABEL, Selector, ZONE_LABEL,
+    PodRules, REGION_LABEL, Selector, Time, ZONE_LABEL,
 };
 
 /// Without its registry, which webhooks rewrite.
@@ -142,5 +142,9 @@ pub fn add_rules(rules: &mut PodRules, pod: &PodRules, source: Option<&PodRules>
     }
     if source.safe_to_evict.is_none() {
         rules.safe_to_evict = rules.safe_to_evict.or(pod.safe_to_evict);
+    }
+    rules.needs_its_disk |= pod.needs_its_disk && !source.needs_its_disk;
+    if source.undisrupted_for == Time::ZERO {
+        rules.undisrupted_for = rules.undisrupted_for.max(pod.undisrupted_for);
     }
 }

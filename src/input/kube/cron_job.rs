@@ -40,6 +40,11 @@ pub fn schedule(spec: Value, shared: &Shared) -> Result<Schedule, Error> {
     Ok(Schedule { recurrence, epoch: shared.dumped_at })
 }
 
+/// A cron expression in UTC.
+pub fn utc_schedule(value: Value, shared: &Shared) -> Result<Schedule, Error> {
+    Ok(Schedule { recurrence: value.parse(|text| recurrence(text, &TimeZone::UTC))?, epoch: shared.dumped_at })
+}
+
 fn time_zone(name: &str) -> Result<TimeZone, String> {
     TimeZone::get(name).map_err(|_| "names no time zone such as Europe/Berlin".into())
 }

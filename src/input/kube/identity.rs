@@ -7,7 +7,7 @@ use std::cmp::Reverse;
 use twox_hash::XxHash3_128;
 
 use crate::input::document::{Kind, Value};
-use crate::input::schema::field_type::{FieldType, flags, variable};
+use crate::input::schema::field_type::{FieldType, IsRead, flags, variable};
 use crate::input::schema::kinds::template_of;
 use crate::input::schema::kubernetes::TEMPLATE;
 use crate::input::units::quantity;
@@ -45,7 +45,7 @@ impl TemplateText {
             Some(FieldType::Unmodelled(..)) if value.is_true() => return,
             Some(FieldType::Unmodelled(..)) => None,
             Some(FieldType::Variable(name)) => return self.add_environment(label, value, name),
-            Some(FieldType::Flags(names)) => return self.add_arguments(label, value, names),
+            Some(FieldType::Flags(is_read)) => return self.add_arguments(label, value, is_read),
             field_type => field_type,
         };
         if !value.is_container() {
@@ -80,8 +80,8 @@ impl TemplateText {
     }
 
     /// The same for the flags that are read.
-    fn add_arguments(&mut self, label: &str, arguments: Value, names: &[&str]) {
-        let read = flags(arguments, names);
+    fn add_arguments(&mut self, label: &str, arguments: Value, is_read: IsRead) {
+        let read = flags(arguments, is_read);
         read.iter().for_each(|flag| push_word(&mut self.read, flag, ';'));
         if read.is_empty() || arguments.items().nth(read.len()).is_some() {
             self.add(label, arguments, None);

@@ -8,6 +8,7 @@ pub mod eci;
 mod hpa;
 mod identity;
 mod job;
+mod karpenter;
 pub mod keda;
 pub mod labels;
 mod limit_ranges;

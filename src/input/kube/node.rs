@@ -4,9 +4,9 @@ use super::eci::virtual_zone;
 use super::labels::{KEY, VALUE, labels, unique};
 use super::objects::Reader;
 use super::requests::Amounts;
-use super::status::condition_status;
+use super::status::{condition_status, time_before};
 use crate::input::document::Value;
-use crate::model::{Effect, Error, Name, Node, Resources, Taint, VolumeLabels};
+use crate::model::{Effect, Error, Name, Node, Resources, Size, Taint, VolumeLabels};
 
 pub const EFFECTS: [(&str, Effect); 3] = [
     ("NoSchedule", Effect::NoSchedule),
@@ -54,10 +54,21 @@ impl Reader<'_> {
             images.extend(image.get("names").items().map(|name| (Name::from(name.raw()), size.max(0))));
         }
         let labels = labels(object.get("metadata").get("labels"))?;
-        let price = self.context.settings.node_prices.iter().find(|(selector, _)| selector.matches(&labels));
+        let capacity = Amounts::read(status.get("capacity"))?.resources(status.get("capacity"))?.size;
+        let is_annotated = |key| object.get("metadata").get("annotations").get(key).raw() == "true";
+        let created = object.get("metadata").get("creationTimestamp");
         let node = Node {
             name,
-            hourly_cost: price.map(|(_, cost)| *cost),
+            capacity: Size {
+                millicores: capacity.millicores.max(allocatable.size.millicores),
+                bytes: capacity.bytes.max(allocatable.size.bytes),
+            },
+            age: created
+                .filled()
+                .and_then(|at| time_before(at, self.context.shared.dumped_at).ok())
+                .unwrap_or_default(),
+            is_kept_from_scale_down: is_annotated("cluster-autoscaler.kubernetes.io/scale-down-disabled"),
+            is_kept_from_disruption: is_annotated("karpenter.sh/do-not-disrupt"),
             labels,
             taints: taints(spec.get("taints"))?,
             unschedulable: spec.get("unschedulable").is_true(),

@@ -10,6 +10,7 @@ use super::eci::dumped_vswitches;
 use super::hpa::hpa;
 use super::identity::TemplateText;
 use super::job::JobSettings;
+use super::karpenter::{node_claim, node_class, node_pool};
 use super::keda::scaled_object;
 use super::labels::{DNS_LABEL, PATH_SEGMENT, SUBDOMAIN, labels};
 use super::policies::{budget, quota};
@@ -24,8 +25,8 @@ use crate::input::schema::field_type::FieldType;
 use crate::input::schema::kinds::{HPA_V1, Role};
 use crate::model::Findings;
 use crate::model::{
-    Admission, DEFAULT_EPOCH, Error, Name, Object, PodRules, PodTemplate, RequestRange, Selector, Service,
-    WorkloadKind, WorkloadRef,
+    Admission, DEFAULT_EPOCH, Error, Name, Object, PodRules, PodTemplate, RequestRange, Service, WorkloadKind,
+    WorkloadRef,
 };
 
 /// Manifests to a task. A smaller input is read without waking any thread.
@@ -34,7 +35,6 @@ const BATCH: usize = 512;
 /// What the scenario says about objects.
 #[derive(Clone, PartialEq)]
 pub struct Settings {
-    pub node_prices: Vec<(Selector, f64)>,
     pub jobs: Vec<JobSettings>,
     /// Each vSwitch's id and zone.
     pub vswitches: Vec<(Name, Name)>,
@@ -82,6 +82,7 @@ pub fn informs_others(manifest: &Manifest) -> bool {
         Role::Volume | Role::StorageClass | Role::CsiNode => false,
         Role::Node | Role::Namespace | Role::Service | Role::Budget | Role::EciProfile => false,
         Role::Hpa | Role::ScaledObject | Role::DeschedulerPolicy | Role::DeschedulerConfig => false,
+        Role::NodePool | Role::NodeClass | Role::NodeClaim | Role::AutoscalerConfig => false,
         Role::Claim | Role::Quota | Role::ResourcePolicy | Role::SchedulerConfig | Role::Scenario => false,
     }
 }
@@ -180,6 +181,9 @@ impl<'a> Reader<'a> {
                 Object::Hpa(scaled_object(value, (namespace, name), &mut self.findings, subject)?.into())
             }
             Role::DeschedulerConfig => Object::DeschedulerPolicy(self.policy_of_config_map(value, subject)?.into()),
+            Role::NodePool => Object::NodePool(node_pool(value, name, self.context.shared)?.into()),
+            Role::NodeClass => Object::NodeClass(node_class(value, name)?.into()),
+            Role::NodeClaim => Object::NodeClaim(node_claim(value, self.context.shared)?.into()),
             Role::Claim => Object::Claim(Arc::new(storage::claim(value, (namespace.into(), name))?)),
             Role::Volume => Object::Volume(Arc::new(storage::volume(value, name)?)),
             Role::StorageClass => Object::StorageClass(Arc::new(storage::storage_class(value, name)?)),

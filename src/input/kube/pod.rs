@@ -12,6 +12,7 @@ use super::requests::{Amounts, Container, Containers};
 use super::status::{creation_failure, history, phase};
 use super::storage::pod_volumes;
 use crate::input::document::Value;
+use crate::input::units::duration;
 use crate::model::{Admission, Error, HostPort, Name, Pod, PodHistory, PodRules, PodTemplate, Time};
 
 /// What warnings call the object.
@@ -268,7 +269,11 @@ impl<'a> Reader<'a> {
         let cost = annotations.get("controller.kubernetes.io/pod-deletion-cost");
         rules.deletion_cost = cost.or(0, |cost| cost.integer(i32::MIN..=i32::MAX))?;
         let safe_to_evict = annotations.get("cluster-autoscaler.kubernetes.io/safe-to-evict");
-        rules.safe_to_evict = self.annotation(safe_to_evict, &BOOLEANS, subject).or(rules.safe_to_evict);
+        rules.safe_to_evict = self.annotation(safe_to_evict, &BOOLEANS, subject);
+        rules.undisrupted_for = match annotations.get("karpenter.sh/do-not-disrupt").raw() {
+            "true" => Time::NEVER,
+            span => duration(span).unwrap_or_default(),
+        };
         rules.eviction.is_always_evictable = annotations.find("descheduler.alpha.kubernetes.io/evict").is_some();
         rules.eviction.prefers_no_eviction =
             annotations.find("descheduler.alpha.kubernetes.io/prefer-no-eviction").is_some();

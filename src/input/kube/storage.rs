@@ -150,7 +150,7 @@ pub fn pod_volumes(list: Value, annotations: Value, rules: &mut PodRules) -> Res
         let on_disk = volume.get("emptyDir").exists() && volume.get("emptyDir").get("medium").raw() != "Memory";
         let name = DNS_LABEL.check(volume.get("name").text()?, volume.get("name"))?;
         if (on_disk || volume.get("hostPath").exists()) && !expendable.split(',').any(|listed| listed == name) {
-            rules.safe_to_evict = Some(false);
+            rules.needs_its_disk = true;
         }
         rules.eviction.has_local_storage |= volume.get("emptyDir").exists() || volume.get("hostPath").exists();
         for source in volume.items().filter(|source| source.is_container()) {

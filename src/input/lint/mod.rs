@@ -11,8 +11,9 @@ use super::manifest::title;
 use super::words::{nearest, quoted};
 use crate::model::Findings;
 use crate::model::{
-    ADDED_LABELS, Action, EciAnnotations, EciSelector, Labels, Name, Node, OLD_ZONE_LABEL, Object, Phase, PodRules,
-    Requirement, Scenario, SpreadConstraint, VIRTUAL_NODE_LABEL, ZONE_LABEL, is_labelled_elastic,
+    ADDED_LABELS, Action, CAPACITY_TYPE_LABEL, EciAnnotations, EciSelector, Labels, NODE_POOL_LABEL, Name, Node,
+    OLD_ZONE_LABEL, Object, Phase, PodRules, Requirement, Scenario, SpreadConstraint, VIRTUAL_NODE_LABEL, ZONE_LABEL,
+    is_labelled_elastic,
 };
 
 struct Survey<'a> {
@@ -74,10 +75,23 @@ impl Survey<'_> {
     fn learn_scripted_labels(&mut self) {
         let scenario = self.scenario;
         let any_zone = Name::from("zone");
-        let of_groups = scenario.node_groups.iter().map(|group| group.node(&any_zone, 0));
+        let of_groups = scenario.node_groups.iter().map(|group| group.node(0, 0));
         of_groups
             .chain(scenario.elastic.iter().map(|elastic| elastic.virtual_node(&any_zone)))
             .for_each(|node| self.learn_keys(&node.labels));
+        for pool in scenario.all_objects().filter_map(Object::as_node_pool) {
+            let node =
+                Node::in_zone(pool.name.clone(), &any_zone, &pool.template.labels, &scenario.cloud.volume_labels);
+            scenario
+                .cloud
+                .types
+                .values()
+                .map(|own| &own.labels)
+                .chain([&node.labels])
+                .for_each(|own| self.learn_keys(own));
+            let required = pool.requirements.iter().map(|(own, _)| own.key.clone());
+            self.node_keys.extend(required.chain([NODE_POOL_LABEL, CAPACITY_TYPE_LABEL].map(Name::from)));
+        }
         for event in scenario.events.iter() {
             if let Action::Label { set, .. } = &event.action {
                 self.learn_keys(set);

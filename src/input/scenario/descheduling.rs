@@ -75,6 +75,7 @@ impl ScenarioReader<'_> {
 
 /// Empty for one that is given with no value.
 fn flag(container: Value, name: &str) -> Option<String> {
-    let last = ["command", "args"].into_iter().flat_map(|key| flags(container.get(key), &[name])).last()?;
+    let last =
+        ["command", "args"].into_iter().flat_map(|key| flags(container.get(key), |own, _| own == name)).last()?;
     Some(last.split_once('=').map_or("", |(_, value)| value).into())
 }

@@ -48,6 +48,7 @@ fn sorted<'a>(zones: impl Iterator<Item = &'a str>) -> Zones {
 fn zones_of_cluster(assembly: &Assembly, groups: &[NodeGroup]) -> Zones {
     let mut zones: Zones = groups.iter().flat_map(|group| &group.zones).map(|(zone, _)| zone.clone()).collect();
     zones.extend(sorted(nodes(&assembly.manifests).filter_map(zone_of_node)));
+    zones.extend(assembly.scenario.value().get("cloud").get("zones").items().map(|zone| zone.raw().into()));
     let (elastic, events) = (assembly.scenario.value().get("elastic"), assembly.scenario.value().get("events"));
     let in_events = events.items().flat_map(Value::items).flat_map(|action| {
         [action.get("zone").raw(), action.get("node").raw().strip_prefix(VIRTUAL_NODE_PREFIX).unwrap_or_default()]
@@ -64,7 +65,9 @@ fn zones_of_cluster(assembly: &Assembly, groups: &[NodeGroup]) -> Zones {
 
 /// Whether the input has any ordinary node, now or in an event.
 pub fn has_ordinary_nodes(assembly: &Assembly, groups: &[NodeGroup], elastic_zones: &[Name]) -> bool {
-    !groups.is_empty() || nodes(&assembly.manifests).any(|node| virtual_zone(node, elastic_zones).is_none())
+    !groups.is_empty()
+        || assembly.manifests.iter().any(|own| own.kind.role == Role::NodePool)
+        || nodes(&assembly.manifests).any(|node| virtual_zone(node, elastic_zones).is_none())
 }
 
 impl ScenarioReader<'_> {

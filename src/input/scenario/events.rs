@@ -2,6 +2,7 @@
 
 use super::ScenarioReader;
 use super::capacity::{per_zone, zone_among};
+use super::cloud::{instance_type, offering_pick};
 use super::known_names::KnownNames;
 use super::scalars::duration;
 use super::traces::replica_counts;
@@ -15,9 +16,22 @@ use crate::model::{
     ZoneChange,
 };
 
-const ACTIONS: [&str; 13] = [
-    "apply", "scale", "restart", "surge", "label", "taint", "cordon", "uncordon", "drain", "upgrade", "delete",
-    "outage", "elastic",
+const ACTIONS: [&str; 15] = [
+    "apply",
+    "scale",
+    "restart",
+    "surge",
+    "label",
+    "taint",
+    "cordon",
+    "uncordon",
+    "drain",
+    "upgrade",
+    "delete",
+    "outage",
+    "soldOut",
+    "interrupt",
+    "elastic",
 ];
 const NODE_PICKS: [&str; 3] = ["node", "zone", "selector"];
 
@@ -87,6 +101,7 @@ impl ScenarioReader<'_> {
             max_surge,
             max_unavailable,
             drain_timeout: value.get("drainTimeout").optional(duration)?,
+            instance_type: value.get("instanceType").optional(|name| instance_type(name, &scenario.cloud))?,
         })
     }
 
@@ -104,6 +119,11 @@ impl ScenarioReader<'_> {
             "cordon" => Action::Cordon(nodes()?),
             "uncordon" => Action::Uncordon(nodes()?),
             "drain" => Action::Drain(nodes()?),
+            "interrupt" => Action::Interrupt(nodes()?),
+            "soldOut" => Action::SoldOut {
+                offerings: offering_pick(value, &scenario.cloud, &scenario.node_groups)?,
+                duration: value.get("for").optional(duration)?,
+            },
             "outage" => Action::Outage {
                 nodes: nodes()?,
                 duration: value.get("for").optional(duration)?,

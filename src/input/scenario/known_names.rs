@@ -43,6 +43,7 @@ pub struct KnownNames<'a> {
     /// For each group and zone, the highest count of nodes so far.
     group_sizes: Vec<Vec<u32>>,
     has_upgraded: bool,
+    node_pools: FxHashSet<Name>,
 }
 
 impl<'a> KnownNames<'a> {
@@ -61,6 +62,7 @@ impl<'a> KnownNames<'a> {
             group_names: GroupNames::new(groups),
             group_sizes: groups.iter().map(sizes).collect(),
             has_upgraded: false,
+            node_pools: FxHashSet::default(),
         };
         if let Some(elastic) = &scenario.elastic {
             known.zones.extend(elastic.zones.iter().map(|(zone, _)| zone.clone()));
@@ -78,6 +80,10 @@ impl<'a> KnownNames<'a> {
             }
             Object::Pod(pod) => _ = self.pods.insert((pod.template.rules.namespace.clone(), pod.name.clone())),
             Object::Workload(workload) => _ = self.workloads.insert(workload.id.clone()),
+            Object::NodePool(pool) => {
+                self.node_pools.insert(pool.name.clone());
+                self.zones.extend(self.scenario.cloud.zones.iter().cloned());
+            }
             Object::Hpa(hpa) => _ = self.hpa_targets.insert(hpa.target.clone()),
             _ => {}
         }
@@ -167,19 +173,23 @@ impl<'a> KnownNames<'a> {
     pub fn nodes(&self, chosen: Value) -> Result<NodePick, Error> {
         let name = chosen.raw();
         let in_group = |(group, zone, index): (usize, usize, u32)| index < self.group_sizes[group][zone];
+        let is_launched =
+            |(pool, number): (&str, &str)| self.node_pools.contains(pool) && number.parse::<u32>().is_ok();
         match chosen.key() {
             "selector" => Ok(NodePick::Selector(Selector::from_labels(&labels(chosen)?))),
             "zone" if self.zones.contains(name) => Ok(NodePick::Zone(name.into())),
             "zone" => Err(chosen.unknown("zone", name, sorted(self.zones.iter()))),
             _ if self.nodes.contains(name)
                 || self.has_upgraded && name.contains(SUCCESSOR_ENDING)
-                || self.group_names.find(name).is_some_and(in_group) =>
+                || self.group_names.find(name).is_some_and(in_group)
+                || name.rsplit_once('-').is_some_and(is_launched) =>
             {
                 Ok(NodePick::Name(name.into()))
             }
             _ => {
                 let last_of_groups = self.scenario.node_groups.iter().flat_map(|group| {
-                    group.zones.iter().filter_map(|(zone, count)| Some(group.node(zone, count.checked_sub(1)?).name))
+                    let zones = group.zones.iter().enumerate().filter(|_| group.adoption().is_none());
+                    zones.filter_map(|(zone, (_, count))| Some(group.node_name(zone, count.checked_sub(1)?)))
                 });
                 Err(chosen.unknown("node", name, sorted(self.nodes.iter().cloned().chain(last_of_groups))))
             }

@@ -1,13 +1,17 @@
 //! The Scenario document, with the objects around it, to the model.
 
+mod adoption;
 mod arrivals;
 mod assumptions;
+mod autoscaler;
 mod capacity;
+mod cloud;
 mod demand;
 mod descheduling;
 mod elastic;
 mod events;
 mod initial;
+pub mod instance_types;
 mod known_names;
 mod made_nodes;
 mod objects;
@@ -30,7 +34,7 @@ use super::lint;
 use super::manifest::at_most_one;
 use super::schema::kinds::Role;
 use crate::model::Findings;
-use crate::model::{Delay, Error, Name, Notice, Object, PROVISION_TIME, Profile, Scenario, SpreadMode, Time};
+use crate::model::{Delay, Error, Name, Notice, Object, Profile, Scenario, SpreadMode, Time};
 use scalars::{duration, positive_duration};
 
 /// A scenario that is ready to run, and what the user should be told about it.
@@ -59,8 +63,9 @@ pub struct Written {
 struct ScenarioReader<'a> {
     files: &'a Files,
     namespace: &'a Name,
-    /// `cloud.provisionTime`.
+    /// `cloud.provisionTime` and `cloud.zones`.
     provision_time: Option<Delay>,
+    zones_of_cloud: Option<Vec<Name>>,
     findings: Findings,
     assumptions: Vec<String>,
 }
@@ -95,6 +100,7 @@ pub fn resolve(assembly: &Assembly, cache: &InitialCache) -> Result<(Resolved, V
         files: assembly.files,
         namespace: &assembly.namespace,
         provision_time: root.get("cloud").get("provisionTime").optional(|time| scalars::delay(time, assembly.files))?,
+        zones_of_cloud: root.get("cloud").get("zones").optional(capacity::zones)?,
         findings: Findings::default(),
         assumptions: Vec::new(),
     };
@@ -137,7 +143,6 @@ pub fn resolve(assembly: &Assembly, cache: &InitialCache) -> Result<(Resolved, V
         startup_time: kubelet.get("startupTime").or(Delay::default(), |time| scalars::delay(time, reader.files))?,
         shutdown_time: kubelet.get("shutdownTime").or(Delay::default(), |time| scalars::delay(time, reader.files))?,
         startup_from_dump: kubelet.get("startupFromDump").is_true(),
-        provision_time: reader.provision_time.clone().unwrap_or(Delay::Fixed(PROVISION_TIME)),
         elastic,
         profiles: scheduler_profiles(assembly, &mut reader.findings)?,
         cycle_time: scheduler.get("cycleTime").or(Time::ZERO, duration)?,
@@ -146,12 +151,14 @@ pub fn resolve(assembly: &Assembly, cache: &InitialCache) -> Result<(Resolved, V
         request_ranges: context.request_ranges(),
         ..Scenario::default()
     };
+    reader.add_provisioners(assembly, &applied, &mut scenario)?;
     scenario.events = Arc::new(reader.events(assembly, &mut applied, &scenario)?);
     scenario.timings = reader.timings(root.get("timings"), &scenario)?.into();
     scenario.loads = reader.loads(root.get("demand"), &scenario)?.into();
     scenario.demand_ends = scenario.loads.values().map(|load| load.last_change()).max().unwrap_or_default();
     scenario.descheduling = reader.descheduling(assembly, &initial.shared, &scenario)?;
     reader.complete_made_nodes(root, &mut scenario);
+    reader.add_cloud_assumptions(root.get("cloud"), &scenario);
     reader.add_elastic_assumptions(root.get("elastic"), &scenario);
     reader.assumptions.extend(assumptions::of_objects(&scenario));
     size::check(&scenario, assembly)?;

@@ -2,13 +2,13 @@
 
 use super::ScenarioReader;
 use super::capacity::zone_among;
-use super::scalars::{chance, delay, namespaced, price};
+use super::scalars::{chance, delay, namespaced};
 use crate::input::document::Value;
-use crate::input::kube::labels::{labels, unique};
+use crate::input::kube::labels::unique;
 use crate::input::kube::{JobSettings, Settings};
 use crate::input::manifest::Manifest;
 use crate::input::schema::kinds::Role;
-use crate::model::{Elastic, Error, Selector};
+use crate::model::{Elastic, Error};
 
 impl ScenarioReader<'_> {
     pub(super) fn settings(
@@ -17,8 +17,6 @@ impl ScenarioReader<'_> {
         manifests: &[Manifest],
         elastic: Option<&Elastic>,
     ) -> Result<Settings, Error> {
-        let node_price =
-            |item: Value| Ok((Selector::from_labels(&labels(item.get("selector"))?), price(item.get("hourlyCost"))?));
         let zones = elastic.map_or(&[][..], |elastic| &elastic.zones);
         let vswitch =
             |entry: Value| Ok((entry.key().into(), zones[zone_among(zones, entry.text()?, entry)?].0.clone()));
@@ -32,7 +30,6 @@ impl ScenarioReader<'_> {
         let implied = format!("{}/", self.namespace);
         unique(root.get("jobs").items(), "name", |item| item.get("name").raw().trim_start_matches(&implied))?;
         Ok(Settings {
-            node_prices: root.get("nodePrices").each(node_price)?,
             jobs: root.get("jobs").each(job)?,
             vswitches: root.get("elastic").get("vswitches").each(vswitch)?,
             elastic_zones: zones.iter().map(|(zone, _)| zone.clone()).collect(),
@@ -47,7 +44,7 @@ impl ScenarioReader<'_> {
                     return Err(manifest.value().error("an event cannot apply a KubeSchedulerConfiguration"));
                 }
                 Role::PriorityClass if !manifest.value().get("globalDefault").is_true() => {}
-                Role::PriorityClass => {
+                Role::PriorityClass | Role::AutoscalerConfig => {
                     self.findings.warn(
                         "late-defaults",
                         "defaults that an event applies are read as holding from time 0",

@@ -51,9 +51,9 @@ pub fn check(scenario: &Scenario, assembly: &Assembly) -> Result<(), Error> {
         let least = group.autoscaling.as_ref().map_or(0, |autoscaling| autoscaling.min_per_zone);
         nodes += group.zones.iter().map(|(_, count)| u64::from(least.max(*count))).sum::<u64>();
         within(nodes, limits.nodes, "nodes", value)?;
-        for node in group.zones.iter().map(|(zone, _)| group.node(zone, 0)) {
-            if names.find(&node.name).is_some_and(|(other, ..)| other != at) {
-                return Err(value.get("name").error(format!("another group also names a node `{}`", node.name)));
+        for name in (0..group.zones.len()).map(|zone| group.node_name(zone, 0)) {
+            if names.find(&name).is_some_and(|(other, ..)| other != at) {
+                return Err(value.get("name").error(format!("another group also names a node `{name}`")));
             }
         }
     }

@@ -141,17 +141,22 @@ fn headings(trace: Value, columns: &[(&'static str, bool)]) -> Result<Vec<Headin
     columns.iter().map(|&(field, required)| heading(trace, field, field, required)).collect()
 }
 
-fn heading(trace: Value, field: &'static str, measures: &'static str, required: bool) -> Result<Heading, Error> {
+pub(super) fn heading(
+    trace: Value,
+    field: &'static str,
+    measures: &'static str,
+    required: bool,
+) -> Result<Heading, Error> {
     let named = trace.get("columns").get(field);
     let unit = trace.get("units").get(field).optional(|unit| unit.parse(|text| table::unit(measures, text)))?;
     let name = named.filled().map_or(field, Value::raw).to_owned();
     Ok(Heading { field, measures, name, required: required || named.exists() || unit.is_some(), unit })
 }
 
-fn open(trace: Value, file: Value, files: &Files, headings: Vec<Heading>) -> Result<Table, Error> {
+pub(super) fn open(trace: Value, file: Value, files: &Files, headings: Vec<Heading>) -> Result<Table, Error> {
     let options = Options {
         columns_named: trace.get("columns").exists(),
-        has_no_times: false,
+        has_no_times: headings.iter().all(|heading| !matches!(heading.field, "time" | "arrival")),
         decimal: trace.get("decimal").optional(|mark| mark.choice(&[(".", '.'), (",", ',')]))?,
         day_first: trace.get("dateOrder").optional(|order| order.choice(&[("dmy", true), ("mdy", false)]))?,
     };

@@ -4,6 +4,8 @@ use crate::input::document::{Kind, Value};
 use crate::input::units::duration;
 use crate::model::Code;
 
+pub type IsRead = fn(&str, &str) -> bool;
+
 #[derive(Clone, Copy)]
 pub enum FieldType {
     /// Kubernetes' scalars. As for the API server, `true` is no string and `"3"` no integer.
@@ -32,8 +34,8 @@ pub enum FieldType {
     OnceUnmodelled(&'static FieldType),
     /// A container's `env`, of which only the variable with this name is read: the others may be secrets.
     Variable(&'static str),
-    /// A container's `command` or `args`, of which only these flags are read.
-    Flags(&'static [&'static str]),
+    /// A container's `command` or `args`, of which only the flags are read that this accepts, by name and value.
+    Flags(IsRead),
 }
 
 pub struct Field {
@@ -115,13 +117,19 @@ pub fn variable<'a>(env: Value<'a>, name: &str) -> Option<&'a str> {
     env.items().find(|item| item.get("name").raw() == name).map(|item| item.get("value").raw())
 }
 
-/// Those of `names` in a list of arguments, each as `NAME=VALUE` or `NAME`. A next word is a value only if it is a duration.
-pub fn flags(arguments: Value, names: &[&str]) -> Vec<String> {
+/// The flags that are read in a list of arguments, each as `NAME=VALUE` or `NAME`. Since any word may be a secret, the
+/// next is a value only if it is a duration or starts with a number, or follows `--expander`.
+pub fn flags(arguments: Value, is_read: impl Fn(&str, &str) -> bool) -> Vec<String> {
     let (mut words, mut found) = (arguments.items().map(Value::raw).peekable(), Vec::new());
     while let Some(word) = words.next() {
-        if names.contains(&word.split_once('=').map_or(word, |(name, _)| name)) {
-            let value = words.next_if(|next| !word.contains('=') && duration(next).is_ok());
-            found.push(value.map_or(word.into(), |value| format!("{word}={value}")));
+        let is_value = |next: &&str| match word {
+            "--expander" => !next.starts_with('-'),
+            _ => duration(next).is_ok() || next.split(':').next().is_some_and(|first| first.parse::<f64>().is_ok()),
+        };
+        let (name, value) =
+            word.split_once('=').unwrap_or_else(|| (word, words.peek().copied().filter(is_value).unwrap_or("")));
+        if is_read(name, value) {
+            found.push(if value.is_empty() { word.into() } else { format!("{name}={value}") });
         }
     }
     found

@@ -1,7 +1,7 @@
 //! What each kind of object is to the simulation: read, harmless, or not modelled.
 
 use super::field_type::Struct;
-use super::{alibaba, autoscaling, descheduler, kubernetes, scenario, scheduler_config};
+use super::{alibaba, autoscaling, descheduler, kubernetes, provisioners, scenario, scheduler_config};
 use crate::input::document::Value;
 use crate::input::words::{nearest, quoted};
 use crate::model::{Code, WorkloadKind};
@@ -29,15 +29,24 @@ pub enum Role {
     DeschedulerPolicy,
     /// The ConfigMap that holds one.
     DeschedulerConfig,
+    NodePool,
+    NodeClass,
+    NodeClaim,
+    /// cluster-autoscaler's ConfigMaps: its priorities, and its status.
+    AutoscalerConfig,
     SchedulerConfig,
     Scenario,
 }
 
 impl Role {
+    pub fn is_karpenters(self) -> bool {
+        matches!(self, Role::NodePool | Role::NodeClass | Role::NodeClaim)
+    }
+
     pub fn is_namespaced(self) -> bool {
         use Role::*;
         matches!(self, Pod | Workload(_) | Service | Budget | Claim | LimitRange | Quota | ResourcePolicy)
-            || matches!(self, EciProfile | Hpa | ScaledObject | DeschedulerConfig)
+            || matches!(self, EciProfile | Hpa | ScaledObject | DeschedulerConfig | AutoscalerConfig)
     }
 }
 
@@ -54,7 +63,8 @@ const fn kind(name: &'static str, api_version: &'static str, role: Role, fields:
 
 pub const OUR_API_VERSION: &str = "zonesim/v1";
 pub static SCENARIO: ObjectKind = kind("Scenario", OUR_API_VERSION, Role::Scenario, &scenario::SCENARIO);
-/// The two ConfigMaps that are read.
+/// The ConfigMaps that are read.
+static AUTOSCALER_CONFIG: ObjectKind = kind("ConfigMap", "v1", Role::AutoscalerConfig, &provisioners::CONFIG_MAP);
 static ECI_PROFILE: ObjectKind = kind("ConfigMap", "v1", Role::EciProfile, &alibaba::ECI_PROFILE);
 static DESCHEDULER_CONFIG: ObjectKind =
     kind("ConfigMap", "v1", Role::DeschedulerConfig, &descheduler::POLICY_CONFIG_MAP);
@@ -98,6 +108,9 @@ static KINDS: &[&ObjectKind] = &[
     &HPA,
     &kind("ScaledObject", "keda.sh/v1alpha1", Role::ScaledObject, &autoscaling::SCALED_OBJECT),
     &DESCHEDULER_POLICY,
+    &kind("NodePool", "karpenter.sh/v1", Role::NodePool, &provisioners::NODE_POOL),
+    &kind("NodeClaim", "karpenter.sh/v1", Role::NodeClaim, &provisioners::NODE_CLAIM),
+    &kind("EC2NodeClass", "karpenter.k8s.aws/v1", Role::NodeClass, &provisioners::NODE_CLASS),
     &SCENARIO,
 ];
 
@@ -156,6 +169,7 @@ pub fn treatment(api_version: &str, kind: &str, object: Value) -> Result<Treatme
         Some(_) if (api_version, kind) == ("autoscaling/v2beta2", HPA.name) => return Ok(Treatment::Read(&HPA)),
         // Other versions of these get a warning.
         Some(known) if matches!(known.role, Role::Hpa | Role::ScaledObject | Role::DeschedulerPolicy) => {}
+        Some(known) if known.role.is_karpenters() => {}
         Some(known) if !group.contains('.') || group == group_of(known.api_version) => {
             let cause =
                 format!("a {kind} is `{}`; Kubernetes 1.34 has none in {}", known.api_version, quoted(api_version));
@@ -179,6 +193,9 @@ pub fn treatment(api_version: &str, kind: &str, object: Value) -> Result<Treatme
         {
             return Ok(Treatment::Read(&ECI_PROFILE));
         }
+        ("", "ConfigMap") if provisioners::CONFIG_MAPS.contains(&metadata.get("name").raw()) => {
+            return Ok(Treatment::Read(&AUTOSCALER_CONFIG));
+        }
         ("", "Event") | ("events.k8s.io", "Event") => return Ok(Treatment::Evidence),
         ("", "ConfigMap") if policy_in(object).raw().contains(DESCHEDULER_POLICY.name) => {
             return Ok(Treatment::Read(&DESCHEDULER_CONFIG));
@@ -192,9 +209,10 @@ pub fn treatment(api_version: &str, kind: &str, object: Value) -> Result<Treatme
         ("resource.k8s.io", _) => {
             ("dra", "dynamic resource allocation (DRA) is not modelled, so devices do not limit placement")
         }
-        _ if group.starts_with("karpenter.") => {
-            ("karpenter", "Karpenter is not modelled, so it adds no node (a node group's autoscaling can stand in)")
-        }
+        _ if group.starts_with("karpenter.") => (
+            "karpenter",
+            "of Karpenter's objects, only NodePools, NodeClaims and EC2NodeClasses of v1 are read, so these change nothing",
+        ),
         _ if group.starts_with("descheduler") || kind.contains("Descheduler") => {
             ("descheduler", "only a DeschedulerPolicy of descheduler/v1alpha2 is read, so these move no pod")
         }
@@ -219,7 +237,8 @@ pub fn treatment(api_version: &str, kind: &str, object: Value) -> Result<Treatme
         }
         _ => {
             let real = KINDS.iter().map(|known| known.name).chain(["List"]);
-            let is_custom = |role| matches!(role, Role::ResourcePolicy | Role::ScaledObject);
+            let is_custom =
+                |role| matches!(role, Role::ResourcePolicy | Role::ScaledObject) || Role::is_karpenters(role);
             let is_built_in = KINDS.iter().any(|known| group_of(known.api_version) == group && !is_custom(known.role));
             return match nearest(kind, real.chain(HARMLESS_KINDS.split_ascii_whitespace())) {
                 Some(meant) if is_built_in => {

@@ -6,6 +6,7 @@ use super::field_type::FieldType::{
     Bool, Flags, IntOrString, Integer, List, Map, OnceUnmodelled, Quantity, String, Text, Unmodelled, Variable,
 };
 use super::field_type::{FieldType, Others, Struct, field};
+use super::provisioners;
 
 /// `fields!(NAME { "read": field_type, ... } others)`.
 macro_rules! fields {
@@ -25,7 +26,7 @@ pub(super) const LABELS: FieldType = Map(&String);
 pub(super) const AMOUNTS: FieldType = Map(&Quantity);
 const PRESENCE: FieldType = nested!("a volume" {} Others::Ignored);
 pub(super) const OBJECT: Others = Others::Named("apiVersion kind status");
-const METADATA: Others = Others::Named(
+pub(super) const METADATA: Others = Others::Named(
     "annotations clusterName creationTimestamp deletionGracePeriodSeconds deletionTimestamp finalizers generation \
      labels managedFields namespace ownerReferences resourceVersion selfLink uid",
 );
@@ -44,6 +45,7 @@ pub const POD_ANNOTATIONS: FieldType = nested!("annotations" {
     "controller.kubernetes.io/pod-deletion-cost": String,
     "cluster-autoscaler.kubernetes.io/safe-to-evict": String,
     "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes": String,
+    "karpenter.sh/do-not-disrupt": Text,
     "descheduler.alpha.kubernetes.io/evict": Text, "descheduler.alpha.kubernetes.io/prefer-no-eviction": Text,
 } Others::Watched(|key| alibaba::annotation(key).or_else(|| gpu_request(key))));
 
@@ -93,7 +95,8 @@ const TOLERATIONS: FieldType = List(&nested!("a toleration" {
 } NO_OTHERS));
 const RESOURCES: FieldType = nested!("resources" { "requests": AMOUNTS, "limits": AMOUNTS } Others::Named("claims"));
 
-const FLAGS: FieldType = Flags(&[INTERVAL_FLAG, DRY_RUN_FLAG]);
+const FLAGS: FieldType =
+    Flags(|name, value| [INTERVAL_FLAG, DRY_RUN_FLAG].contains(&name) || provisioners::is_flag(name, value));
 
 pub static CONTAINER: Struct = fields!("a container" {
     "name": String, "image": String, "resources": RESOURCES, "restartPolicy": String,
@@ -164,15 +167,18 @@ pub static POD: Struct = fields!("a Pod" {
     } Others::Ignored),
 } OBJECT);
 
+pub(super) const TAINTS: FieldType =
+    List(&nested!("a taint" { "key": String, "value": String, "effect": String } Others::Named("timeAdded")));
 pub static NODE: Struct = fields!("a Node" {
     "metadata": nested!("metadata" {
         "name": String, "generateName": String, "labels": LABELS, "creationTimestamp": Text,
+        "annotations": nested!("annotations" {
+            "cluster-autoscaler.kubernetes.io/scale-down-disabled": Text, "karpenter.sh/do-not-disrupt": Text,
+        } Others::Ignored),
     } METADATA),
     "spec": nested!("a node's spec" {
         "unschedulable": Bool,
-        "taints": List(&nested!("a taint" {
-            "key": String, "value": String, "effect": String
-        } Others::Named("timeAdded"))),
+        "taints": TAINTS,
     } Others::Named("configSource externalID podCIDR podCIDRs providerID")),
     "status": nested!("a node's status" {
         "allocatable": AMOUNTS, "capacity": AMOUNTS,

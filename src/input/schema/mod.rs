@@ -9,6 +9,7 @@ pub mod field_type;
 mod json_schema;
 pub mod kinds;
 pub mod kubernetes;
+pub mod provisioners;
 pub mod scenario;
 pub mod scheduler_config;
 

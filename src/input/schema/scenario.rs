@@ -5,6 +5,7 @@ use super::field_type::FieldType::{
 };
 use super::field_type::{Field, FieldType, Others, Struct};
 use super::kubernetes::TEMPLATE;
+use super::provisioners::AUTOSCALER_FLAGS;
 
 /// `fields!(NAME { "key": field_type, "description"; ... })`.
 macro_rules! fields {
@@ -16,6 +17,7 @@ macro_rules! fields {
         }
     };
 }
+pub(super) use fields;
 macro_rules! nested {
     ($($table:tt)*) => { FieldType::Struct(&fields!($($table)*)) };
 }
@@ -42,6 +44,17 @@ macro_rules! zone_settings {
             "addresses": Count, "The addresses of a zone's vSwitch.";
             "spotStock": Count, "How many of a zone's instances can be spot ones.";
             "spotReclaimRate": Number, "The chance that a spot instance past its protection is reclaimed within an hour.";
+            $($rest)*
+        })
+    };
+}
+/// The same, after the fields that pick what a cloud sells.
+macro_rules! on_offerings {
+    ($name:literal { $($rest:tt)* }) => {
+        nested!($name {
+            "zone": Text, "By default, every zone.";
+            "instanceType": Text, "By default, every type.";
+            "capacityType": CAPACITY_TYPE, "By default, both.";
             $($rest)*
         })
     };
@@ -78,10 +91,14 @@ pub static RANDOM_DURATION: Struct = fields!("RandomDuration" {
 });
 const DELAY: FieldType = Either(&Text, &FieldType::Struct(&RANDOM_DURATION));
 
+const CAPACITY_TYPE: FieldType = Choice(&["on-demand", "spot"]);
 const NODE_GROUP: FieldType = nested!("NodeGroup" {
     "name": Text, "Nodes are named GROUP-ZONE-INDEX.";
+    "adopt": LABELS, "Makes the Node objects with these labels the group's members. New ones copy them.";
     "zones": NAMES, "The group's zones.";
     "nodesPerZone": PER_ZONE, "The nodes at time 0: one count, or a count for each zone.";
+    "instanceType": Text, "One of the cloud's, which gives each node its size and price.";
+    "capacityType": CAPACITY_TYPE, "How the nodes are bought.";
     "allocatable": Map(&Quantity), "Each node's cpu, memory, pods and other resources.";
     "labels": LABELS, "Added to the zone, hostname, os and arch labels.";
     "taints": TAINTS, "Each node's taints.";
@@ -91,9 +108,43 @@ const NODE_GROUP: FieldType = nested!("NodeGroup" {
         "maxPerZone": Count, "The most nodes in a zone.";
         "provisionTime": DELAY, "From ordering a node to its arrival.";
         "failureRate": Number, "The chance that an ordered node never comes.";
-        "scanInterval": Text, "The time between two scans.";
-        "scaleDownAfter": Text, "How long a node is idle before it is removed.";
+        "scanInterval": Text, "The time between two scans. By default, clusterAutoscaler's.";
+        "scaleDownAfter": Text, "How long a node is unneeded before it is removed. By default, scaleDownUnneededTime.";
     }), "Lets the cluster autoscaler resize the group.";
+});
+
+const INSTANCE_TYPE_LIST: FieldType = List(&nested!("InstanceType" {
+    "name": Text, "Its nodes have it as their instance-type label.";
+    "cpu": Quantity, "Its vCPUs.";
+    "memory": Quantity, "Its memory, as the cloud lists it.";
+    "pods": Count, "The most pods on a node. By default, 110.";
+    "arch": Text, "By default, amd64.";
+    "gpus": Count, "Its nvidia.com/gpu.";
+    "price": Number, "Of an hour on demand.";
+    "spotPrice": Number, "Of an hour as spot. Without it, the type is not sold as spot.";
+}));
+const INSTANCE_TYPE_FILE: FieldType = nested!("InstanceTypeFile" {
+    "file": Text, "A CSV file, relative to the scenario.";
+    "decimal": Choice(&[".", ","]), "The file's decimal mark, if its numbers leave that open.";
+    "columns": nested!("InstanceTypeColumns" {
+        "name": Text, ""; "cpu": Text, ""; "memory": Text, ""; "pods": Text, ""; "arch": Text, ""; "gpus": Text, "";
+        "price": Text, ""; "spotPrice": Text, "";
+    }), "Each column's heading.";
+    "units": nested!("InstanceTypeUnits" {
+        "cpu": Text, "cores or m.";
+        "memory": Text, "bytes, or a suffix such as Gi.";
+    }), "The units of bare numbers.";
+});
+pub static CLOUD: Struct = fields!("Cloud" {
+    "zones": NAMES, "Where Karpenter may launch nodes. By default, the zones of the nodes.";
+    "instanceTypes": Either(&Text, &ListOrMap(&INSTANCE_TYPE_LIST, &INSTANCE_TYPE_FILE)),
+        "A list, or a CSV file with its fields as columns.";
+    "reserved": Choice(&["eks", "none"]), "What the system keeps of a node.";
+    "provisionTime": DELAY, "From ordering a node to its arrival: for Karpenter and upgrades, and the default of node groups.";
+    "stock": List(&on_offerings!("Stock" { "nodes": Count, "The most such nodes at one time, those of time 0 too."; })),
+        "Limits on what the cloud can supply. All that match hold.";
+    "spotInterruptionRate": Number, "The chance that a spot node gets its notice within an hour.";
+    "drainOnNotice": Bool, "Whether a spot node that is not Karpenter's is drained at its notice.";
 });
 
 const PRICES: FieldType = nested!("Prices" {
@@ -220,6 +271,7 @@ const EVENT: FieldType = nested!("Event" {
         "maxSurge": IntOrString, "How many new nodes may come before their old ones go: a count or a percentage. By default, 1.";
         "maxUnavailable": IntOrString, "How many old nodes may go before their new ones come. By default, 0.";
         "drainTimeout": Text, "After this, a node's pods are deleted whatever their budgets say. By default, never.";
+        "instanceType": Text, "Of the new nodes. By default, that of the old.";
     }), "Replaces nodes with copies, a few at a time.";
     "delete": on_nodes!("Delete" {
         "pod": Text, "[NAMESPACE/]NAME.";
@@ -230,6 +282,9 @@ const EVENT: FieldType = nested!("Event" {
         "evictionInterval": Text,
             "The time between two nodes of a zone being marked for eviction. Kubernetes takes 10s.";
     }), "Takes nodes down.";
+    "soldOut": on_offerings!("SoldOut" { "for": Text, "How long it lasts. By default, for ever."; }),
+        "Makes orders for such nodes fail.";
+    "interrupt": NODES, "Gives nodes a spot instance's notice. They go 2 minutes later.";
     "elastic": zone_settings!("ElasticChange" { "zone": Text, "By default, every zone."; }),
         "Changes elastic settings.";
 });
@@ -248,7 +303,7 @@ pub static SCENARIO: Struct = fields!("Scenario" {
     "nodePrices": List(&nested!("NodePrice" {
         "selector": LABELS, "The labels of the nodes. By default, every node.";
         "hourlyCost": Number, "The price of one node for an hour.";
-    })), "Prices of Node objects. The first match counts.";
+    })), "Prices of Node objects, their copies and Karpenter's nodes. The first match counts.";
     "kubelet": nested!("Kubelet" {
         "startupTime": DELAY, "From bound to Running.";
         "shutdownTime": DELAY, "From deleted to gone.";
@@ -260,9 +315,13 @@ pub static SCENARIO: Struct = fields!("Scenario" {
         "shutdownTime": DELAY, "From deleted to gone.";
         "creationTime": DELAY, "How long one attempt to create an elastic instance takes.";
     })), "Times by workload. The first match counts, then `kubelet` and `elastic`.";
-    "cloud": nested!("Cloud" {
-        "provisionTime": DELAY, "From ordering a node to its arrival: for upgrades, and the default of node groups.";
-    }), "What the cloud does.";
+    "cloud": FieldType::Struct(&CLOUD), "What the cloud sells, and how fast.";
+    "clusterAutoscaler": FieldType::Struct(&AUTOSCALER_FLAGS), "cluster-autoscaler's flags, in camel case.";
+    "karpenter": nested!("Karpenter" {
+        "enabled": Bool, "With false, NodePools do nothing.";
+        "preferencePolicy": Choice(&["Respect", "Ignore"]), "Whether pods' preferences count when nodes are launched.";
+        "spotToSpotConsolidation": Bool, "Whether a spot node may be replaced by a cheaper spot node.";
+    }), "Karpenter's settings. NodePools are manifests.";
     "elastic": ELASTIC, "ECI-style capacity.";
     "scheduler": nested!("Scheduler" {
         "spread": Choice(&["strict", "lenient", "anyway"]), "How a DoNotSchedule constraint on the zone key is read.";

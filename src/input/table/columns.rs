@@ -39,7 +39,7 @@ pub fn unit(field: &str, word: &str) -> Result<&'static str, String> {
         CPU => &CPU_UNITS,
         MEMORY => &MEMORY_UNITS,
         "value" => &PLAIN_UNITS,
-        "replicas" => &[],
+        "replicas" | "count" => &[],
         _ => &TIME_UNITS,
     };
     let is_it = |(suffix, words): &&(&str, &str)| {
@@ -237,6 +237,29 @@ impl Table {
             let suffix = if rest.is_empty() { own_unit } else { unit(self.headings[column].measures, rest)? };
             bounded(scaled(number, suffix).unwrap_or(u128::MAX))
         })
+    }
+
+    pub fn texts(&self, column: usize) -> Result<Vec<Option<&str>>, Error> {
+        self.parse(column, Ok)
+    }
+
+    /// A currency's sign may stand before or after.
+    pub fn prices(&self, column: usize) -> Result<Vec<Option<f64>>, Error> {
+        const BILLION: u128 = 1_000_000_000;
+        let mark = self.mark(column);
+        self.parse(column, |cell| {
+            match numbers::read(cell.trim_matches(['$', '\u{20ac}', '\u{a3}', '\u{a5}', ' ']), mark)? {
+                (number, "") if number.times(1) <= 1_000_000 * BILLION => {
+                    Ok(number.times(BILLION) as f64 / BILLION as f64)
+                }
+                _ => Err("is not a price from 0 to 1e15".into()),
+            }
+        })
+    }
+
+    /// For a column that every row needs.
+    pub fn filled<T>(&self, column: usize, cells: Vec<Option<T>>) -> Result<Vec<T>, Error> {
+        (0..).zip(cells).map(|(row, cell)| cell.ok_or_else(|| self.error(row, column, "is blank"))).collect()
     }
 
     /// A fraction, as from a graph's averaging, is rounded up.

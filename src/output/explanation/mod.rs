@@ -51,6 +51,9 @@ fn add_advice(advice: &Advice, detail: Detail, object: &mut Value) {
     if let Some((node, victims)) = &advice.preemption {
         object["preemption"] = json!({ "node": node, "victims": victims });
     }
+    if !advice.launches.is_empty() {
+        object["autoscalers"] = json!(advice.launches);
+    }
     object["blockers"] = blockers::json(advice, detail);
     if let Some(fixes) = &advice.fixes {
         object["fixes"] = fixes.iter().map(fixes::json).collect();
@@ -69,7 +72,7 @@ pub fn text(found: &Explanation) -> String {
     opening.extend(verdict.message.iter().chain(&found.remarks).cloned());
     let mut sections = vec![opening, blockers::holds(advice), best_nodes(found), blockers::rules(advice, Detail::Full)];
     sections.extend(verdict.spread.iter().filter(|_| verdict.nodes > 0).map(|it| spread::section(found, it)));
-    sections.extend([preemption(advice), fixes::lines(advice, 1, Detail::Full)]);
+    sections.extend([preemption(advice), launches(advice), fixes::lines(advice, 1, Detail::Full)]);
     page(&sections)
 }
 
@@ -98,6 +101,10 @@ fn preemption(advice: &Advice) -> Vec<String> {
     let waits =
         advice.nominated.iter().map(|node| format!("It is nominated to {node}, and waits for its victims to go."));
     evicts.chain(waits).flat_map(|text| wrapped(&text, "", "")).collect()
+}
+
+fn launches(advice: &Advice) -> Vec<String> {
+    advice.launches.iter().flat_map(|text| wrapped(text, "", "")).collect()
 }
 
 fn some_of<'a>(names: impl Iterator<Item = &'a Name>) -> String {

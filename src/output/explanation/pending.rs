@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::{Detail, add_advice, blockers, fixes, page, preemption, requests, when};
+use super::{Detail, add_advice, blockers, fixes, launches, page, preemption, requests, when};
 use crate::output::terminal::wrapped;
 use crate::output::words::{count, counted, list};
 use crate::sim::explain::{Backlog, Gist, Group, GroupState};
@@ -106,6 +106,7 @@ fn in_full(group: &Group) -> Vec<String> {
         blockers::holds(advice),
         blockers::rules(advice, Detail::Brief),
         preemption(advice),
+        launches(advice),
         fixes::lines(advice, group.pods.len(), Detail::Brief),
     ];
     let heading = wrapped(&format!("{}, requesting {}:", title(group), requests(&advice.requests)), "", "");

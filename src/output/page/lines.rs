@@ -65,7 +65,8 @@ fn axes(chart: &Lines) -> (Axis, Axis) {
     let tops = chart.lines.iter().flat_map(|line| &line.intervals).map(|interval| interval.2);
     let others = [0.0, chart.y_reach].into_iter().chain(chart.limit.iter().map(|limit| limit.0));
     let (y_low, y_high) = range(&mut points().map(|point| point.1).chain(tops).chain(others));
-    (x, Axis::new(y_low, y_high, chart.style == Style::Steps, [BOTTOM, TOP]).rounded())
+    let whole = chart.style == Style::Steps && (y_high >= 10.0 || points().all(|point| point.1.fract() == 0.0));
+    (x, Axis::new(y_low, y_high, whole, [BOTTOM, TOP]).rounded())
 }
 
 fn frame(out: &mut String, chart: &Lines, x: &Axis, y: &Axis) -> fmt::Result {

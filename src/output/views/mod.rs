@@ -1,5 +1,6 @@
 //! What each command has to say, as a document: `brief` for the terminal, and `report` for the page.
 
+mod bill;
 pub mod check;
 pub mod compare;
 mod load;

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use super::timeline::{Timeline, waits_by_cause};
 use super::workloads::{self, MOST_ZONES, excess_skew, least_available, most_skewed};
-use super::{closing, flag_warnings, load, opening, story};
+use super::{bill, closing, flag_warnings, load, opening, story};
 use crate::metrics::{Figure, Plots, Reason, Scope, Summary, Unit, WorkloadSummary};
 use crate::model::{Event, Phase, SpreadMode, Time};
 use crate::output::chart::Chart;
@@ -25,6 +25,7 @@ pub fn brief(summary: &Summary, events: &[Event], provenance: &Provenance, repla
     let down = Some(summary.down().len()).filter(|_| summary.workloads.len() > 10).unwrap_or(0);
     workloads::table(&mut doc, summary, down, if down > 0 { 5 } else { 10 });
     facts(&mut doc, summary);
+    bill::table(&mut doc, summary, 6);
     troubles(&mut doc, summary, 8);
     requirements(&mut doc, summary, provenance, replay);
     doc
@@ -40,6 +41,7 @@ pub fn report(
     let mut doc = answer(summary, events, provenance);
     flag_warnings(&mut doc, provenance, &summary.outcome.notices);
     facts(&mut doc, summary);
+    bill::table(&mut doc, summary, 200);
     requirements(&mut doc, summary, provenance, replay);
     workloads::down_table(&mut doc, summary, 500);
     let timeline = plots.map(|plots| (plots, Timeline::new(summary.outcome.end, std::iter::once(plots), events)));
@@ -114,7 +116,7 @@ fn charts(doc: &mut Document, summary: &Summary, plots: &Plots, timeline: &Timel
     let total = timeline.running("Running pods of all workloads, by zone".into(), plots, None);
     let total =
         Some(total).filter(|chart| !chart.lines.is_empty() && (summary.workloads.len() > 1 || drawn.is_empty()));
-    let whole = total.into_iter().chain(timeline.nodes(plots)).map(Chart::Lines);
+    let whole = total.into_iter().chain(timeline.nodes(plots)).chain(timeline.cost(plots)).map(Chart::Lines);
     let whole: Vec<_> = whole.chain(waits_by_cause("Pending time by cause".into(), summary, plots, 0.0)).collect();
     if !drawn.is_empty() {
         doc.heading(match summary.workloads.len() > drawn.len() {

@@ -25,7 +25,10 @@ impl<'a> Timeline<'a> {
         let changes = runs.flat_map(|plots| {
             let by_zone = plots.running.iter().map(|(_, series)| series).chain(plots.nodes.values());
             let series = by_zone.chain(plots.workloads.iter().flat_map(|own| [&own.skew, &own.wanted, &own.serving]));
-            series.filter_map(|series| Some(series.steps().next_back()?.0)).chain([plots.demand_ends])
+            series
+                .filter_map(|series| Some(series.steps().next_back()?.0))
+                .chain([plots.demand_ends])
+                .chain(plots.hourly_cost().next_back().map(|(time, _)| time))
         });
         let changes = changes.chain(events.last().map(|event| event.at));
         let last = changes.max().unwrap_or(end);
@@ -50,7 +53,11 @@ impl<'a> Timeline<'a> {
     }
 
     pub fn line(&self, name: &str, style: usize, series: &Series) -> Line {
-        let mut points: Vec<_> = series.steps().map(|(time, value)| (self.x(time), f64::from(value))).collect();
+        self.steps(name, style, series.steps().map(|(time, value)| (time, value.into())))
+    }
+
+    fn steps(&self, name: &str, style: usize, steps: impl Iterator<Item = (Time, f64)>) -> Line {
+        let mut points: Vec<_> = steps.map(|(time, value)| (self.x(time), value)).collect();
         points.extend(points.last().map(|&(_, value)| (self.x(self.shown), value)));
         Line { name: name.into(), style, points, intervals: Vec::new() }
     }
@@ -117,6 +124,13 @@ impl<'a> Timeline<'a> {
         let zones: Vec<_> = zones.map(|(zone, series)| (zone.as_deref().unwrap_or("no zone"), series)).collect();
         let changes = zones.iter().any(|(_, series)| series.steps().any(|(time, _)| time > Time::ZERO));
         changes.then(|| self.by_zone("Nodes that are up, by zone".into(), "Nodes", plots, zones))
+    }
+
+    pub fn cost(&self, plots: &Plots) -> Option<Lines> {
+        let changes = plots.hourly_cost().any(|(time, _)| time > Time::ZERO);
+        changes.then(|| {
+            self.chart("What the nodes cost".into(), "Cost per hour", vec![self.steps("", 0, plots.hourly_cost())])
+        })
     }
 
     fn by_zone(&self, mut title: String, y_label: &str, plots: &Plots, mut zones: Vec<(&str, &Series)>) -> Lines {

@@ -131,10 +131,6 @@ impl Order {
         &self.list
     }
 
-    pub fn first_supposed_position(&self) -> usize {
-        self.list.len() - self.supposed.len()
-    }
-
     pub fn words(&self) -> usize {
         self.list.len().div_ceil(QUAD * WORD) * QUAD
     }

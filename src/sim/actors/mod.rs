@@ -5,6 +5,8 @@ mod autoscaler;
 mod descheduler;
 mod drains;
 mod hpa;
+mod interruptions;
+mod karpenter;
 mod upgrades;
 mod workloads;
 
@@ -16,7 +18,12 @@ pub const ALL: &[Start] = &[
     arrivals::start,
     hpa::start,
     descheduler::start,
+    interruptions::start,
     autoscaler::start,
+    karpenter::start,
     upgrades::start,
     drains::start,
 ];
+
+/// Those that launch nodes. Starting them changes nothing, so a snapshot can have them too.
+pub const PROVISIONERS: &[Start] = &[autoscaler::start, karpenter::start];

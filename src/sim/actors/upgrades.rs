@@ -3,12 +3,11 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use crate::model::{Action, Delay, Error, Name, Node, Time, Upgrade};
-use crate::scheduler::ids::NodeId;
+use crate::model::{Action, Delay, Error, InstanceType, Name, Node, Time, Upgrade};
 use crate::sim::actor::{Actor, Stuck, When};
 use crate::sim::random::Random;
-use crate::sim::records::{Cause, Outcome, UpgradeRecord};
-use crate::sim::store::{Api, DrainOrder, Store};
+use crate::sim::records::{Cause, Outcome, Removal, UpgradeRecord};
+use crate::sim::store::{Api, DrainManner, DrainOrder, NodeHandle, Store};
 
 /// A timer only makes an instant, in which `act` looks at every node in hand.
 #[derive(Clone)]
@@ -23,14 +22,14 @@ struct Progress {
     max_surge: usize,
     max_unavailable: usize,
     drain_timeout: Option<Time>,
+    instance_type: Option<Arc<InstanceType>>,
     waiting: VecDeque<OldNode>,
     in_hand: Vec<Replacement>,
 }
 
 #[derive(Clone)]
 struct OldNode {
-    id: NodeId,
-    uid: u64,
+    node: NodeHandle,
     pool: Option<usize>,
     /// As it was last seen.
     spec: Arc<Node>,
@@ -43,6 +42,7 @@ struct Replacement {
     is_surge: bool,
     /// `None` while the old node drains.
     arrives_at: Option<Time>,
+    ordered_at: Time,
 }
 
 /// A fork may be given an upgrade, so every run has this actor.
@@ -52,12 +52,12 @@ pub fn start(api: &mut Api<'_>) -> Option<Box<dyn Actor>> {
 
 impl OldNode {
     fn exists(&self, store: &Store) -> bool {
-        store.node(self.id).uid == self.uid
+        store.node_exists(self.node)
     }
 
     fn provision_time<'a>(&self, store: &'a Store) -> &'a Delay {
         let own = self.pool.and_then(|pool| store.group_of(pool).autoscaling.as_ref());
-        own.map_or(&store.scenario().provision_time, |own| &own.provision_time)
+        own.map_or(&store.scenario().cloud.provision_time, |own| &own.provision_time)
     }
 
     /// Gives the time at which its successor arrives.
@@ -73,10 +73,14 @@ impl Progress {
         let ordinary = store.pick_nodes(&upgrade.nodes).into_iter().filter(|&id| store.node(id).elastic_zone.is_none());
         let old = |id| {
             let entry = store.node(id);
-            OldNode { id, uid: entry.uid, pool: entry.member.map(|(pool, _)| pool), spec: store.node_spec(id).clone() }
+            OldNode {
+                node: store.node_handle(id),
+                pool: entry.member.map(|(pool, _)| pool),
+                spec: store.node_spec(id).clone(),
+            }
         };
         let mut waiting: Vec<OldNode> = ordinary.map(old).collect();
-        waiting.sort_by_cached_key(|node| (node.spec.zone().cloned(), node.uid));
+        waiting.sort_by_cached_key(|old| (old.spec.zone().cloned(), old.node));
         let nodes = waiting.len() as u32;
         let max_surge = upgrade.max_surge.rounded_up(nodes) as usize;
         Progress {
@@ -90,6 +94,7 @@ impl Progress {
             max_surge,
             max_unavailable: (upgrade.max_unavailable.rounded_down(nodes) as usize).max(usize::from(max_surge == 0)),
             drain_timeout: upgrade.drain_timeout,
+            instance_type: upgrade.instance_type.clone(),
             waiting: waiting.into(),
             in_hand: Vec::new(),
         }
@@ -98,7 +103,16 @@ impl Progress {
     fn drain(&self, old: &OldNode, api: &mut Api<'_>) {
         if old.exists(api) {
             let part_of = Name::from(self.record.subject.as_str());
-            api.drain_and_remove(old.id, DrainOrder { cause: Cause::Drain, timeout: self.drain_timeout, part_of });
+            api.drain_and_remove(
+                old.node.id,
+                DrainOrder {
+                    cause: Cause::Drain,
+                    timeout: self.drain_timeout,
+                    part_of,
+                    manner: DrainManner::Kubectl,
+                    removal: Removal::Upgrade,
+                },
+            );
         }
     }
 
@@ -107,8 +121,8 @@ impl Progress {
         let mut has_acted = false;
         for mut each in std::mem::take(&mut self.in_hand) {
             // The pods of a dead node never end, and no cloud waits for them.
-            if each.arrives_at.is_none() && each.old.exists(api) && !api.node(each.old.id).is_up() {
-                api.remove_node(each.old.id);
+            if each.arrives_at.is_none() && each.old.exists(api) && !api.node(each.old.node.id).is_up() {
+                api.remove_node(each.old.node.id, Removal::Upgrade);
             }
             if each.arrives_at.map_or(each.old.exists(api), |at| at > api.now()) {
                 self.in_hand.push(each);
@@ -118,11 +132,13 @@ impl Progress {
             api.count_work()?;
             let has_arrived = each.arrives_at.take().is_some();
             if has_arrived {
-                api.add_successor(&each.old.spec, each.old.pool)?;
+                api.add_successor(&each.old.spec, each.old.pool, self.instance_type.as_ref(), each.ordered_at)?;
             }
             match (each.is_surge, has_arrived) {
                 (true, true) => self.drain(&each.old, api),
-                (false, false) => each.arrives_at = Some(each.old.order_successor(luck, api)),
+                (false, false) => {
+                    (each.ordered_at, each.arrives_at) = (api.now(), Some(each.old.order_successor(luck, api)))
+                }
                 _ => {
                     self.record.nodes_done += 1;
                     continue;
@@ -143,18 +159,18 @@ impl Progress {
             && let Some(mut old) = self.waiting.pop_front()
         {
             // Somebody else takes it away, and wants none in its place.
-            if !old.exists(api) || api.node(old.id).is_to_be_removed {
+            if !old.exists(api) || api.node(old.node.id).is_to_be_removed {
                 self.record.nodes_done += 1;
                 continue;
             }
-            old.spec = api.node_spec(old.id).clone();
+            old.spec = api.node_spec(old.node.id).clone();
             let is_surge = surging < self.max_surge;
             surging += usize::from(is_surge);
             let arrives_at = is_surge.then(|| old.order_successor(luck, api));
             if !is_surge {
                 self.drain(&old, api);
             }
-            self.in_hand.push(Replacement { old, is_surge, arrives_at });
+            self.in_hand.push(Replacement { old, is_surge, arrives_at, ordered_at: api.now() });
         }
         self.in_hand.len() > before
     }

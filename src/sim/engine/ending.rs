@@ -11,6 +11,7 @@ struct Future {
     /// The last event that is not part of something endless.
     last_finite: Option<Time>,
     has_endless_arrivals: bool,
+    is_only_background: bool,
 }
 
 impl Player<'_> {
@@ -22,7 +23,9 @@ impl Player<'_> {
         }
         let next = next.ok_or(EndReason::Settled)?;
         if next > *horizon {
-            *horizon = self.future().last_finite.ok_or(EndReason::CutOff)?;
+            let future = self.future();
+            let reason = if future.is_only_background { EndReason::Settled } else { EndReason::CutOff };
+            *horizon = future.last_finite.ok_or(reason)?;
         }
         Ok(next)
     }
@@ -30,14 +33,16 @@ impl Player<'_> {
     /// Looks through every timer, so it is asked only when the run might be over.
     fn future(&self) -> Future {
         let scripted = self.script.next_time().map(|_| self.script.last_time());
-        let mut future = Future { last_finite: scripted, has_endless_arrivals: false };
+        let mut future = Future { last_finite: scripted, has_endless_arrivals: false, is_only_background: true };
         let (mut last_following, mut has_hopeless) = (None, false);
         for (at, alarm) in self.writer.timers().iter().filter(|&(at, alarm)| !self.is_void(at, alarm)) {
             let outlook = match alarm {
                 Alarm::Store(timer) => self.writer.outlook(timer),
                 Alarm::Actor { actor, key } => self.actors[usize::from(actor)].outlook(key, &self.writer),
             };
+            future.is_only_background &= outlook == Outlook::Background;
             match outlook {
+                Outlook::Background => {}
                 Outlook::Finite => future.last_finite = future.last_finite.max(Some(at)),
                 Outlook::Endless => future.has_endless_arrivals = true,
                 Outlook::Hopeless => has_hopeless = true,
@@ -81,6 +86,7 @@ impl Player<'_> {
         self.writer.warn_of_unreplaced_pods();
         self.writer.tell_of_refusals();
         self.writer.record_remaining_pods();
+        self.writer.record_remaining_machines();
         let is_final = future.last_finite.is_none();
         let (upgrades, holds, notices) = (Vec::new(), Vec::new(), self.writer.notices());
         let stuck_workloads = stuck.iter().filter_map(|each| each.workload).collect();

@@ -85,10 +85,13 @@ impl Engine {
         Player { writer: self.store.writer(observer), actors: &mut self.actors, script: &mut self.script }
     }
 
-    /// Plays what is left, and gives the cluster as it then stands.
-    pub(super) fn into_final_store(mut self, observer: &mut dyn Observer) -> Result<Store, Error> {
+    /// Plays what is left, and gives the cluster and its actors as they then stand.
+    pub(super) fn into_final_state(
+        mut self,
+        observer: &mut dyn Observer,
+    ) -> Result<(Store, Vec<Box<dyn Actor>>), Error> {
         self.run_to_end(observer)?;
-        Ok(self.store)
+        Ok((self.store, self.actors))
     }
 
     #[cfg(test)]

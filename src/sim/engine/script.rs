@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::model::{Action, Error, Event, Node, NodePick, Scenario, Time, WorkloadRef};
 use crate::scheduler::ids::NodeId;
-use crate::sim::records::Cause;
+use crate::sim::records::{Cause, Removal};
 use crate::sim::store::{Api, WorkloadId};
 
 #[derive(Clone)]
@@ -73,7 +73,9 @@ pub fn perform(action: &Action, api: &mut Api<'_>) -> Result<(), Error> {
         Action::Cordon(nodes) | Action::Drain(nodes) => targets.change_nodes(nodes, |node| node.unschedulable = true),
         Action::Upgrade(upgrade) => _ = targets.nodes(&upgrade.nodes),
         Action::Uncordon(nodes) => targets.change_nodes(nodes, |node| node.unschedulable = false),
-        Action::DeleteNodes(pick) => targets.nodes(pick).into_iter().for_each(|node| api.remove_node(node)),
+        Action::DeleteNodes(pick) => {
+            targets.nodes(pick).into_iter().for_each(|node| api.remove_node(node, Removal::Event))
+        }
         Action::DeletePod { namespace, name } => match targets.api.find_pod(namespace, name) {
             Some(pod) => api.delete_pod(pod, Cause::Event),
             None => targets.warn_of_none(),
@@ -82,6 +84,8 @@ pub fn perform(action: &Action, api: &mut Api<'_>) -> Result<(), Error> {
             targets.nodes(pick);
             api.begin_outage(pick, *duration, *eviction_interval);
         }
+        Action::SoldOut { offerings, duration } => api.sell_out(offerings, *duration),
+        Action::Interrupt(pick) => _ = targets.nodes(pick),
         Action::Elastic { zone, change } => api.change_elastic(zone.as_ref(), change),
     }
     Ok(())

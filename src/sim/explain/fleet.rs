@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use crate::model::{
-    HOSTNAME_LABEL, NOT_READY_TAINT, Name, Node, OUT_OF_SERVICE_TAINT, PodRules, Size, Taint, UNREACHABLE_TAINT,
+    NOT_READY_TAINT, Name, Node, OUT_OF_SERVICE_TAINT, PodRules, Size, TO_BE_DELETED_TAINT, Taint, UNREACHABLE_TAINT,
     WorkloadKind,
 };
 use crate::scheduler::Probe;
@@ -15,7 +15,7 @@ const DEAD_TAINTS: [&str; 4] =
     [NOT_READY_TAINT, UNREACHABLE_TAINT, OUT_OF_SERVICE_TAINT, "node.cloudprovider.kubernetes.io/shutdown"];
 /// The starts of keys that say that the node is about to go.
 const LEAVING_TAINTS: [&str; 4] = [
-    "ToBeDeletedByClusterAutoscaler",
+    TO_BE_DELETED_TAINT,
     "karpenter.sh/disrupt",
     "aws-node-termination-handler/",
     "cloud.google.com/impending-node-termination",
@@ -39,11 +39,6 @@ pub fn is_condition(taint: &Taint) -> bool {
 fn is_control_plane(node: &Node) -> bool {
     let mut keys = node.labels.iter().map(|(key, _)| key).chain(node.taints.iter().map(|taint| &taint.key));
     keys.any(|key| key.strip_prefix("node-role.kubernetes.io/").is_some_and(|it| CONTROL_PLANE_ROLES.contains(&it)))
-}
-
-/// Each CSI driver and cloud has a label of its own for the zone.
-pub fn is_zone_key(key: &str) -> bool {
-    key.ends_with("zone") || key.ends_with("zone-id")
 }
 
 /// Best first.
@@ -124,24 +119,11 @@ fn own_pods(node: NodeId, store: &Store) -> impl Iterator<Item = Probe> {
 fn copy(model: &Node, zone: Option<&Name>, store: &Store) -> Node {
     // No valid name has a space, so no selector or volume asks for this one.
     let name = Name::from("a new node");
-    let moved_to = zone.filter(|&zone| Some(zone) != model.zone());
-    let label = |(key, value): (&Name, &Name)| {
-        let value = match moved_to {
-            Some(zone) if is_zone_key(key) => Some(zone).filter(|_| Some(value) == model.zone())?,
-            _ if &**key == HOSTNAME_LABEL || *value == model.name => &name,
-            _ => value,
-        };
-        Some((key.clone(), value.clone()))
+    let mut node = match zone.filter(|&zone| Some(zone) != model.zone()) {
+        Some(zone) => model.moved_to(zone).successor(name),
+        None => model.successor(name),
     };
-    let mut node = Node {
-        labels: model.labels.iter().filter_map(label).collect(),
-        taints: model.taints.iter().filter(|taint| !is_condition(taint)).cloned().collect(),
-        name: name.clone(),
-        unschedulable: false,
-        is_silent: false,
-        images: Vec::new(),
-        ..model.clone()
-    };
+    node.taints.retain(|taint| !is_condition(taint));
     node.free_volumes = store.free_volumes_at(&node);
     node
 }

@@ -22,6 +22,8 @@ pub use self::fleet::{Standing, marks_a_lost_node};
 pub use self::pending::{Backlog, Gist, Group, GroupState, explain_pending};
 use self::search::Search;
 pub use self::search::{Fix, Place};
+use super::actor::Actor;
+use super::actors::PROVISIONERS;
 use super::engine::Engine;
 use super::records::*;
 use super::store::{Api, Mode, Pod, PodState, Store, WhatIf, WorkloadId};
@@ -68,6 +70,8 @@ pub struct Advice {
     pub preemption: Option<(Name, Vec<String>)>,
     /// The node on which it waits for its victims to go.
     pub nominated: Option<Name>,
+    /// From each autoscaler: whether it would launch a node, and why not.
+    pub launches: Vec<String>,
 }
 
 /// `explain` wants no records.
@@ -87,20 +91,32 @@ impl Observer for Deaf {
     }
 }
 
-/// With the Pods of a snapshot that admission would refuse.
-fn store_at(
-    scenario: &Scenario,
-    at: Option<Time>,
-    observer: &mut Deaf,
-) -> Result<(Store, FxHashMap<PodId, Name>), Error> {
+/// The cluster at the moment in question.
+struct Moment {
+    store: Store,
+    /// Among them, those that launch nodes.
+    actors: Vec<Box<dyn Actor>>,
+    /// The Pods of a snapshot that admission would refuse.
+    refusals: FxHashMap<PodId, Name>,
+}
+
+fn moment(scenario: &Scenario, at: Option<Time>, observer: &mut Deaf) -> Result<Moment, Error> {
     if at.is_some() {
-        let engine = Engine::new(&Scenario { until: at, ..scenario.clone() }, observer)?;
-        return Ok((engine.into_final_store(observer)?, FxHashMap::default()));
+        let (store, actors) =
+            Engine::new(&Scenario { until: at, ..scenario.clone() }, observer)?.into_final_state(observer)?;
+        return Ok(Moment { store, actors, refusals: FxHashMap::default() });
     }
     let mut store = Store::new(scenario, Mode::Snapshot);
     store.writer(observer).apply_input()?;
+    let actors = PROVISIONERS.iter().filter_map(|start| start(&mut store.writer(observer).client())).collect();
     let refusals = store.screen_written_pods();
-    Ok((store, refusals))
+    Ok(Moment { store, actors, refusals })
+}
+
+/// Empty unless the pod has no node, fits none, and could take any.
+fn launches(pod: Probe, actors: &[Box<dyn Actor>], api: &mut Api<'_>) -> Vec<String> {
+    let needs_node = api.what_if(|what_if| what_if.wants_any_node(pod) && what_if.first_fit(pod).is_none());
+    actors.iter().filter(|_| needs_node).filter_map(|actor| actor.explain_launch(pod, api)).collect()
 }
 
 fn advise(search: &Search<'_>, names_nodes: bool, what_if: &mut WhatIf<'_>) -> Advice {
@@ -113,6 +129,7 @@ fn advise(search: &Search<'_>, names_nodes: bool, what_if: &mut WhatIf<'_>) -> A
         fixes: None,
         preemption: None,
         nominated: None,
+        launches: Vec::new(),
     };
     let fits = what_if.first_fit(probe).is_some();
     if !fits {
@@ -126,7 +143,7 @@ fn advise(search: &Search<'_>, names_nodes: bool, what_if: &mut WhatIf<'_>) -> A
 
 pub fn explain(scenario: &Scenario, subject: &Subject, at: Option<Time>) -> Result<Explanation, Error> {
     let observer = &mut Deaf;
-    let (mut store, refusals) = store_at(scenario, at, observer)?;
+    let Moment { mut store, actors, refusals } = moment(scenario, at, observer)?;
     let mut writer = store.writer(observer);
     let (mut api, mut remarks) = (writer.client(), Vec::new());
     let (title, pod, case) = match subject {
@@ -143,12 +160,15 @@ pub fn explain(scenario: &Scenario, subject: &Subject, at: Option<Time>) -> Resu
     };
     let (probe, fleet) = (case.probe, Fleet::of(&mut api));
     remarks.extend(remark_on_route(probe, &mut api));
-    let (verdict, advice) = api.what_if(|what_if| {
+    let (verdict, mut advice) = api.what_if(|what_if| {
         pod.into_iter().for_each(|pod| what_if.lift(pod));
         let verdict = what_if.attempt(probe).verdict();
         remarks.extend(caveats(&verdict, at, what_if));
         (verdict, advise(&Search { case: &case, group: &[probe], fleet: &fleet }, true, what_if))
     });
+    if !case.is_tied && pod.is_none_or(|pod| api.pod(pod).state == PodState::Waiting) {
+        advice.launches = launches(probe, &actors, &mut api);
+    }
     if at.is_none() && !verdict.feasible.is_empty() && was_refused(scenario, subject) {
         remarks.push(
             "The cluster's own scheduler had found no node for this pod. Either things have changed since, or \

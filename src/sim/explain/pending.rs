@@ -9,7 +9,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use super::blockers::{Case, Hold, survey};
 use super::fleet::Fleet;
 use super::search::{Place, Search};
-use super::{Advice, Deaf, advise, next_pod, store_at};
+use super::{Advice, Deaf, Moment, advise, launches, moment, next_pod};
 use crate::model::{Error, Name, Notice, Scenario, Time};
 use crate::scheduler::ids::PodId;
 use crate::scheduler::{Probe, Rule};
@@ -70,7 +70,7 @@ type Grouped<K> = IndexMap<K, Vec<PodId>, FxBuildHasher>;
 /// Only the first `advised` groups that are blocked get advice, and as many that fit get a place.
 pub fn explain_pending(scenario: &Scenario, at: Option<Time>, advised: usize) -> Result<Backlog, Error> {
     let observer = &mut Deaf;
-    let (mut store, refusals) = store_at(scenario, at, observer)?;
+    let Moment { mut store, actors, refusals } = moment(scenario, at, observer)?;
     let mut writer = store.writer(observer);
     let api = &mut writer.client();
     let mut pods: Vec<PodId> = api.pod_ids().filter(|&id| api.pod(id).is_active() && !api.pod(id).has_run()).collect();
@@ -84,22 +84,27 @@ pub fn explain_pending(scenario: &Scenario, at: Option<Time>, advised: usize) ->
         }
     }
     let (fleet, (refused, unmade)) = (Fleet::of(api), unborn(at.is_none(), api));
-    let mut groups: Vec<Group> = api.what_if(|what_if| {
+    let (firsts, mut groups): (Vec<PodId>, Vec<Group>) = api.what_if(|what_if| {
         let mut alike = group(&waiting, &refusals, what_if);
         alike.sort_by_key(|(gist, pods)| Reverse((gist.is_blocked, pods.len())));
         let blocked = alike.partition_point(|(gist, _)| gist.is_blocked);
         let judge = |(index, (gist, pods)): (usize, (Gist, Vec<PodId>))| {
             let rank = if gist.is_blocked { index } else { index - blocked };
             if rank >= advised {
-                return named(&pods, GroupState::Unadvised(gist), what_if);
+                return (pods[0], named(&pods, GroupState::Unadvised(gist), what_if));
             }
             let case = Case::of(pods[0], refusals.get(&pods[0]), what_if);
             let probes: Vec<Probe> = pods.iter().map(|&id| what_if.pod(id).probe(id)).collect();
             let state = state_of(&Search { case: &case, group: &probes, fleet: &fleet }, what_if);
-            named(&pods, state, what_if)
+            (pods[0], named(&pods, state, what_if))
         };
         alike.into_iter().enumerate().map(judge).collect()
     });
+    for (pod, group) in firsts.into_iter().zip(&mut groups) {
+        if let GroupState::Blocked { advice, .. } = &mut group.state {
+            advice.launches = launches(api.pod(pod).probe(pod), &actors, api);
+        }
+    }
     elsewhere.sort_by_cached_key(|_, pods| Reverse(pods.len()));
     groups.extend(elsewhere.into_iter().map(|(reason, pods)| named(&pods, GroupState::Elsewhere { reason }, api)));
     Ok(Backlog { at, nodes: api.cluster().nodes.len(), groups, refused, unmade, notices: api.notices() })

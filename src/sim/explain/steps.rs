@@ -7,11 +7,11 @@ use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
 
 use super::change::{Change, SpreadChange, terms_like};
-use super::fleet::{Fleet, Standing, is_condition, is_zone_key};
+use super::fleet::{Fleet, Standing, is_condition};
 use super::search::{Scope, Search};
 use crate::model::{
     CPU, HOSTNAME_LABEL, LIMITED, MEMORY, NODE_NAME_FIELD, Name, Node, NodeTerm, Operator, PodRules, Requests,
-    Requirement, Selector, SpreadConstraint,
+    Requirement, Selector, SpreadConstraint, is_zone_key,
 };
 use crate::scheduler::cluster::mounts::Mounts;
 use crate::scheduler::ids::{NodeId, grown};

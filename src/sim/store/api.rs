@@ -6,12 +6,17 @@ use std::sync::Arc;
 use super::budgets::Veto;
 use super::routing::Route;
 use super::storage::own_claims;
-use super::{Alarm, DrainOrder, NewPod, RevisionId, Store, WhatIf, WorkloadChange, WorkloadId, Writer};
-use crate::model::{Code, Error, Hpa, Name, Node, NodePick, Object, Time, Workload, ZoneChange};
+use super::{
+    Alarm, DrainManner, DrainOrder, NewPod, NodeHandle, PoolOrder, RevisionId, Store, WhatIf, WorkloadChange,
+    WorkloadId, Writer,
+};
+use crate::model::{
+    Code, Error, Hpa, InstanceType, Name, Node, NodePick, Object, Offering, OfferingPick, Time, Workload, ZoneChange,
+};
 use crate::scheduler::Probe;
 use crate::scheduler::cluster::matchers::Matcher;
 use crate::scheduler::ids::{ClassId, MatcherId, NodeId, PodId};
-use crate::sim::records::Cause;
+use crate::sim::records::{Cause, Removal};
 
 pub struct Api<'a> {
     writer: Writer<'a>,
@@ -159,23 +164,71 @@ impl Api<'_> {
         self.writer.resize_group(group, sizes)
     }
 
-    pub fn grow_pool(&mut self, pool: usize) -> Result<(), Error> {
-        self.writer.grow_pool(pool)
+    /// `None` if the cloud has no such machine.
+    pub fn order_for_pool(&mut self, pool: usize) -> Option<PoolOrder> {
+        self.writer.order_for_pool(pool)
     }
 
-    /// Cordons the node now. It is then drained, and removed once it is empty.
+    /// Says whether the node has come. None does in a zone that is down.
+    pub fn end_pool_order(&mut self, order: &PoolOrder, comes: bool) -> Result<bool, Error> {
+        self.writer.end_pool_order(order, comes)
+    }
+
+    /// One that is in no group. No other has its name.
+    pub fn add_node(&mut self, node: Node, ordered: Time) -> Result<NodeId, Error> {
+        self.writer.apply_node(node.into()).inspect(|&node| self.writer.note_order(node, ordered))
+    }
+
+    /// Cordons or taints the node now. It is then drained, and removed once it is empty.
     pub fn drain_and_remove(&mut self, node: NodeId, order: DrainOrder) {
         self.writer.drain_and_remove(node, order);
     }
 
-    /// A new node like `old`, which may be gone. It joins `pool`.
-    pub fn add_successor(&mut self, old: &Node, pool: Option<usize>) -> Result<(), Error> {
-        self.writer.add_successor(old, pool)
+    /// Undoes that, but for the evictions.
+    pub fn call_off_removal(&mut self, node: NodeId, manner: DrainManner) {
+        self.writer.call_off_removal(node, manner);
+    }
+
+    /// A new node like `old`, which may be gone. It joins `pool`, whose further nodes have its `instance_type` too.
+    pub fn add_successor(
+        &mut self,
+        old: &Node,
+        pool: Option<usize>,
+        instance_type: Option<&Arc<InstanceType>>,
+        ordered: Time,
+    ) -> Result<(), Error> {
+        self.writer.add_successor(old, pool, instance_type).map(|node| self.writer.note_order(node, ordered))
     }
 
     /// Its pods go with it, at once.
-    pub fn remove_node(&mut self, node: NodeId) {
-        self.writer.remove_node(node);
+    pub fn remove_node(&mut self, node: NodeId, removal: Removal) {
+        self.writer.remove_node(node, removal);
+    }
+
+    /// Holds one machine of the cloud's stock for an order, if there is one.
+    pub fn reserve(&mut self, offering: &Offering) -> bool {
+        self.writer.reserve_machine(offering)
+    }
+
+    /// When that order arrives, or is given up.
+    pub fn release(&mut self, offering: &Offering) {
+        self.writer.release(offering);
+    }
+
+    /// With no `duration`, for ever.
+    pub fn sell_out(&mut self, offerings: &OfferingPick, duration: Option<Time>) {
+        self.writer.sell_out(offerings, duration);
+    }
+
+    /// Only tells those who care: taking the node away is for the caller.
+    pub fn give_notice(&mut self, node: NodeId) {
+        self.writer.nodes[node].is_interrupted = true;
+        self.writer.node_changed(node);
+        let handle = self.node_handle(node);
+        if self.foresight.has_node_pools {
+            self.writer.changes.interrupted_nodes.push(handle);
+        }
+        self.writer.log("node-interrupted", Some(node), || None);
     }
 
     /// With no `duration`, the nodes never return.
@@ -227,8 +280,13 @@ impl Api<'_> {
     }
 
     /// Those that `drain_and_remove` was called for.
-    pub fn take_nodes_to_drain(&mut self) -> Vec<(NodeId, DrainOrder)> {
+    pub fn take_nodes_to_drain(&mut self) -> Vec<(NodeHandle, DrainOrder)> {
         std::mem::take(&mut self.writer.changes.nodes_to_drain)
+    }
+
+    /// Those that `give_notice` was called for.
+    pub fn take_interrupted_nodes(&mut self) -> Vec<NodeHandle> {
+        std::mem::take(&mut self.writer.changes.interrupted_nodes)
     }
 
     /// Nodes that are to be removed, and may be empty by now.

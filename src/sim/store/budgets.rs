@@ -139,6 +139,10 @@ impl Store {
         cluster.budgets.selecting(&cluster.matchers, class).map(|(index, _)| *index)
     }
 
+    pub fn evictions_allowed(&self, budget: usize) -> i64 {
+        self.budgets.status(budget, &self.scheduler.cluster, &self.workloads).allowed
+    }
+
     pub fn veto(&self, id: PodId) -> Option<Veto> {
         let pod = &self.pods[id];
         let mut budgets = self.budgets_of(id);

@@ -7,7 +7,7 @@ use super::pod::{PodState, RevisionId, WorkloadId, ZoneId};
 use super::provider::Order;
 use super::revisions::Revision;
 use super::workloads::Workloads;
-use crate::model::{Name, Size, Time};
+use crate::model::{Name, Size, Time, micros};
 use crate::scheduler::cluster::nodes::NodeState;
 use crate::scheduler::cluster::rules::NodeRule;
 use crate::scheduler::ids::{Interned, grown, ids};
@@ -108,9 +108,7 @@ impl Census {
             }
             let change = if up { u64::wrapping_add } else { u64::wrapping_sub };
             match node.spec.hourly_cost {
-                Some(cost) => {
-                    capacity.hourly_cost_micros = change(capacity.hourly_cost_micros, (cost * 1e6 + 0.5) as u64)
-                }
+                Some(cost) => capacity.hourly_cost_micros = change(capacity.hourly_cost_micros, micros(cost)),
                 None => step(&mut capacity.unpriced_nodes, up),
             }
         }

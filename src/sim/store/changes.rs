@@ -3,11 +3,11 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use super::Store;
 use super::pod::{Ending, Pod, RevisionId, WorkloadId};
-use crate::model::{Cadence, Name, Time, Workload};
+use super::{NodeHandle, Store};
+use crate::model::{Cadence, DISRUPTED_TAINT, Effect, Name, TO_BE_DELETED_TAINT, Taint, Time, Workload};
 use crate::scheduler::ids::{NodeId, PodId, grown};
-use crate::sim::records::Cause;
+use crate::sim::records::{Cause, Removal};
 
 /// What a workload's controller is told.
 #[derive(Debug, Clone)]
@@ -60,6 +60,29 @@ pub struct DrainOrder {
     pub timeout: Option<Time>,
     /// What the user is told that a budget has held: `autoscaler`, `upgrade of zone a`.
     pub part_of: Name,
+    pub manner: DrainManner,
+    pub removal: Removal,
+}
+
+/// Whose drain it is.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum DrainManner {
+    /// It cordons, and tries for as long as it takes.
+    Kubectl,
+    /// It taints too, waits a moment, and gives up on a budget that keeps refusing. Its `timeout` is for pods to stop.
+    Autoscaler,
+    /// It only taints, and evicts in waves, DaemonSets' pods too. By its `timeout` the node is gone.
+    Karpenter,
+}
+
+impl DrainManner {
+    pub fn taint(self) -> Option<Taint> {
+        match self {
+            DrainManner::Kubectl => None,
+            DrainManner::Autoscaler => Some(Taint::without_value(TO_BE_DELETED_TAINT, Effect::NoSchedule)),
+            DrainManner::Karpenter => Some(Taint::without_value(DISRUPTED_TAINT, Effect::NoSchedule)),
+        }
+    }
 }
 
 #[derive(Debug, Clone, Default)]
@@ -72,11 +95,14 @@ struct Inbox {
 #[derive(Debug, Clone, Default)]
 pub struct Changes {
     version: u64,
+    node_version: u64,
     workloads: VecDeque<WorkloadId>,
     /// By workload.
     inboxes: Vec<Inbox>,
-    pub nodes_to_drain: Vec<(NodeId, DrainOrder)>,
+    pub nodes_to_drain: Vec<(NodeHandle, DrainOrder)>,
     pub emptying_nodes: Vec<NodeId>,
+    /// For Karpenter, which need not be there to read them.
+    pub interrupted_nodes: Vec<NodeHandle>,
 }
 
 impl Changes {
@@ -114,6 +140,11 @@ impl Store {
         self.changes.version
     }
 
+    /// The same for nodes alone.
+    pub fn node_version(&self) -> u64 {
+        self.changes.node_version
+    }
+
     #[inline]
     pub fn has_unread_changes(&self) -> bool {
         let Changes { workloads, nodes_to_drain, emptying_nodes, .. } = &self.changes;
@@ -144,6 +175,7 @@ impl Store {
 
     pub(super) fn node_changed(&mut self, node: NodeId) {
         self.changes.raise_version();
+        self.changes.node_version += 1;
         for index in 0..self.workloads.daemon_sets.len() {
             let workload = self.workloads.daemon_sets[index];
             if self.workloads[workload].spec.is_some() {

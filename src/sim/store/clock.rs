@@ -40,7 +40,7 @@ impl Store {
             Timer::SpotCheck(zone) => {
                 self.provider.zones[zone as usize].next_spot_check != Some(at) || !self.may_reclaim(zone as usize)
             }
-            Timer::Recovery(_) | Timer::SchedulerFree | Timer::PauseEnds(_) => false,
+            Timer::Recovery(_) | Timer::SchedulerFree | Timer::PauseEnds(_) | Timer::Restock => false,
         }
     }
 
@@ -75,9 +75,11 @@ impl Store {
             Timer::WaitEnds(pod) => self.outlook_of_pod(pod),
             Timer::SpotCheck(_) | Timer::Pod { step: PodStep::Reclaimed, .. } => Outlook::Endless,
             Timer::FinishedPodsExpire(job) => self.outlook_of(self.revisions[job].workload),
-            Timer::Pod { .. } | Timer::Unreachable(_) | Timer::EvictionsBegin(_) | Timer::Recovery(_) => {
-                Outlook::Finite
-            }
+            Timer::Pod { .. }
+            | Timer::Unreachable(_)
+            | Timer::EvictionsBegin(_)
+            | Timer::Recovery(_)
+            | Timer::Restock => Outlook::Finite,
         }
     }
 }
@@ -96,6 +98,7 @@ impl Writer<'_> {
             Timer::PauseEnds(workload) => self.requeue(workload),
             Timer::WaitEnds(pod) => self.end_wait(pod),
             Timer::SpotCheck(zone) => self.check_spot_instances(zone as usize),
+            Timer::Restock => self.restock(),
             // This only makes the instant: the scheduler looks at the clock itself.
             Timer::SchedulerFree => {}
         }

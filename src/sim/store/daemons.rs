@@ -34,10 +34,16 @@ pub fn daemon_belongs(rules: &PodRules, node: &Node) -> (bool, bool) {
 }
 
 impl Store {
+    /// The current one of each DaemonSet.
+    pub fn daemon_revisions(&self) -> Vec<RevisionId> {
+        let sets = self.workloads.daemon_sets.iter();
+        sets.filter_map(|&id| self.find_current_revision(id, self.workloads[id].spec.as_ref()?)).collect()
+    }
+
     /// The revisions whose pods a new node like this would get.
     pub fn daemons_for(&self, node: &Node) -> Vec<RevisionId> {
-        let sets = self.workloads.daemon_sets.iter();
-        let current = sets.filter_map(|&id| self.find_current_revision(id, self.workloads[id].spec.as_ref()?));
-        current.filter(|&revision| daemon_belongs(&self.revisions[revision].rules, node).0).collect()
+        let mut all = self.daemon_revisions();
+        all.retain(|&revision| daemon_belongs(&self.revisions[revision].rules, node).0);
+        all
     }
 }

@@ -1,4 +1,4 @@
-//! Two shortcuts that rest on knowing every object of a run beforehand, and how they are mended for one that comes later.
+//! Shortcuts that rest on knowing every object of a run beforehand, and how they are mended for one that comes later.
 
 use super::Store;
 use super::pod::Pod;
@@ -11,6 +11,8 @@ pub struct Foresight {
     /// Whether any selector reads the labels that tell a StatefulSet's pods apart. Each pod that has them is a class of
     /// its own, so they are left off until then.
     pub reads_identity: bool,
+    /// Only Karpenter asks when a node's pods last changed, so without it no pod has to say.
+    pub has_node_pools: bool,
 }
 
 fn is_identity(key: &Name) -> bool {
@@ -23,7 +25,7 @@ fn selects_by_identity(selector: &Option<Selector>) -> bool {
 
 impl Foresight {
     pub fn of(scenario: &Scenario) -> Foresight {
-        let mut foresight = Foresight { lowest_priority: i32::MAX, reads_identity: false };
+        let mut foresight = Foresight { lowest_priority: i32::MAX, reads_identity: false, has_node_pools: false };
         scenario.all_objects().for_each(|object| foresight.learn(object));
         scenario.arrivals.iter().for_each(|stream| foresight.learn_rules(&stream.template.rules));
         foresight
@@ -40,7 +42,8 @@ impl Foresight {
             }
             Object::Budget(budget) => self.reads_identity |= selects_by_identity(&budget.selector),
             Object::Node(_) | Object::Namespace { .. } | Object::Claim(_) | Object::EciProfile(_) => {}
-            Object::Hpa(_) | Object::DeschedulerPolicy(_) => {}
+            Object::NodePool(_) => self.has_node_pools = true,
+            Object::Hpa(_) | Object::DeschedulerPolicy(_) | Object::NodeClass(_) | Object::NodeClaim(_) => {}
             Object::Quota(_) | Object::Volume(_) | Object::StorageClass(_) | Object::CsiNode(_) => {}
         }
     }

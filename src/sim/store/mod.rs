@@ -21,6 +21,7 @@ mod foresight;
 mod kubelet;
 mod limits;
 mod loops;
+mod machines;
 mod nodes;
 mod notices;
 mod objects;
@@ -56,17 +57,21 @@ pub use self::api::Api;
 use self::budgets::Budgets;
 use self::census::Census;
 use self::changes::Changes;
-pub use self::changes::{DrainOrder, PodChange, PodEvent, WorkloadChange};
+pub use self::changes::{DrainManner, DrainOrder, PodChange, PodEvent, WorkloadChange};
 pub use self::daemons::daemon_belongs;
 use self::foresight::Foresight;
 use self::limits::Work;
 use self::loops::Loops;
+use self::machines::Machines;
+pub use self::machines::Supply;
 use self::nodes::NodeEntries;
+pub use self::nodes::NodeHandle;
 use self::storage::Storage;
 
 pub use self::pod::{Ending, Failure, Pod, PodHandle, PodState, RevisionId, WorkloadId};
 pub use self::pods::NewPod;
 use self::pools::Pool;
+pub use self::pools::PoolOrder;
 use self::provider::Provider;
 use self::queue::Queue;
 pub use self::revisions::Revision;
@@ -113,6 +118,7 @@ pub struct Store {
     nodes: NodeEntries,
     /// Group by group, zone by zone.
     pools: Vec<Pool>,
+    machines: Machines,
     outages: Vec<outages::Outage>,
 
     scheduler: Scheduler,
@@ -161,6 +167,7 @@ impl Store {
             quotas: Quotas::default(),
             nodes: NodeEntries::default(),
             pools: Pool::all_of(scenario),
+            machines: Machines::new(scenario),
             outages: Vec::new(),
             scheduler,
             is_strict: spread == SpreadMode::Strict,

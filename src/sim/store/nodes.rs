@@ -7,10 +7,10 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::pod::{Ending, PodHandle, PodState, ZoneId};
-use super::{DrainOrder, Store, Writer};
+use super::{DrainManner, DrainOrder, Store, Writer};
 use crate::model::{Effect, Error, Name, Node, NodePick, Taint, Time, UNREACHABLE_TAINT, UNSCHEDULABLE_TAINT};
 use crate::scheduler::ids::{NodeId, PodId, grown};
-use crate::sim::records::Cause;
+use crate::sim::records::{Cause, Removal};
 
 /// What the store knows of a node beyond what the scheduler does.
 #[derive(Debug, Clone, Default)]
@@ -40,11 +40,27 @@ pub struct NodeEntry {
     pub reported_outage: Option<usize>,
     /// It is being drained, and goes once it is empty.
     pub is_to_be_removed: bool,
+    /// The cloud has given notice that it takes the node back.
+    pub is_interrupted: bool,
+    /// When a pod that may move last came or went. It is kept only where there is a NodePool.
+    pub last_pod_event: Option<Time>,
+}
+
+/// Names one node for good, though its id may become another's. Handles sort by age.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct NodeHandle {
+    pub uid: u64,
+    pub id: NodeId,
 }
 
 impl NodeEntry {
     pub fn is_up(&self) -> bool {
         self.outages == 0
+    }
+
+    /// As the control plane sees it, which takes a while to notice an outage.
+    pub fn is_ready(&self) -> bool {
+        self.evicts_from.is_none()
     }
 }
 
@@ -97,6 +113,14 @@ impl IndexMut<NodeId> for NodeEntries {
 impl Store {
     pub fn node(&self, id: NodeId) -> &NodeEntry {
         &self.nodes[id]
+    }
+
+    pub fn node_handle(&self, id: NodeId) -> NodeHandle {
+        NodeHandle { id, uid: self.nodes[id].uid }
+    }
+
+    pub fn node_exists(&self, node: NodeHandle) -> bool {
+        self.nodes[node.id].uid == node.uid
     }
 
     pub fn node_spec(&self, id: NodeId) -> &Arc<Node> {
@@ -158,6 +182,7 @@ impl Store {
 impl Writer<'_> {
     /// Replaces a node of the same name.
     pub(super) fn apply_node(&mut self, node: Arc<Node>) -> Result<NodeId, Error> {
+        let node = self.priced(node);
         if let Some(id) = self.nodes.find(&node.name) {
             let old = self.node_spec(id);
             if old.is_virtual != node.is_virtual {
@@ -180,6 +205,7 @@ impl Writer<'_> {
             store.provider.zones[zone].nodes.push(id);
             store.show_stock(zone);
         }
+        store.add_machine(id);
         self.after_node_change("node-added", id);
         self.join_outages(id);
         self.follow_report(id);
@@ -228,12 +254,30 @@ impl Writer<'_> {
             return;
         }
         store.nodes[id].member.into_iter().for_each(|(pool, _)| store.pools[pool].to_be_removed += 1);
-        store.changes.nodes_to_drain.push((id, order));
+        let manner = order.manner;
+        store.changes.nodes_to_drain.push((store.node_handle(id), order));
         store.changes.emptying_nodes.push(id);
-        self.change_node(id, |node| node.unschedulable = true);
+        store.node_changed(id);
+        self.change_node(id, |node| {
+            node.unschedulable |= manner != DrainManner::Karpenter;
+            manner.taint().into_iter().for_each(|taint| node.add_taint(taint));
+        });
     }
 
-    pub(super) fn remove_node(&mut self, id: NodeId) {
+    pub(super) fn call_off_removal(&mut self, id: NodeId, manner: DrainManner) {
+        let store = &mut *self.store;
+        debug_assert!(store.nodes[id].is_to_be_removed);
+        store.nodes[id].is_to_be_removed = false;
+        store.nodes[id].member.into_iter().for_each(|(pool, _)| store.pools[pool].to_be_removed -= 1);
+        store.node_changed(id);
+        self.change_node(id, |node| {
+            node.unschedulable = false;
+            node.taints.retain(|taint| Some(taint) != manner.taint().as_ref());
+        });
+    }
+
+    pub(super) fn remove_node(&mut self, id: NodeId, removal: Removal) {
+        self.remove_machine(id, removal);
         for pod in self.pods_on(id) {
             match self.pods[pod].state {
                 PodState::Terminating => self.remove_pod(pod),
@@ -250,7 +294,7 @@ impl Writer<'_> {
         waiting.into_iter().for_each(|pod| self.delete_pod(pod, Cause::NodeRemoval));
         self.node_changed(id);
         self.leave_outages(id);
-        self.log("node-removed", Some(id), || None);
+        self.log("node-removed", Some(id), || Some(removal.as_str().into()));
         self.note_node_removal(id);
         let store = &mut *self.store;
         let (cluster, entry) = (&mut store.scheduler.cluster, store.nodes.remove(id));

@@ -49,8 +49,7 @@ impl Writer<'_> {
         let scenario = self.scenario.clone();
         let has_storage = self.storage.apply(&scenario.objects);
         self.apply_surroundings(&scenario.objects)?;
-        let sizes = scenario.node_groups.iter().flat_map(|group| &group.zones);
-        sizes.enumerate().try_for_each(|(pool, (_, nodes))| self.resize_pool(pool, *nodes))?;
+        self.fill_written_pools()?;
         if let Some(elastic) = &scenario.elastic {
             for zone in &elastic.made_zones {
                 let node = elastic.virtual_node(zone);
@@ -64,6 +63,8 @@ impl Writer<'_> {
             }
         }
         self.apply_workloads_and_pods(&scenario.objects, has_storage)?;
+        self.remake_adopted_pools()?;
+        self.forget_pod_events();
         self.check_budgets_reports();
         self.note_progress();
         Ok(())
@@ -87,7 +88,7 @@ impl Writer<'_> {
             let store = &mut *self.store;
             let cluster = &mut store.scheduler.cluster;
             match object {
-                Object::Node(node) => _ = self.apply_node(node.clone())?,
+                Object::Node(node) => self.apply_node(node.clone()).map(|id| self.adopt_node(id))?,
                 Object::Namespace { name, labels } => cluster.set_namespace(name, labels),
                 Object::Service(service) => cluster.set_service(service),
                 Object::ResourcePolicy(policy) => cluster.set_policy(policy),
@@ -96,6 +97,7 @@ impl Writer<'_> {
                 Object::Budget(budget) => store.budgets.apply(budget, cluster),
                 Object::Claim(_) | Object::Volume(_) | Object::StorageClass(_) | Object::CsiNode(_) => {}
                 Object::Pod(_) | Object::Workload(_) | Object::Hpa(_) | Object::DeschedulerPolicy(_) => {}
+                Object::NodePool(_) | Object::NodeClass(_) | Object::NodeClaim(_) => {}
             }
             self.changes.raise_version();
         }

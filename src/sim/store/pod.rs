@@ -201,6 +201,11 @@ impl Pod {
         self.extras.as_ref()?.name.as_ref()
     }
 
+    /// A dumped pod was made before it was submitted.
+    pub fn age(&self, now: Time) -> Time {
+        now - self.submitted + self.extras.as_ref().map_or(Time::ZERO, |extras| extras.age)
+    }
+
     pub fn started_ago(&self) -> Time {
         self.extras.as_ref().map_or(Time::ZERO, |extras| extras.started_ago)
     }

@@ -40,6 +40,13 @@ impl Store {
         self.pods.ids().filter(|&id| self.pods[id].state != PodState::Gone)
     }
 
+    /// Until when its `do-not-disrupt` holds Karpenter off. `None` if it does not, or no longer.
+    pub fn undisrupted_until(&self, id: PodId) -> Option<Time> {
+        let (pod, span) = (&self.pods[id], self.rules(self.pods[id].class).undisrupted_for);
+        let left = if span == Time::NEVER { span } else { span - pod.started_ago() - (self.now - pod.scheduled) };
+        (left > Time::ZERO && pod.is_active()).then(|| self.now + left)
+    }
+
     pub fn pods_submitted(&self) -> u64 {
         self.pods_submitted
     }
@@ -223,6 +230,7 @@ impl Writer<'_> {
         (pod.scheduled, pod.zone) = (store.now, store.nodes[pod.node].zone);
         store.set_state(id, PodState::Starting);
         store.bind_claims(id);
+        store.note_pod_event(id);
         self.log_pod("scheduled", id, None);
     }
 
@@ -269,6 +277,7 @@ impl Writer<'_> {
         store.set_ready(id, false);
         store.set_state(id, PodState::Terminating);
         store.forget_name(id);
+        store.note_pod_event(id);
         if let Some(node) = store.pods[id].pinned() {
             store.nodes[node].pinned_pods.retain(|other| *other != id);
         }

@@ -54,6 +54,8 @@ pub enum Timer {
     WaitEnds(PodId),
     /// Of an elastic zone. Void unless it is still the time of the next, and could reclaim something.
     SpotCheck(u32),
+    /// The cloud sells again what was sold out.
+    Restock,
 }
 
 /// A timer, and whose it is.
@@ -74,6 +76,8 @@ pub enum Outlook {
     Hopeless,
     /// It goes on for as long as anything else does, as the autoscaler's scans do.
     Following,
+    /// It happens if the run lasts that long, as a node's expiry does. With only such timers left, a run has settled.
+    Background,
 }
 
 impl Outlook {

@@ -5,12 +5,13 @@
 use std::ops::Deref;
 use std::sync::Arc;
 
-use super::{Store, Writer};
+use super::{RevisionId, Store, Writer};
 use crate::model::{Error, Node, PodRules, Requests};
 use crate::scheduler::cluster::Resident;
+use crate::scheduler::cluster::matchers::Matcher;
 use crate::scheduler::cluster::nodes::Nominee;
-use crate::scheduler::cluster::sets::Stage;
-use crate::scheduler::ids::{ClassId, NodeId, PodId, ResidentId, ShapeId};
+use crate::scheduler::cluster::sets::{PodSet, Stage};
+use crate::scheduler::ids::{ClassId, NodeId, PodId, ResidentId, SetId, ShapeId};
 use crate::scheduler::{Attempt, Preemption, Probe, Sieve};
 
 enum Undo {
@@ -18,7 +19,6 @@ enum Undo {
     RemoveNode(NodeId),
     RestoreNode(NodeId, Arc<Node>),
     Unbind(ResidentId),
-    Restage(ResidentId, Stage),
     Rebind(Resident),
 }
 
@@ -75,7 +75,6 @@ impl<'a> WhatIf<'a> {
                 Undo::RemoveNode(node) => cluster.remove_node(node),
                 Undo::RestoreNode(node, spec) => cluster.replace_node(node, spec),
                 Undo::Unbind(resident) => cluster.unbind(resident),
-                Undo::Restage(resident, stage) => cluster.set_stage(resident, stage),
                 Undo::Rebind(resident) => cluster.rebind(resident),
             }
         }
@@ -130,22 +129,31 @@ impl<'a> WhatIf<'a> {
         self.undo.push(Undo::Unbind(resident));
     }
 
-    /// As if the bound pod were terminating: it keeps its room, but no longer counts for spread.
-    pub fn terminate(&mut self, pod: PodId) {
-        debug_assert!(self.pods[pod].holds_room);
-        let resident = self.pods[pod].resident;
-        self.undo.push(Undo::Restage(resident, self.cluster().residents[resident].stage));
-        self.writer.scheduler.cluster.set_stage(resident, Stage::OnNode);
-    }
-
     /// As if the pod were on no node.
     pub fn lift(&mut self, pod: PodId) {
         if self.pods[pod].holds_room {
-            let resident = self.pods[pod].resident;
-            debug_assert!(self.cluster().nodes.states[self.pods[pod].node].residents.contains(&resident));
-            self.undo.push(Undo::Rebind(self.cluster().residents[resident]));
-            self.writer.scheduler.cluster.unbind(resident);
+            self.lift_resident(self.pods[pod].resident);
         }
+    }
+
+    /// The same for one that may itself have been placed on trial.
+    pub fn lift_resident(&mut self, resident: ResidentId) {
+        let old = self.cluster().residents[resident];
+        debug_assert!(self.cluster().nodes.states[old.node].residents.contains(&resident));
+        self.undo.push(Undo::Rebind(old));
+        self.writer.scheduler.cluster.unbind(resident);
+    }
+
+    /// `Cluster::sets` then counts these pods on each node.
+    pub fn pods_matching(&mut self, matcher: Matcher) -> SetId {
+        let cluster = &mut self.writer.scheduler.cluster;
+        let matcher = cluster.matchers.intern(matcher);
+        cluster.pod_set(PodSet::Matching(vec![matcher], Stage::NotTerminating))
+    }
+
+    /// As `Api::probe_of`.
+    pub fn probe_of(&mut self, revision: RevisionId) -> Probe {
+        self.writer.probe_of(revision, None)
     }
 
     /// The pod that would take this one's place. It may be held by volumes that this one was made without.
@@ -158,11 +166,25 @@ impl<'a> WhatIf<'a> {
         self.writer.scheduler.first_fit(pod, Sieve::ALL, 0)
     }
 
-    /// `first_fit`, but the added nodes come first.
-    pub fn first_fit_from_added(&mut self, pod: Probe) -> Option<NodeId> {
-        let scheduler = &mut self.writer.scheduler;
-        scheduler.cluster.arrange();
-        scheduler.first_fit(pod, Sieve::ALL, scheduler.cluster.nodes.order.first_supposed_position())
+    /// The same, from a position on and round to it. Gives the position after the node too.
+    pub fn next_fit(&mut self, pod: Probe, from: usize) -> Option<(NodeId, usize)> {
+        let node = self.writer.scheduler.first_fit(pod, Sieve::ALL, from)?;
+        Some((node, self.cluster().nodes.order.position(node)? + 1))
+    }
+
+    /// The same, among the nodes that `is_wanted`.
+    pub fn next_fit_among(
+        &mut self,
+        pod: Probe,
+        from: usize,
+        is_wanted: impl Fn(NodeId, &Store) -> bool,
+    ) -> Option<(NodeId, usize)> {
+        let first = self.next_fit(pod, from)?;
+        let mut found = first;
+        while !is_wanted(found.0, self) {
+            found = self.next_fit(pod, found.1).filter(|next| *next != first)?;
+        }
+        Some(found)
     }
 
     pub fn fits(&mut self, pod: Probe, node: NodeId) -> bool {
@@ -177,6 +199,13 @@ impl<'a> WhatIf<'a> {
     /// For any question to the scheduler that chooses no node.
     pub fn attempt(&mut self, pod: Probe) -> Attempt<'_> {
         self.writer.scheduler.attempt(pod)
+    }
+
+    /// Whether it waits for a node that some scheduler would give it, and has no claim on any.
+    pub fn wants_any_node(&mut self, pod: Probe) -> bool {
+        pod.pinned.or(pod.nominated).is_none()
+            && self.writer.scheduler.is_considered(pod.class)
+            && !self.is_placed_by_provider(pod)
     }
 
     /// As `Api::is_placed_by_provider`.

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 
-use crate::model::{Action, Amount, Cloud, Name, NodePick, Selector, Time, Upgrade, WorkloadRef};
+use crate::model::{Action, Amount, Name, NodePick, Selector, Time, Upgrade, Vendor, WorkloadRef};
 use crate::sim::{Engine, NodeView};
 
 /// The inverse of kube-controller-manager's `--node-eviction-rate`.
@@ -62,7 +62,7 @@ pub enum Drill {
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Pool {
     Group(Name),
-    Labelled { name: Name, key: &'static str, cloud: Cloud },
+    Labelled { name: Name, key: &'static str, cloud: Vendor },
     All,
 }
 
@@ -76,8 +76,8 @@ impl Pool {
     /// `maxSurge` and `drainTimeout`. EKS takes one node at a time too, and has its spare ones ready beforehand.
     fn settings(&self) -> (Amount, Option<Time>) {
         match self {
-            Pool::Labelled { cloud: Cloud::Aks, .. } => (Amount::Percent(10), None),
-            Pool::Labelled { cloud: Cloud::Gke, .. } => (Amount::Count(1), Some(GKE_DRAIN_TIMEOUT)),
+            Pool::Labelled { cloud: Vendor::Aks, .. } => (Amount::Percent(10), None),
+            Pool::Labelled { cloud: Vendor::Gke, .. } => (Amount::Count(1), Some(GKE_DRAIN_TIMEOUT)),
             _ => (Amount::Count(1), None),
         }
     }
@@ -144,7 +144,13 @@ impl Drill {
                     Pool::All => NodePick::Selector(Selector::default()),
                 };
                 let (max_surge, drain_timeout) = pool.settings();
-                Action::Upgrade(Upgrade { nodes, max_surge, max_unavailable: Amount::Count(0), drain_timeout })
+                Action::Upgrade(Upgrade {
+                    nodes,
+                    max_surge,
+                    max_unavailable: Amount::Count(0),
+                    drain_timeout,
+                    instance_type: None,
+                })
             }
         })
     }

@@ -1,28 +1,47 @@
-//! A cluster autoscaler for node groups: when it scans, and the nodes that it has ordered.
+//! cluster-autoscaler: when it scans, what a scan does, and the nodes that it has ordered.
+//!
+//! Follows `core/static_autoscaler.go` of cluster-autoscaler 1.34.5.
 
+mod estimate;
+mod expanders;
+mod explain;
+mod health;
 mod scale_down;
 mod scale_up;
+mod template;
+mod unneeded;
 
-use crate::model::{Autoscaling, Error, Time};
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use self::health::{Backoff, Census};
+use self::scale_down::Shrinking;
+use crate::model::{Autoscaling, ClusterAutoscaler, Error, Offering, Time};
+use crate::scheduler::Probe;
 use crate::sim::actor::{Actor, When};
 use crate::sim::random::Random;
-use crate::sim::store::{Api, Outlook, Store};
+use crate::sim::store::{Api, Outlook, PoolOrder, Store, Supply, WhatIf};
 
-/// Pods below this priority neither get a node nor keep one, as with the real autoscaler's default cut-off.
-const EXPENDABLE_BELOW: i32 = -10;
-
-/// How long other pools are preferred to one whose order failed. It doubles for as long as the pool keeps failing.
-const FIRST_BACKOFF: Time = Time::from_seconds(300);
-
-/// The key of the timer for the next scan. Other keys are `Order`s.
-const SCAN: u64 = u64::MAX;
+/// The key of the timer for the next scan. Other keys are those of `orders`.
+const SCAN: u64 = 0;
+/// After this many failures in a row, a run with no `until` does not wait for another try.
+const HOPELESS_AFTER: u32 = 8;
 
 #[derive(Clone)]
 struct Autoscaler {
-    next_scan: Option<Time>,
+    flags: Arc<ClusterAutoscaler>,
     pools: Vec<ScaledPool>,
-    /// By node: its uid, and since when it has been under half requested.
-    underused: Vec<Option<(u64, Time)>>,
+    clocks: Vec<Clock>,
+    next_scan: Option<Time>,
+    /// Each with whether its node will come.
+    orders: FxHashMap<u64, (PoolOrder, bool)>,
+    last_key: u64,
+    ties: Random,
+    census: Census,
+    shrinking: Shrinking,
+    /// The last scan left pods to a pool that keeps failing.
+    waits_in_vain: bool,
 }
 
 /// A pool of a group that has `autoscaling`.
@@ -30,128 +49,156 @@ struct Autoscaler {
 struct ScaledPool {
     /// Its place among the store's pools.
     id: usize,
-    settings: Autoscaling,
-    on_order: u32,
+    settings: Arc<Autoscaling>,
     provisioning: Random,
     backoff: Backoff,
-    last_scan: LastScan,
+    last_scale_up: Option<Time>,
 }
 
-#[derive(Debug, Clone, Copy, Default)]
-struct Backoff {
-    span: Time,
-    until: Time,
-}
-
-#[derive(Debug, Clone, Copy, Default)]
-struct LastScan {
-    at: Option<Time>,
-    /// The store's version before it. Until that rises, another scan would decide the same.
-    version: Option<u64>,
-    /// When the next underused node will have been so for long enough.
-    next_removal: Option<Time>,
-}
-
-/// A node on its way, as a timer's key holds it.
+/// For the pools of one scan interval.
 #[derive(Debug, Clone, Copy)]
-struct Order {
-    pool: usize,
-    fails: bool,
+struct Clock {
+    interval: Time,
+    last_scan: Option<Time>,
+    /// The store's version before that. Until it rises, or `ripens` comes, another scan would decide the same.
+    version: Option<u64>,
+    ripens: Time,
 }
 
-impl Order {
-    fn key(self) -> u64 {
-        (self.pool as u64) << 1 | u64::from(self.fails)
-    }
+struct Scan {
+    now: Time,
+    /// By pool. The others are left as they are, but the nodes that they have on order count.
+    is_due: Vec<bool>,
+    /// The first moment at which time alone could change what it decided.
+    ripens: Time,
+}
 
-    fn of_key(key: u64) -> Option<Order> {
-        (key != SCAN).then_some(Order { pool: (key >> 1) as usize, fails: key & 1 == 1 })
+impl Scan {
+    /// Says whether that moment is still to come, and has another scan follow if so.
+    fn waits_for(&mut self, moment: Time) -> bool {
+        if moment > self.now {
+            self.ripens = self.ripens.min(moment);
+        }
+        moment > self.now
     }
 }
 
 pub fn start(api: &mut Api<'_>) -> Option<Box<dyn Actor>> {
+    let scenario = api.scenario();
+    let settings: Vec<_> = scenario.node_groups.iter().map(|group| group.autoscaling.clone().map(Arc::new)).collect();
     let scaled = |id: usize| {
-        let (group, zone) = (api.group_of(id), &api.pools()[id].zone);
+        let (name, pool) = (&api.group_of(id).name, &api.pools()[id]);
+        let provisioning = Random::new(scenario.seed, &format!("provisioning/{name}/{}", pool.zone));
         Some(ScaledPool {
             id,
-            settings: group.autoscaling.clone()?,
-            on_order: 0,
-            provisioning: Random::new(api.scenario().seed, &format!("provisioning/{}/{zone}", group.name)),
+            settings: settings[pool.group].clone()?,
+            provisioning,
             backoff: Backoff::default(),
-            last_scan: LastScan::default(),
+            last_scale_up: None,
         })
     };
     let pools: Vec<ScaledPool> = (0..api.pools().len()).filter_map(scaled).collect();
-    (!pools.is_empty()).then(|| Box::new(Autoscaler { next_scan: None, pools, underused: Vec::new() }) as _)
+    let intervals: std::collections::BTreeSet<Time> = pools.iter().map(|pool| pool.settings.scan_interval).collect();
+    let clock = |interval| Clock { interval, last_scan: None, version: None, ripens: Time::NEVER };
+    intervals.first()?;
+    Some(Box::new(Autoscaler {
+        flags: scenario.cluster_autoscaler.clone().into(),
+        pools,
+        clocks: intervals.into_iter().map(clock).collect(),
+        next_scan: None,
+        orders: FxHashMap::default(),
+        last_key: SCAN,
+        ties: Random::new(scenario.seed, "expander"),
+        census: Census::default(),
+        shrinking: Shrinking::default(),
+        waits_in_vain: false,
+    }))
 }
 
 impl ScaledPool {
-    /// Its nodes that will stay, and those on their way.
-    fn target_size(&self, store: &Store) -> u32 {
-        let pool = &store.pools()[self.id];
-        pool.nodes.len() as u32 + self.on_order - pool.to_be_removed
+    fn size(&self, store: &Store) -> u32 {
+        store.pools()[self.id].target_size()
     }
 
-    fn zone_is_down(&self, store: &Store) -> bool {
-        store.zone_is_down(&store.pools()[self.id].zone)
+    /// The store's pools of its group.
+    fn siblings(&self, store: &Store) -> std::ops::Range<usize> {
+        let first = self.id - store.pools()[self.id].zone_index;
+        first..first + store.group_of(self.id).zones.len()
     }
 
-    /// Scans that could change nothing are left out, so that an idle cluster costs nothing and its run can end.
-    fn scan_time(&self, store: &Store) -> Option<Time> {
-        let (settings, last, size) = (&self.settings, self.last_scan, self.target_size(store));
-        let could_act = size != settings.min_per_zone || (store.waiting_pods() > 0 && size < settings.max_per_zone);
-        let wanted = if last.version != Some(store.version()) && could_act { store.now() } else { last.next_removal? };
-        let earliest = last.at.map_or(Time::ZERO, |at| at + Time(1)).max(store.now());
-        Some(wanted.max(earliest).rounded_up(settings.scan_interval))
+    fn group_size(&self, store: &Store) -> u32 {
+        store.pools()[self.siblings(store)].iter().map(|pool| pool.target_size()).sum()
     }
 
-    fn log(&self, event: &'static str, api: &mut Api<'_>) {
-        api.log(event, |store| format!("group {}, zone {}", store.group_of(self.id).name, store.pools()[self.id].zone));
+    fn keeps_failing(&self, store: &Store) -> bool {
+        self.settings.failure_rate >= 1.0
+            || self.backoff.failures_in_a_row >= HOPELESS_AFTER
+            || self.backoff.failures_in_a_row > 0
+                && store.supply(&Offering::of(&store.pool_node(self.id, 0))) == Supply::None
     }
 }
 
+/// The real one does not see them at all.
+fn lift_expendable_pods(below: i32, what_if: &mut WhatIf<'_>) {
+    let classes = &what_if.cluster().classes;
+    let expendable = classes.ids().map(|class| &classes[class]).filter(|class| class.priority < below);
+    let residents: Vec<_> = expendable.flat_map(|class| class.residents.iter().copied()).collect();
+    residents.into_iter().for_each(|resident| what_if.lift_resident(resident));
+}
+
 impl Autoscaler {
+    /// Scans that could change nothing are left out, so that an idle cluster costs nothing and its run can end.
+    fn scan_time(&self, clock: &Clock, store: &Store) -> Option<Time> {
+        let is_at_rest =
+            |pool: &ScaledPool| pool.size(store) == pool.settings.min_per_zone && *pool.settings.total.start() == 0;
+        let could_act = || store.waiting_pods() > 0 || !self.shrinking.is_idle() || !self.pools.iter().all(is_at_rest);
+        let wanted = if clock.version != Some(store.version()) && could_act() { store.now() } else { clock.ripens };
+        let earliest = clock.last_scan.map_or(Time::ZERO, |at| at + Time(1)).max(store.now());
+        (wanted < Time::NEVER).then(|| wanted.max(earliest).rounded_up(clock.interval))
+    }
+
     fn scan(&mut self, api: &mut Api<'_>) -> Result<(), Error> {
-        let (now, mut due) = (api.now(), Vec::new());
-        for (index, pool) in self.pools.iter_mut().enumerate() {
-            if now.rounded_up(pool.settings.scan_interval) == now && pool.last_scan.at != Some(now) {
-                pool.last_scan = LastScan { at: Some(now), version: Some(api.version()), next_removal: None };
-                due.push(index);
-            }
+        let (now, version) = (api.now(), Some(api.version()));
+        let ticks = |interval| now.rounded_up(interval) == now;
+        let is_due = self.pools.iter().map(|pool| ticks(pool.settings.scan_interval)).collect();
+        let mut scan = Scan { now, is_due, ripens: Time::NEVER };
+        self.waits_in_vain = false;
+        self.follow_removals(api);
+        self.census.update(api);
+        if self.census.is_unhealthy(&self.flags) {
+            self.halt(api);
+        } else if !self.scale_up(&mut scan, api)? {
+            self.scale_down(&mut scan, api)?;
         }
-        self.scale_up(&due, api)?;
-        self.scale_down(&due, api);
+        for clock in self.clocks.iter_mut().filter(|clock| ticks(clock.interval)) {
+            *clock = Clock { last_scan: Some(now), version, ripens: scan.ripens, ..*clock };
+        }
         Ok(())
     }
 
-    fn order_nodes(&mut self, index: usize, count: u32, api: &mut Api<'_>) {
-        let pool = &mut self.pools[index];
+    /// As many as the cloud has.
+    fn order_nodes(&mut self, index: usize, count: u32, api: &mut Api<'_>) -> Result<(), Error> {
+        let (pool, now) = (&mut self.pools[index], api.now());
         for _ in 0..count {
+            api.count_work()?;
+            let Some(order) = api.order_for_pool(pool.id) else {
+                pool.backoff.begin(now, &self.flags);
+                break;
+            };
             let delay = pool.provisioning.delay_in_two_draws(&pool.settings.provision_time);
-            let fails = pool.provisioning.unit() < pool.settings.failure_rate;
-            pool.on_order += 1;
+            let comes =
+                pool.provisioning.unit() >= pool.settings.failure_rate && delay <= self.flags.max_provision_time;
             // A run is cut off only while a hopeless order is under way, so a failure has to outlast its instant.
-            let delay = if fails { delay.max(Time(1)) } else { delay };
-            api.wake_at(api.now() + delay, Order { pool: index, fails }.key());
-            pool.log("node-ordered", api);
+            let delay = if comes { delay } else { delay.clamp(Time(1), self.flags.max_provision_time) };
+            (self.last_key, pool.last_scale_up) = (self.last_key + 1, Some(now));
+            self.orders.insert(self.last_key, (order, comes));
+            api.wake_at(now + delay, self.last_key);
         }
+        Ok(())
     }
 
-    fn deliver(&mut self, order: Order, api: &mut Api<'_>) -> Result<(), Error> {
-        let pool = &mut self.pools[order.pool];
-        pool.on_order -= 1;
-        if !order.fails && !pool.zone_is_down(api) {
-            pool.backoff = Backoff::default();
-            return api.grow_pool(pool.id);
-        }
-        pool.log("node-order-failed", api);
-        if pool.backoff.until <= api.now() {
-            let span = FIRST_BACKOFF.max(pool.backoff.span + pool.backoff.span);
-            pool.backoff = Backoff { span, until: api.now() + span };
-        }
-        // The cluster is as it was, but any pool may now have to step in.
-        self.pools.iter_mut().for_each(|pool| pool.last_scan.version = None);
-        Ok(())
+    fn index_of(&self, pool: usize) -> Option<usize> {
+        self.pools.binary_search_by_key(&pool, |own| own.id).ok()
     }
 }
 
@@ -160,7 +207,7 @@ impl Actor for Autoscaler {
         if when != When::AtRest {
             return Ok(false);
         }
-        let next = self.pools.iter().filter_map(|pool| pool.scan_time(api)).min();
+        let next = self.clocks.iter().filter_map(|clock| self.scan_time(clock, api)).min();
         if next == Some(api.now()) {
             return self.scan(api).map(|()| true);
         }
@@ -172,7 +219,16 @@ impl Actor for Autoscaler {
 
     /// A scan's timer only makes the instant: the scan comes once all else in it is at rest.
     fn wake(&mut self, key: u64, api: &mut Api<'_>) -> Result<(), Error> {
-        Order::of_key(key).map_or(Ok(()), |order| self.deliver(order, api))
+        let Some((order, comes)) = self.orders.remove(&key) else { return Ok(()) };
+        let Some(backoff) = self.index_of(order.pool).map(|index| &mut self.pools[index].backoff) else {
+            return Ok(());
+        };
+        if api.end_pool_order(&order, comes)? {
+            backoff.failures_in_a_row = 0;
+        } else {
+            backoff.begin(api.now(), &self.flags);
+        }
+        Ok(())
     }
 
     fn is_void(&self, key: u64, at: Time, _: &Store) -> bool {
@@ -180,7 +236,16 @@ impl Actor for Autoscaler {
     }
 
     fn outlook(&self, key: u64, store: &Store) -> Outlook {
-        let can_deliver = |order: Order| self.pools[order.pool].settings.failure_rate < 1.0;
-        Outlook::Following.if_possible(Order::of_key(key).is_none_or(can_deliver) && !store.nodes_are_looping())
+        let is_in_vain = match self.orders.get(&key) {
+            Some((order, comes)) => {
+                !comes && self.index_of(order.pool).is_some_and(|index| self.pools[index].keeps_failing(store))
+            }
+            None => self.waits_in_vain || self.shrinking.failures_in_a_row >= HOPELESS_AFTER,
+        };
+        Outlook::Following.if_possible(!is_in_vain && !store.nodes_are_looping())
+    }
+
+    fn explain_launch(&self, pod: Probe, api: &mut Api<'_>) -> Option<String> {
+        Some(self.explain(pod, api))
     }
 }

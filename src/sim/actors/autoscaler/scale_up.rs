@@ -1,160 +1,249 @@
-//! Orders nodes for waiting pods: packs them, largest first, onto nodes that don't exist yet, and keeps the count.
+//! Orders nodes for the waiting pods that neither the nodes at hand nor those on order will take.
+//!
+//! Follows cluster-autoscaler's `core/scaleup/orchestrator` and `core/podlistprocessor/filter_out_schedulable.go`.
 
 use std::cmp::Reverse;
 
-use rustc_hash::FxHashSet;
+use indexmap::IndexMap;
+use rustc_hash::FxBuildHasher;
 
-use super::{Autoscaler, EXPENDABLE_BELOW};
-use crate::model::{Error, Node, Size};
+use super::estimate::{LikePods, estimate};
+use super::expanders::Expansion;
+use super::health::{Growth, Hindrance};
+use super::template::Template;
+use super::{Autoscaler, Scan, lift_expendable_pods};
+use crate::model::{Error, GPU, Offering, Size, Time};
 use crate::scheduler::Probe;
-use crate::scheduler::ids::{NodeId, PodId};
-use crate::sim::store::{Api, WhatIf};
+use crate::sim::store::{Api, Store, Supply, WhatIf};
 
-/// A pool from which a node could be ordered.
-#[derive(Debug)]
-struct Expansion {
-    /// Its places among the autoscaler's pools, and among the store's.
-    index: usize,
-    pool: usize,
-    template: Node,
-    daemons: Vec<Probe>,
-    /// What the DaemonSets leave.
-    room: Size,
-    pod_slots: i64,
-    is_backed_off: bool,
-    on_order: u32,
-    /// With the nodes that the packing has added.
-    size: u32,
-    most: u32,
-    added: u32,
+/// More pods may be about to come, so it waits until the oldest is this old.
+const BATCHING_TIME: Time = Time::from_seconds(2);
+const GPU_BATCHING_TIME: Time = Time::from_seconds(30);
+
+/// Pods of one class and shape, with their ages. The oldest is last, and is placed first.
+struct Waiting {
+    probe: Probe,
+    size: Size,
+    ages: Vec<Time>,
 }
 
-impl Expansion {
-    fn pods_it_holds(&self, size: Size) -> i64 {
-        let share = |room: i64, wanted: i64| if wanted == 0 { i64::MAX } else { room / wanted };
-        share(self.room.millicores, size.millicores).min(share(self.room.bytes, size.bytes)).min(self.pod_slots)
-    }
+/// What one scan's trial has come to.
+struct Round {
+    /// By pool.
+    templates: Vec<Template>,
+    growth: Growth,
+    /// By priority, then largest first.
+    waiting: Vec<Waiting>,
+    cursor: usize,
+    /// Pools, each once for every node.
+    orders: Vec<usize>,
+}
 
-    fn add_node(&self, what_if: &mut WhatIf<'_>) -> NodeId {
-        // The count of nodes only makes the name one of its own.
-        let node = what_if.add_node(what_if.pool_node(self.pool, u32::MAX - what_if.cluster().nodes.len() as u32));
-        self.daemons.iter().for_each(|&daemon| what_if.place(daemon, node));
-        node
+impl Round {
+    /// Round-robin, as the real one does.
+    fn refit(&mut self, what_if: &mut WhatIf<'_>) -> Result<(), Error> {
+        for pods in &mut self.waiting {
+            while !pods.ages.is_empty()
+                && let Some((node, after)) = what_if.next_fit(pods.probe, self.cursor)
+            {
+                what_if.count_work()?;
+                what_if.place(pods.probe, node);
+                self.cursor = after;
+                pods.ages.pop();
+            }
+        }
+        self.waiting.retain(|pods| !pods.ages.is_empty());
+        Ok(())
     }
 }
 
 impl Autoscaler {
-    pub(super) fn scale_up(&mut self, due: &[usize], api: &mut Api<'_>) -> Result<(), Error> {
-        for &index in due {
-            let pool = &self.pools[index];
-            if !pool.zone_is_down(api) {
-                self.order_nodes(index, pool.settings.min_per_zone.saturating_sub(pool.target_size(api)), api);
+    /// Says whether it ordered nodes, or waits for more pods. Either keeps this scan from removing any.
+    pub(super) fn scale_up(&mut self, scan: &mut Scan, api: &mut Api<'_>) -> Result<bool, Error> {
+        let mut is_busy = false;
+        while api.waiting_pods() > 0 {
+            let (orders, is_batching, is_unfinished) = api.what_if(|what_if| self.plan_orders(scan, what_if))?;
+            is_busy |= is_batching || !orders.is_empty();
+            orders.chunk_by(usize::eq).try_for_each(|same| self.order_nodes(same[0], same.len() as u32, api))?;
+            if !is_unfinished {
+                break;
             }
         }
-        if api.waiting_pods() == 0 {
-            return Ok(());
-        }
-        let mut options: Vec<Expansion> =
-            (0..self.pools.len()).filter_map(|index| self.expansion(index, due.contains(&index), api)).collect();
-        let pods = pods_a_node_might_help(&options, api);
-        if !pods.is_empty() {
-            api.what_if(|what_if| pack(&pods, &mut options, what_if))?;
-            options.iter().for_each(|option| self.order_nodes(option.index, option.added, api));
-        }
-        Ok(())
+        Ok(is_busy | (self.flags.enforces_min_size && self.fill_minimums(scan, api)?))
     }
 
-    /// A pool that is not due to be scanned cannot grow, but the nodes that it has on order count.
-    fn expansion(&self, index: usize, is_due: bool, api: &mut Api<'_>) -> Option<Expansion> {
-        let pool = Some(&self.pools[index]).filter(|pool| !pool.zone_is_down(api))?;
-        let template = api.pool_node(pool.id, u32::MAX);
-        let daemons: Vec<Probe> =
-            api.daemons_for(&template).into_iter().map(|revision| api.probe_of(revision, None)).collect();
-        let sizes = daemons.iter().map(|daemon| api.cluster().shape(daemon.shape).size());
-        Some(Expansion {
-            index,
-            pool: pool.id,
-            room: sizes.fold(template.allocatable.size, Size::minus),
-            pod_slots: template.pod_slots - daemons.len() as i64,
-            template,
-            daemons,
-            is_backed_off: pool.backoff.until > api.now(),
-            on_order: pool.on_order,
-            size: pool.target_size(api),
-            most: if is_due { pool.settings.max_per_zone } else { 0 },
-            added: 0,
-        })
+    /// With frequent loops, one scan follows another at once. They share a trial for as long as no order can fail.
+    fn plan_orders(&mut self, scan: &mut Scan, what_if: &mut WhatIf<'_>) -> Result<(Vec<usize>, bool, bool), Error> {
+        let templates = self.pools.iter().map(|pool| Template::of(pool.id, what_if)).collect();
+        let mut round =
+            Round { templates, growth: Growth::new(what_if), waiting: Vec::new(), cursor: 0, orders: Vec::new() };
+        round.waiting = self.pods_a_node_might_help(&round, scan, what_if);
+        if round.waiting.is_empty() {
+            return Ok((Vec::new(), false, false));
+        }
+        lift_expendable_pods(self.flags.expendable_below, what_if);
+        for (pool, template) in self.pools.iter().zip(&round.templates) {
+            (0..what_if.pools()[pool.id].on_order).for_each(|_| _ = template.add_copy(what_if));
+        }
+        loop {
+            round.refit(what_if)?;
+            let Some(pods) = self.ripe_pods(&round.waiting, scan, what_if) else {
+                return Ok((round.orders, true, false));
+            };
+            let options = self.options(&pods, &round, scan, what_if)?;
+            let Some(Expansion { pools, estimate, .. }) = self.choose(options, what_if) else {
+                return Ok((round.orders, false, false));
+            };
+            let mut is_sure = true;
+            for _ in 0..estimate.nodes {
+                let open = pools.iter().filter(|&&index| self.room(index, &round, what_if).is_ok());
+                let Some(&index) = open.min_by_key(|&&index| round.growth.size_of(&self.pools[index], what_if)) else {
+                    break;
+                };
+                let template = &round.templates[index];
+                round.growth.add(&self.pools[index], template.node.capacity);
+                round.orders.push(index);
+                is_sure &= what_if.supply(&Offering::of(&template.node)) == Supply::Plenty;
+                template.add_copy(what_if);
+            }
+            if !is_sure || !self.flags.has_frequent_loops {
+                round.orders.sort_unstable();
+                return Ok((round.orders, false, self.flags.has_frequent_loops));
+            }
+        }
     }
-}
 
-/// By priority, then largest first. Empty if no pool may grow.
-fn pods_a_node_might_help(options: &[Expansion], api: &mut Api<'_>) -> Vec<PodId> {
-    let mut pods = Vec::new();
-    for set in api.waiting_sets() {
-        let Some(first) = api.waiting_in(set).first().map(|pod| api.pod(pod.value).probe(pod.value)) else { continue };
-        let priority = api.rules(first.class).priority;
-        if first.pinned.or(first.nominated).is_some() || priority < EXPENDABLE_BELOW || api.is_placed_by_provider(first)
-        {
-            continue;
-        }
-        let is_usable = |option: &&Expansion| option.size < option.most && api.could_use(first.class, &option.template);
-        let usable: Vec<&Expansion> = options.iter().filter(is_usable).collect();
-        let fits = |size: Size| usable.iter().any(|option| option.pods_it_holds(size) > 0);
-        let waiting = api.waiting_in(set);
-        if fits(waiting.floor()) {
-            let fitting = waiting.iter().filter(|pod| fits(pod.size));
-            pods.extend(
-                fitting.map(|pod| (Reverse((priority, pod.size.millicores, pod.size.bytes)), pod.key, pod.value)),
-            );
-        }
+    fn room(&self, index: usize, round: &Round, store: &Store) -> Result<u32, Hindrance> {
+        self.room_in(&self.pools[index], round.templates[index].node.capacity, &round.growth, store)
     }
-    pods.sort_unstable();
-    pods.into_iter().map(|(.., pod)| pod).collect()
-}
 
-fn pack(pods: &[PodId], options: &mut [Expansion], what_if: &mut WhatIf<'_>) -> Result<(), Error> {
-    // A node on its way out can hold a spread's minimum. Replacing it would only start the round again.
-    let nodes = what_if.cluster().nodes.existing().map(|(node, _)| node);
-    let leaving: Vec<NodeId> = nodes.filter(|&node| what_if.node(node).is_to_be_removed).collect();
-    leaving.into_iter().for_each(|node| what_if.hide_node(node));
-    for option in options.iter() {
-        (0..option.on_order).for_each(|_| _ = option.add_node(what_if));
-    }
-    let mut hopeless = FxHashSet::default();
-    for (index, &pod) in pods.iter().enumerate() {
-        what_if.count_work()?;
-        let probe = what_if.pod(pod).probe(pod);
-        if hopeless.contains(&(probe.class, probe.shape)) {
-            continue;
+    /// The same, for a pool that this scan wants to grow.
+    fn room_now(&mut self, index: usize, room: Result<u32, Hindrance>, scan: &mut Scan, store: &Store) -> Option<u32> {
+        if let Err(Hindrance::BackedOff(until)) = room {
+            scan.waits_for(until);
+            self.waits_in_vain |= self.pools[index].keeps_failing(store);
         }
-        // From the new nodes on, since the others had no place for it. But a new zone can open them up again.
-        let node = what_if.first_fit_from_added(probe);
-        match node.or_else(|| add_node_for(probe, (pods.len() - index) as i64, options, what_if)) {
-            Some(node) => what_if.place(probe, node),
-            None => _ = hopeless.insert((probe.class, probe.shape)),
-        }
+        room.ok().filter(|_| scan.is_due[index])
     }
-    Ok(())
-}
 
-/// Prefers a pool that has not failed of late, then the node that holds the most of the `left` pods, the cheapest, the
-/// smallest, and the emptiest pool.
-fn add_node_for(probe: Probe, left: i64, options: &mut [Expansion], what_if: &mut WhatIf<'_>) -> Option<NodeId> {
-    let size = what_if.cluster().shape(probe.shape).size();
-    let mut order: Vec<&mut Expansion> =
-        options.iter_mut().filter(|option| option.size < option.most && option.pods_it_holds(size) > 0).collect();
-    order.sort_by_key(|option| {
-        let cost = option.template.hourly_cost.map_or(u64::MAX, f64::to_bits);
-        let holds = Reverse(option.pods_it_holds(size).min(left));
-        (option.is_backed_off, holds, cost, option.room.millicores, option.room.bytes, option.size)
-    });
-    order.into_iter().find_map(|option| {
-        if !what_if.could_use(probe.class, &option.template) {
-            return None;
+    /// Empty if no pool could grow.
+    fn pods_a_node_might_help(&self, round: &Round, scan: &Scan, what_if: &mut WhatIf<'_>) -> Vec<Waiting> {
+        let may_grow = |index: usize| matches!(self.room(index, round, what_if), Ok(_) | Err(Hindrance::BackedOff(_)));
+        if !(0..self.pools.len()).any(|index| scan.is_due[index] && may_grow(index)) {
+            return Vec::new();
         }
-        let node =
-            what_if.keep_if(|what_if| Some(option.add_node(what_if)).filter(|&node| what_if.fits(probe, node)))?;
-        (option.size, option.added) = (option.size + 1, option.added + 1);
-        Some(node)
-    })
+        let counts = |&index: &usize| may_grow(index) || what_if.pools()[self.pools[index].id].on_order > 0;
+        let templates: Vec<&Template> =
+            (0..self.pools.len()).filter(counts).map(|index| &round.templates[index]).collect();
+        let mut alike = IndexMap::<_, Waiting, FxBuildHasher>::default();
+        for set in what_if.waiting_sets() {
+            let Some(first) = what_if.waiting_in(set).first().map(|pod| what_if.pod(pod.value).probe(pod.value)) else {
+                continue;
+            };
+            if what_if.rules(first.class).priority < self.flags.expendable_below || !what_if.wants_any_node(first) {
+                continue;
+            }
+            let rooms: Vec<Size> =
+                templates.iter().filter(|own| what_if.could_use(first.class, &own.node)).map(|own| own.room).collect();
+            let (fits, waiting) = (|size: Size| rooms.iter().any(|room| size.fits_in(*room)), what_if.waiting_in(set));
+            for item in
+                fits(waiting.floor()).then(|| waiting.iter()).into_iter().flatten().filter(|item| fits(item.size))
+            {
+                let pod = what_if.pod(item.value);
+                let new = || Waiting { probe: pod.probe(item.value), size: item.size, ages: Vec::new() };
+                alike.entry((pod.class, pod.shape)).or_insert_with(new).ages.push(pod.age(scan.now));
+            }
+        }
+        let mut all: Vec<Waiting> = alike.into_values().collect();
+        all.iter_mut().for_each(|pods| pods.ages.sort_unstable());
+        all.sort_by_key(|Waiting { probe, size, .. }| {
+            let order = what_if.pod(probe.pod).order;
+            (Reverse((order.priority(), size.millicores, size.bytes)), order)
+        });
+        all
+    }
+
+    /// Those that are old enough to count. `None` while it waits for more to come.
+    fn ripe_pods(&self, waiting: &[Waiting], scan: &mut Scan, store: &Store) -> Option<Vec<LikePods>> {
+        let least_age =
+            if self.flags.new_pod_delay > Time::ZERO { self.flags.new_pod_delay + Time(1) } else { Time::ZERO };
+        let (mut ripe, mut oldest, mut oldest_with_gpu) = (Vec::new(), None, None);
+        for pods in waiting {
+            let (young, old) = pods.ages.split_at(pods.ages.partition_point(|age| *age < least_age));
+            young.last().into_iter().for_each(|age| _ = scan.waits_for(scan.now + (least_age - *age)));
+            let wants_gpu = store.cluster().shape(pods.probe.shape).requests.amounts.get(GPU) > 0;
+            (oldest, oldest_with_gpu) = (oldest.max(old.last()), oldest_with_gpu.max(old.last().filter(|_| wants_gpu)));
+            ripe.extend(old.last().map(|_| LikePods { probe: pods.probe, size: pods.size, count: old.len() }));
+        }
+        let left = [(oldest, BATCHING_TIME), (oldest_with_gpu, GPU_BATCHING_TIME)]
+            .map(|(age, time)| age.map(|age| time - *age));
+        (!scan.waits_for(scan.now + left[0].max(left[1]).unwrap_or_default())).then_some(ripe)
+    }
+
+    fn options<'a>(
+        &mut self,
+        pods: &[LikePods],
+        round: &'a Round,
+        scan: &mut Scan,
+        what_if: &mut WhatIf<'_>,
+    ) -> Result<Vec<Expansion<'a>>, Error> {
+        // Each pool that may grow, with its room and with which pods its next node would take.
+        let mut open: Vec<(usize, u32, Vec<bool>)> = Vec::new();
+        for (index, template) in round.templates.iter().enumerate().filter(|_| !pods.is_empty()) {
+            let room = self.room(index, round, what_if);
+            if matches!(room, Ok(_) | Err(Hindrance::BackedOff(_))) {
+                let takes: Vec<bool> = what_if.try_out(|what_if| {
+                    let node = template.add_copy(what_if);
+                    pods.iter().map(|pods| pods.size.fits_in(template.room) && what_if.fits(pods.probe, node)).collect()
+                });
+                let room = takes.contains(&true).then(|| self.room_now(index, room, scan, what_if)).flatten();
+                open.extend(room.map(|room| (index, room, takes)));
+            }
+        }
+        let mut options = Vec::new();
+        for (index, room, takes) in &open {
+            let (template, group) =
+                (&round.templates[*index], |index: usize| what_if.pools()[self.pools[index].id].group);
+            let is_similar = |other: usize| {
+                group(other) == group(*index)
+                    || self.flags.balances_similar_groups
+                        && template.is_like(&round.templates[other], &self.flags.labels_ignored_in_balancing)
+            };
+            let takes_as_many = |other: &[bool]| takes.iter().zip(other).all(|(own, other)| own <= other);
+            let similar =
+                open.iter().filter(|(other, _, takes)| other != index && takes_as_many(takes) && is_similar(*other));
+            let (mut pools, mut most) = (vec![*index], *room);
+            for (other, room, _) in similar {
+                pools.push(*other);
+                most = most.saturating_add(*room);
+            }
+            let taken = pods.iter().zip(takes).filter(|(_, takes)| **takes).map(|(pods, _)| pods).collect();
+            let estimate = estimate(taken, template, most.min(self.flags.max_nodes_per_scale_up), what_if)?;
+            options.extend((estimate.nodes > 0).then_some(Expansion { pools, node: &template.node, estimate }));
+        }
+        Ok(options)
+    }
+
+    /// Says whether it ordered any.
+    fn fill_minimums(&mut self, scan: &mut Scan, api: &mut Api<'_>) -> Result<bool, Error> {
+        let (before, mut stuck) = (self.last_key, Vec::new());
+        loop {
+            let lacking = |&index: &usize| {
+                let (pool, least) = (&self.pools[index], *self.pools[index].settings.total.start());
+                !stuck.contains(&index)
+                    && (pool.size(api) < pool.settings.min_per_zone || least > 0 && pool.group_size(api) < least)
+            };
+            let Some(index) = (0..self.pools.len()).filter(lacking).min_by_key(|&index| self.pools[index].size(api))
+            else {
+                return Ok(self.last_key != before);
+            };
+            let pool = &self.pools[index];
+            let wanted = pool.settings.min_per_zone.saturating_sub(pool.size(api)).max(1);
+            let room = self.room_in(pool, api.pool_node(pool.id, 0).capacity, &Growth::new(api), api);
+            match self.room_now(index, room, scan, api) {
+                Some(room) => self.order_nodes(index, wanted.min(room), api)?,
+                None => stuck.push(index),
+            }
+        }
+    }
 }

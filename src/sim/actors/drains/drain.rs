@@ -1,0 +1,155 @@
+//! One drain: which pods it evicts, in what order, and when it stops asking.
+//!
+//! Follows Kubernetes' `staging/src/k8s.io/kubectl/pkg/drain/drain.go`, cluster-autoscaler's
+//! `core/scaledown/actuation/drain.go` and Karpenter's `pkg/controllers/node/termination`.
+
+use std::collections::BTreeSet;
+
+use crate::model::{Name, Time};
+use crate::scheduler::ids::{NodeId, PodId};
+use crate::sim::records::Cause;
+use crate::sim::store::{Api, DrainManner, DrainOrder, NodeHandle, PodHandle, Store};
+
+const RETRY_INTERVAL: Time = Time::from_seconds(5);
+/// cluster-autoscaler waits this long after its taint. Karpenter keeps a node for at least as long.
+pub const SETTLING_TIME: Time = Time::from_seconds(5);
+/// For how long cluster-autoscaler tries to evict a pod.
+const PATIENCE: Time = Time::from_seconds(120);
+
+#[derive(Clone)]
+pub struct Drain {
+    /// For messages: `node n1`, `zone a`.
+    pub subject: String,
+    pub order: DrainOrder,
+    /// The one that it is to remove.
+    pub node: Option<NodeHandle>,
+    pub began: Time,
+    /// Those of this wave that are still to be evicted.
+    pub pods: Vec<PodHandle>,
+    /// The uids of all of this wave. One that tolerates the cordon may come later, and is not waited for.
+    leaving: Vec<u32>,
+    /// The next is last.
+    later_waves: Vec<Vec<PodHandle>>,
+    /// The budgets that refused.
+    pub held_by: BTreeSet<Name>,
+    /// The store's version after the last try. Until it rises, trying again is pointless.
+    tried_at: Option<u64>,
+    pub next_try: Time,
+}
+
+/// `None` for a pod that stays.
+fn wave_of(pod: PodId, manner: DrainManner, store: &Store) -> Option<usize> {
+    let (stays, rules) = (store.pod(pod).stays_on_node(), store.rules(store.pod(pod).class));
+    if manner != DrainManner::Karpenter {
+        return (!stays).then_some(0);
+    }
+    let is_daemon = store.workload_of(pod).is_some_and(|own| &*own.info.kind == "DaemonSet");
+    let is_critical =
+        matches!(rules.priority_class.as_deref(), Some("system-cluster-critical" | "system-node-critical"));
+    let tolerates = manner.taint().is_some_and(|taint| taint.is_tolerated_by(&rules.tolerations));
+    (!tolerates && (is_daemon || !stays)).then_some(2 * usize::from(is_critical) + usize::from(is_daemon))
+}
+
+impl Drain {
+    pub fn new(subject: String, order: DrainOrder, nodes: &[NodeId], store: &Store) -> Drain {
+        let mut waves = vec![Vec::new(); 4];
+        for pod in nodes.iter().flat_map(|&node| store.pods_on(node)) {
+            wave_of(pod, order.manner, store).into_iter().for_each(|wave| waves[3 - wave].push(store.handle(pod)));
+        }
+        waves.retain(|wave| !wave.is_empty());
+        let (began, pods, leaving) = (store.now(), Vec::new(), Vec::new());
+        let (held_by, next_try) = (BTreeSet::new(), Time::NEVER);
+        let mut drain = Drain {
+            subject,
+            order,
+            node: None,
+            began,
+            pods,
+            leaving,
+            later_waves: waves,
+            held_by,
+            tried_at: None,
+            next_try,
+        };
+        drain.begin_wave();
+        drain
+    }
+
+    /// Says whether there is one.
+    pub fn begin_wave(&mut self) -> bool {
+        (self.pods, self.tried_at) = (self.later_waves.pop().unwrap_or_default(), None);
+        self.leaving = self.pods.iter().map(|pod| pod.uid).collect();
+        !self.pods.is_empty()
+    }
+
+    /// The pods of a dead node never end, and no autoscaler waits for them.
+    pub fn wave_is_gone(&self, node: NodeId, store: &Store) -> bool {
+        let waits_for_endings = self.order.manner == DrainManner::Kubectl || store.node(node).is_up();
+        let mut pods = store.pods_on(node).into_iter().map(|pod| store.pod(pod));
+        !pods.any(|pod| self.leaving.contains(&pod.uid()) && (waits_for_endings || pod.is_active()))
+    }
+
+    pub fn close(&mut self) {
+        (self.node, self.pods, self.leaving, self.later_waves) = Default::default();
+    }
+
+    /// kubectl gives up on a node that has been uncordoned.
+    pub fn awaits_eviction(&self, pod: PodHandle, store: &Store) -> bool {
+        let is_wanted = |node| self.order.manner != DrainManner::Kubectl || store.node_spec(node).unschedulable;
+        store.active_pod(pod).is_some_and(|pod| is_wanted(pod.node))
+    }
+
+    /// Until when its annotation stalls this drain.
+    pub fn stalled_by(&self, pod: PodHandle, store: &Store) -> Option<Time> {
+        store.undisrupted_until(pod.id).filter(|_| self.order.manner == DrainManner::Karpenter)
+    }
+
+    /// When the node goes, whatever is left on it.
+    pub fn last_moment(&self) -> Time {
+        match self.order.manner {
+            DrainManner::Kubectl => Time::NEVER,
+            DrainManner::Autoscaler => self.began + SETTLING_TIME + self.order.timeout.unwrap_or(Time::NEVER),
+            DrainManner::Karpenter => self.began + self.order.timeout.unwrap_or(Time::NEVER),
+        }
+    }
+
+    /// When it stops asking for a pod: cluster-autoscaler then gives up, and the others delete it.
+    pub fn deadline(&self, pod: PodHandle, store: &Store) -> Time {
+        match (self.order.manner, self.order.timeout) {
+            (DrainManner::Autoscaler, _) => self.began + SETTLING_TIME + PATIENCE,
+            (_, None) => Time::NEVER,
+            (DrainManner::Kubectl, Some(timeout)) => self.began + timeout,
+            (DrainManner::Karpenter, Some(timeout)) => {
+                self.began + (timeout - store.rules(store.pod(pod.id).class).termination_grace)
+            }
+        }
+    }
+
+    /// Says whether it gives up.
+    pub fn evict(&mut self, api: &mut Api<'_>) -> bool {
+        let mut pods = std::mem::take(&mut self.pods);
+        if self.tried_at != Some(api.version()) {
+            pods.retain(|&pod| {
+                self.awaits_eviction(pod, api)
+                    && (self.stalled_by(pod, api).is_some() || api.evict(pod.id, self.order.cause).is_err())
+            });
+            let refused = pods.iter().filter(|pod| api.veto(pod.id).is_some());
+            self.held_by = refused.map(|pod| api.names_of_budgets(pod.id)).collect();
+            let ripens = pods.iter().any(|&pod| self.stalled_by(pod, api).is_some_and(|until| until < Time::NEVER));
+            self.tried_at = (!ripens).then(|| api.version());
+        }
+        let overdue: Vec<_> = pods.extract_if(.., |pod| self.deadline(*pod, api) <= api.now()).collect();
+        if self.order.manner == DrainManner::Autoscaler && !overdue.is_empty() {
+            return true;
+        }
+        for pod in overdue.iter().filter(|pod| api.veto(pod.id).is_some()).map(|pod| pod.id).collect::<Vec<_>>() {
+            let cause = "drains timed out, and deleted pods against these disruption budgets";
+            api.warn_of("drain-timeout", cause, api.names_of_budgets(pod).to_string());
+        }
+        overdue.into_iter().for_each(|pod| api.delete_pod(pod.id, Cause::DrainTimeout));
+        let first_deadline = pods.iter().map(|&pod| self.deadline(pod, api)).min();
+        (self.next_try, self.pods) =
+            (first_deadline.map_or(Time::NEVER, |at| at.min(api.now() + RETRY_INTERVAL)), pods);
+        false
+    }
+}

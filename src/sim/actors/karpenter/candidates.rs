@@ -1,0 +1,154 @@
+//! Which nodes may be disrupted, and how many of a pool's at once.
+//!
+//! Follows Karpenter's `pkg/controllers/disruption/types.go` and `helpers.go`.
+
+use std::sync::Arc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::Karpenter;
+use crate::model::{CapacityType, DisruptionReason, Name, NodeBudget, NodePool, Time, WorkloadKind};
+use crate::scheduler::ids::{NodeId, PodId};
+use crate::sim::store::{DrainManner, NodeHandle, Store};
+
+#[derive(Debug, Clone)]
+pub struct Candidate {
+    pub node: NodeHandle,
+    /// Its place among `Roll::pools`.
+    pub pool: usize,
+    pub price: Option<u64>,
+    pub is_spot: bool,
+    pub is_empty: bool,
+    /// 1 for the node, and about as much for each pod.
+    pub upheaval: f64,
+    /// `consolidateAfter` has run.
+    pub has_settled: bool,
+    pub drifted_since: Option<i64>,
+    pub has_grace: bool,
+}
+
+#[derive(Debug, Clone)]
+pub struct PoolTotals {
+    pub spec: Arc<NodePool>,
+    nodes: u32,
+    /// Those that are going, or not ready.
+    disrupted: u32,
+    pub price: u64,
+    pub upheaval: f64,
+}
+
+/// One look's view of the fleet.
+pub struct Roll {
+    pub candidates: Vec<Candidate>,
+    pub pools: Vec<PoolTotals>,
+    /// The nodes within their `consolidateAfter`, to which no pods are moved.
+    pub resting: FxHashSet<NodeId>,
+    /// The first moment at which time alone could change it.
+    pub ripens: Time,
+    /// The same for the windows of the budgets that have held something back.
+    pub reopens: Time,
+}
+
+/// Those that need another node if theirs goes. A StatefulSet's has no replacement until it is gone.
+pub fn movable_pods(node: NodeId, store: &Store) -> impl Iterator<Item = PodId> {
+    let cluster = store.cluster();
+    let pods = cluster.nodes.states[node].residents.iter().map(|&id| cluster.residents[id].pod);
+    pods.filter(move |&id| {
+        let pod = store.pod(id);
+        let comes_again = || store.workload_of(id).is_some_and(|own| own.kind == Some(WorkloadKind::StatefulSet));
+        pod.holds_room && pod.node == node && !pod.stays_on_node() && (pod.is_active() || comes_again())
+    })
+}
+
+fn eviction_cost(pod: PodId, store: &Store) -> f64 {
+    let rules = store.rules(store.pod(pod).class);
+    (1.0 + f64::from(rules.deletion_cost) / f64::from(1 << 27) + f64::from(rules.priority) / f64::from(1 << 25))
+        .clamp(0.0, 10.0)
+}
+
+/// The end of its present window. `None` outside one.
+fn holds_until(budget: &NodeBudget, now: Time) -> Option<Time> {
+    let Some((schedule, span)) = &budget.window else { return Some(Time::NEVER) };
+    let (moment, span) = (schedule.moment(now), span.0.min(i64::MAX as u64) as i64);
+    let began = schedule.next(moment.saturating_sub(span)).filter(|began| *began <= moment)?;
+    Some(schedule.time(began.saturating_add(span)))
+}
+
+impl Roll {
+    /// By pool: how many more nodes may go, and until when the budget that says so holds.
+    pub fn allowances(&self, reason: DisruptionReason, now: Time) -> Vec<(u32, Time)> {
+        let allowance = |pool: &PoolTotals| {
+            let budgets =
+                pool.spec.budgets.iter().filter(|own| own.reasons.is_empty() || own.reasons.contains(&reason));
+            let left = |own: &NodeBudget| own.nodes.rounded_up(pool.nodes).saturating_sub(pool.disrupted);
+            let active = budgets.filter_map(|own| Some((left(own), holds_until(own, now)?)));
+            active.min_by_key(|&(left, until)| (left, std::cmp::Reverse(until))).unwrap_or((u32::MAX, Time::NEVER))
+        };
+        self.pools.iter().map(allowance).collect()
+    }
+
+    /// Whether none of its pods objects, by an annotation or a disruption budget.
+    pub fn pods_consent(&mut self, node: NodeHandle, store: &Store) -> bool {
+        let (cluster, taint) = (store.cluster(), DrainManner::Karpenter.taint());
+        let pods = cluster.nodes.states[node.id].residents.iter().map(|&id| cluster.residents[id].pod);
+        pods.filter(|&id| store.pod(id).is_active() && store.pod(id).holds_room && store.pod(id).node == node.id).all(
+            |id| {
+                let until = store.undisrupted_until(id);
+                self.ripens = self.ripens.min(until.unwrap_or(Time::NEVER));
+                let stays = || {
+                    taint
+                        .as_ref()
+                        .is_some_and(|taint| taint.is_tolerated_by(&store.rules(store.pod(id).class).tolerations))
+                };
+                until.is_none() && (store.veto(id).is_none() || stays())
+            },
+        )
+    }
+}
+
+impl Karpenter {
+    pub(super) fn roll(&self, store: &Store) -> Roll {
+        let totals =
+            |spec: &Arc<NodePool>| PoolTotals { spec: spec.clone(), nodes: 0, disrupted: 0, price: 0, upheaval: 0.0 };
+        let pools: Vec<PoolTotals> = self.catalog.pools.iter().map(|pool| totals(&pool.spec)).collect();
+        let places: FxHashMap<Name, usize> =
+            pools.iter().enumerate().map(|(at, pool)| (pool.spec.name.clone(), at)).collect();
+        let (ripens, reopens) = (self.market.next_change(), Time::NEVER);
+        let mut roll = Roll { candidates: Vec::new(), pools, resting: FxHashSet::default(), ripens, reopens };
+        for (node, machine) in self.fleet.machines(store) {
+            let Some(&pool) = places.get(&machine.pool) else { continue };
+            let (entry, totals) = (store.node(node.id), &mut roll.pools[pool]);
+            let is_going = entry.is_to_be_removed || self.fleet.marked.contains(&node);
+            let (pods, upheaval) = movable_pods(node.id, store)
+                .fold((0, 1.0), |(pods, sum), pod| (pods + 1, sum + eviction_cost(pod, store)));
+            (totals.nodes, totals.disrupted) =
+                (totals.nodes + 1, totals.disrupted + u32::from(is_going || !entry.is_ready()));
+            (totals.price, totals.upheaval) =
+                (totals.price.saturating_add(machine.price.unwrap_or(0)), totals.upheaval + upheaval);
+            let settles_at = machine.settles_at(node.id, totals.spec.consolidate_after, store);
+            for moment in
+                [settles_at, machine.nominated_until].into_iter().filter(|moment| !is_going && *moment > store.now())
+            {
+                roll.ripens = roll.ripens.min(moment);
+            }
+            roll.resting.extend((store.now() < settles_at && settles_at < Time::NEVER).then_some(node.id));
+            if !is_going && machine.nominated_until <= store.now() && !store.node_spec(node.id).is_kept_from_disruption
+            {
+                roll.candidates.push(Candidate {
+                    node,
+                    pool,
+                    price: machine.price,
+                    is_spot: store.offering(node.id).capacity_type == CapacityType::Spot,
+                    is_empty: pods == 0,
+                    upheaval,
+                    has_settled: settles_at <= store.now(),
+                    drifted_since: machine.drifted_since,
+                    has_grace: machine.lifespan.grace.is_some(),
+                });
+            }
+        }
+        let worth = |own: &Candidate| own.price.unwrap_or(0) as f64 / own.upheaval;
+        roll.candidates.sort_by(|one, other| worth(other).total_cmp(&worth(one)));
+        roll
+    }
+}

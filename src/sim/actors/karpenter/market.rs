@@ -1,0 +1,131 @@
+//! What Karpenter believes that the cloud has, and which machine a claim becomes.
+//!
+//! Follows `pkg/providers/instance` of karpenter-provider-aws 1.14.1.
+
+use std::collections::BTreeSet;
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::catalog::{Catalog, Kind};
+use super::claim::Claim;
+use super::requirements::Requirements;
+use crate::model::{
+    CAPACITY_TYPE_LABEL, CapacityType, GPU, InstanceType, Labels, Name, Node, Offering, Time, ZONE_LABEL, micros,
+};
+use crate::sim::random::Random;
+use crate::sim::store::{Store, Supply};
+
+const UNAVAILABLE_FOR: Time = Time::from_seconds(180);
+/// Only so many of the cheapest are asked for.
+const MOST_TYPES: usize = 60;
+
+#[derive(Debug, Clone, Default)]
+pub struct Market {
+    /// Each with its end. Only a failed launch or an interruption shows that an offering is.
+    unavailable: FxHashMap<Offering, Time>,
+}
+
+fn offering(of: &InstanceType, capacity_type: CapacityType, zone: &Name) -> Offering {
+    Offering { zone: Some(zone.clone()), instance_type: Some(of.name.clone()), capacity_type }
+}
+
+impl Market {
+    pub fn mark_unavailable(&mut self, offering: Offering, now: Time) {
+        self.unavailable.insert(offering, now + UNAVAILABLE_FOR);
+    }
+
+    pub fn forget_until(&mut self, now: Time) {
+        self.unavailable.retain(|_, until| *until > now);
+    }
+
+    pub fn next_change(&self) -> Time {
+        self.unavailable.values().copied().min().unwrap_or(Time::NEVER)
+    }
+
+    /// Whether all that it takes to be unavailable still is, so that asking again is in vain.
+    pub fn is_sold_out(&self, store: &Store) -> bool {
+        !self.unavailable.is_empty() && self.unavailable.keys().all(|offering| store.supply(offering) == Supply::None)
+    }
+
+    /// The zones, and the capacity types with spot last.
+    pub fn choices<'a>(&self, requirements: &'a Requirements) -> (&'a [Name], SmallVec<[CapacityType; 2]>) {
+        let allowed =
+            CapacityType::ALL.into_iter().filter(|own| requirements.allows(CAPACITY_TYPE_LABEL, own.as_str()));
+        (requirements.listed(ZONE_LABEL), allowed.collect())
+    }
+
+    /// In millionths. `None` unless it is available in one of the zones.
+    pub fn price(&self, of: &InstanceType, bought_as: CapacityType, zones: &[Name]) -> Option<u64> {
+        let is_there =
+            |zone| self.unavailable.is_empty() || !self.unavailable.contains_key(&offering(of, bought_as, zone));
+        of.price_as(bought_as).filter(|_| zones.iter().any(is_there)).map(micros)
+    }
+
+    /// What it asks the cloud for, the cheapest first.
+    pub fn ranking<'a>(&self, claim: &'a Claim) -> Vec<(&'a Kind, CapacityType)> {
+        let (zones, allowed) = self.choices(&claim.requirements);
+        let is_plain = |kind: &&Kind| kind.of.allocatable.get(GPU) == 0 && !kind.of.name.contains("metal");
+        let has_plain = claim.kinds().any(|kind| is_plain(&kind));
+        let priced = |bought_as: CapacityType| {
+            let kinds = claim.kinds().filter(|kind| allowed.contains(&bought_as) && (!has_plain || is_plain(kind)));
+            let mut all: Vec<_> =
+                kinds.filter_map(|kind| Some((self.price(&kind.of, bought_as, zones)?, kind, bought_as))).collect();
+            all.sort_by_key(|(price, kind, _)| (*price, &kind.of.name));
+            all
+        };
+        let (mut spot, on_demand) = (priced(CapacityType::Spot), priced(CapacityType::OnDemand));
+        spot.retain(|(price, ..)| on_demand.first().is_none_or(|(cheapest, ..)| price <= cheapest));
+        (if spot.is_empty() { on_demand } else { spot })
+            .into_iter()
+            .take(MOST_TYPES)
+            .map(|(_, kind, bought_as)| (kind, bought_as))
+            .collect()
+    }
+
+    /// The first of the ranking that the cloud has, in any of the claim's zones. It learns of those that it has not.
+    pub fn pick(
+        &mut self,
+        claim: &Claim,
+        name: Name,
+        catalog: &Catalog,
+        luck: &mut Random,
+        store: &Store,
+    ) -> Option<Node> {
+        for (kind, bought_as) in self.ranking(claim) {
+            let mut zones = Vec::new();
+            for zone in claim.requirements.listed(ZONE_LABEL) {
+                let wanted = offering(&kind.of, bought_as, zone);
+                match store.supply(&wanted) {
+                    _ if self.unavailable.contains_key(&wanted) => {}
+                    Supply::None => self.mark_unavailable(wanted, store.now()),
+                    _ => zones.push(zone),
+                }
+            }
+            if !zones.is_empty() {
+                let zone = zones[luck.below(zones.len())];
+                let mut labels = own_labels(claim, catalog, luck);
+                labels.set(CAPACITY_TYPE_LABEL, bought_as.as_str());
+                let node = kind.of.carry(Node::in_zone(name, zone, &labels, &store.scenario().cloud.volume_labels));
+                return Some(Node {
+                    pod_slots: kind.pod_slots,
+                    taints: claim.pool.spec.template.taints.clone(),
+                    ..node
+                });
+            }
+        }
+        None
+    }
+}
+
+/// A value for each label that neither the type nor the zone settles.
+fn own_labels(claim: &Claim, catalog: &Catalog, luck: &mut Random) -> Labels {
+    let settled: BTreeSet<&str> = [ZONE_LABEL, CAPACITY_TYPE_LABEL].into();
+    let open = claim.requirements.iter().filter(|(key, _)| !catalog.is_of_types(key) && !settled.contains(&**key));
+    let pick = |(key, values): &(Name, super::requirements::Values)| match values.listed() {
+        [] => Some((key.clone(), values.made_up()?)),
+        [only] => Some((key.clone(), only.clone())),
+        several => Some((key.clone(), several[luck.below(several.len())].clone())),
+    };
+    open.filter_map(pick).collect()
+}

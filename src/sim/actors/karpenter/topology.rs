@@ -1,0 +1,228 @@
+//! Karpenter's own view of spread and affinity. Unlike kube-scheduler's, it has the domains that any pool could launch in.
+//!
+//! Follows Karpenter's `pkg/controllers/provisioning/scheduling/topology.go` and `topologygroup.go`.
+
+use rustc_hash::FxHashMap;
+
+use super::claim::Claim;
+use super::requirements::{Requirements, Values};
+use crate::model::{HOSTNAME_LABEL, Name, Node, Taint, Toleration};
+use crate::scheduler::ids::{ClassId, NodeId, SetId};
+use crate::sim::random::Random;
+use crate::sim::store::Store;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Demand {
+    Spread { max_skew: u32, min_domains: u32 },
+    Company,
+    Solitude,
+}
+
+/// A label, and the nodes on which pods are counted by it.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct Scope {
+    pub key: Name,
+    /// A node has to match one.
+    pub terms: Option<Vec<Requirements>>,
+    pub tolerations: Option<Vec<Toleration>>,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Rule {
+    pub demand: Demand,
+    pub set: SetId,
+    pub counts_itself: bool,
+    /// Its place among the scopes.
+    pub scope: usize,
+}
+
+impl Scope {
+    pub fn whole(key: Name) -> Scope {
+        Scope { key, terms: None, tolerations: None }
+    }
+
+    pub fn is_by_host(&self) -> bool {
+        &*self.key == HOSTNAME_LABEL
+    }
+
+    pub fn bears(&self, taints: &[Taint]) -> bool {
+        self.tolerations.as_ref().is_none_or(|own| taints.iter().all(|taint| taint.is_tolerated_by(own)))
+    }
+
+    pub fn domain_of<'a>(&self, node: &'a Node) -> Option<&'a Name> {
+        let is_selected = self.terms.as_ref().is_none_or(|terms| terms.iter().any(|term| term.matches(&node.labels)));
+        node.labels.get(&self.key).filter(|_| is_selected && self.bears(&node.taints))
+    }
+
+    fn could_hold(&self, claim: &Claim) -> bool {
+        let could_match = |term: &Requirements| {
+            term.iter().all(|(key, values)| {
+                claim
+                    .requirements
+                    .get(key)
+                    .map_or(values.accepts(None), |_| claim.requirements.clone().narrow(key, values).is_ok())
+            })
+        };
+        self.bears(&claim.pool.spec.template.taints)
+            && self.terms.as_ref().is_none_or(|terms| terms.iter().any(could_match))
+    }
+}
+
+/// One set's pods in one scope.
+#[derive(Debug)]
+struct Counts {
+    scope: usize,
+    /// A pod on a claim is counted in every domain that the claim might get, and not only once it has just one.
+    is_wary: bool,
+    /// Empty for the hostname, by which each node and claim is asked for its own.
+    by_domain: Vec<(Name, i64)>,
+    total: i64,
+}
+
+impl Counts {
+    fn add(&mut self, domain: &Name, pods: i64) {
+        match self.by_domain.iter_mut().find(|(own, _)| own == domain) {
+            Some((_, count)) => *count += pods,
+            None => self.by_domain.push((domain.clone(), pods)),
+        }
+    }
+}
+
+/// Where one rule lets a pod go, as things stand.
+#[derive(Debug)]
+pub enum Opening {
+    /// With their counts.
+    Domains { key: Name, domains: Vec<(Name, i64)>, pins: bool },
+    /// The counts that a node may have of the set.
+    Hosts(SetId, std::ops::RangeInclusive<i64>),
+}
+
+#[derive(Debug, Default)]
+pub struct Topology {
+    by_set: FxHashMap<SetId, Vec<Counts>>,
+}
+
+impl Topology {
+    fn counts(&self, rule: &Rule) -> Option<&Counts> {
+        self.by_set
+            .get(&rule.set)?
+            .iter()
+            .find(|own| (own.scope, own.is_wary) == (rule.scope, rule.demand == Demand::Solitude))
+    }
+
+    pub fn has(&self, rule: &Rule) -> bool {
+        self.counts(rule).is_some()
+    }
+
+    /// Before any pod is put on a claim. Pods on the nodes that `is_leaving` are about to move, and do not count.
+    pub fn count(
+        &mut self,
+        rule: &Rule,
+        scope: &Scope,
+        domains: Vec<Name>,
+        is_leaving: impl Fn(NodeId) -> bool,
+        store: &Store,
+    ) {
+        let by_domain = domains.into_iter().map(|domain| (domain, 0)).collect();
+        let mut counts = Counts { scope: rule.scope, is_wary: rule.demand == Demand::Solitude, by_domain, total: 0 };
+        if !scope.is_by_host() || rule.demand == Demand::Company {
+            for (node, pods) in store.cluster().sets[rule.set].tally.parts().filter(|(node, _)| !is_leaving(*node)) {
+                counts.total += i64::from(pods);
+                scope
+                    .domain_of(store.node_spec(node))
+                    .filter(|_| !scope.is_by_host())
+                    .into_iter()
+                    .for_each(|domain| counts.add(domain, pods.into()));
+            }
+        }
+        self.by_set.entry(rule.set).or_default().push(counts);
+    }
+
+    /// `host` is a node, or else a claim.
+    pub fn record<'a>(
+        &mut self,
+        class: ClassId,
+        host: Result<&Node, &Claim>,
+        scope_of: impl Fn(usize) -> &'a Scope,
+        store: &Store,
+    ) {
+        for set in &store.cluster().classes[class].sets {
+            for counts in self.by_set.get_mut(set).into_iter().flatten() {
+                let scope = scope_of(counts.scope);
+                let domains = match host {
+                    _ if scope.is_by_host() => &[],
+                    Ok(node) => scope.domain_of(node).map(std::slice::from_ref).unwrap_or_default(),
+                    Err(claim) if scope.could_hold(claim) => claim.requirements.listed(&scope.key),
+                    Err(_) => &[],
+                };
+                counts.total += 1;
+                if counts.is_wary || domains.len() == 1 {
+                    domains.iter().for_each(|domain| counts.add(domain, 1));
+                }
+            }
+        }
+    }
+
+    /// `required` is the pod's own.
+    pub fn opening(&self, rule: &Rule, scope: &Scope, required: &Requirements) -> Opening {
+        let (all, total) = self.counts(rule).map_or((&[][..], 0), |counts| (&counts.by_domain, counts.total));
+        let wanted = || all.iter().filter(|(domain, _)| required.allows(&scope.key, domain));
+        let is_first =
+            rule.counts_itself && if scope.is_by_host() { total == 0 } else { wanted().all(|(_, count)| *count == 0) };
+        let allowed = match rule.demand {
+            Demand::Spread { max_skew, min_domains } => {
+                let lowest =
+                    wanted().map(|(_, count)| *count).min().filter(|_| wanted().count() >= min_domains as usize);
+                0..=lowest.unwrap_or(0) + i64::from(max_skew) - i64::from(rule.counts_itself)
+            }
+            Demand::Company => i64::from(!is_first)..=i64::MAX,
+            Demand::Solitude => 0..=0,
+        };
+        if scope.is_by_host() {
+            return Opening::Hosts(rule.set, allowed);
+        }
+        let pins = matches!(rule.demand, Demand::Spread { .. }) || rule.demand == Demand::Company && is_first;
+        Opening::Domains {
+            key: scope.key.clone(),
+            domains: wanted().filter(|(_, count)| allowed.contains(count)).cloned().collect(),
+            pins,
+        }
+    }
+}
+
+impl Opening {
+    pub fn admits_node(&self, node: NodeId, store: &Store) -> bool {
+        match self {
+            Opening::Hosts(set, allowed) => allowed.contains(&store.cluster().sets[*set].tally.of(node).into()),
+            Opening::Domains { key, domains, .. } => {
+                store.node_spec(node).labels.get(key).is_some_and(|own| domains.iter().any(|(domain, _)| domain == own))
+            }
+        }
+    }
+
+    /// What a claim with these `pods` has to be narrowed to, if to anything. The error is the label that rules it out.
+    pub fn narrowing(
+        &self,
+        claim: &Requirements,
+        pods: &[ClassId],
+        luck: &mut Random,
+        store: &Store,
+    ) -> Result<Option<(&Name, Values)>, Name> {
+        match self {
+            Opening::Hosts(set, allowed) => {
+                let count = pods.iter().filter(|&&class| store.cluster().classes[class].sets.contains(set)).count();
+                allowed.contains(&(count as i64)).then_some(None).ok_or_else(|| HOSTNAME_LABEL.into())
+            }
+            Opening::Domains { key, domains, pins } => {
+                let open = || domains.iter().filter(|(domain, _)| claim.allows(key, domain));
+                let lowest = open().map(|(_, count)| *count).min().ok_or_else(|| key.clone())?;
+                let mut chosen: Vec<Name> =
+                    open().filter(|(_, count)| !pins || *count == lowest).map(|(domain, _)| domain.clone()).collect();
+                if *pins && chosen.len() > 1 {
+                    chosen = vec![chosen.swap_remove(luck.below(chosen.len()))];
+                }
+                Ok(Some((key, Values::among(chosen))))
+            }
+        }
+    }
+}
