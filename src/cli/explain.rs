@@ -2,7 +2,7 @@
 
 use clap::ArgGroup;
 
-use super::flags::{InputFlags, Output};
+use super::flags::InputFlags;
 use super::job::refuse_warnings;
 use super::{Verdict, console};
 use crate::input::{Inputs, parse_duration, parse_workload};
@@ -32,8 +32,8 @@ pub struct Args {
     #[arg(long, value_name = "TIME", value_parser = parse_duration, conflicts_with = "until")]
     at: Option<Time>,
     /// What goes to standard output
-    #[arg(long, value_name = "FORM", default_value = "text")]
-    output: Output,
+    #[arg(long, value_name = "FORM", default_value = "text", value_parser = ["text", "json"])]
+    output: String,
     /// Exit with status 2 if there is a warning
     #[arg(long)]
     deny_warnings: bool,
@@ -51,7 +51,7 @@ pub fn main(args: Args) -> Result<Verdict, Error> {
         Subject::Pod { namespace: namespace.into(), name: name.into() }
     });
     let subject = pod.or(args.workload.map(|workload| Subject::Workload(workload.or_in(default))));
-    let is_json = matches!(args.output, Output::Json);
+    let is_json = args.output == "json";
     let (shown, notices) = match subject {
         Some(subject) => {
             let found = explain(&resolved.scenario, &subject, args.at)?;

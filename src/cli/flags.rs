@@ -96,6 +96,7 @@ impl InputFlags {
 pub enum Output {
     Text,
     Json,
+    Markdown,
 }
 
 /// The flags of `run`, which every study takes too.

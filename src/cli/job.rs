@@ -11,8 +11,9 @@ use super::flags::{InputFlags, Output, RunFlags};
 use crate::input::{Inputs, Override};
 use crate::model::text::printable;
 use crate::model::{Error, Notice, Scenario};
-use crate::output::provenance::{Command, Provenance, REPORT, RESOLVED_INPUT};
-use crate::output::{Document, Folder, Staging, terminal, words};
+use crate::output::provenance::{Command, Goal, Provenance, REPORT, RESOLVED_INPUT};
+use crate::output::{Document, Folder, Staging, markdown, terminal, words};
+use crate::study::minimize::Dimension;
 use crate::study::unknown_workloads;
 
 pub struct Job {
@@ -96,8 +97,11 @@ impl Job {
             return io::copy(&mut File::open(path)?, out).map(drop);
         }
         let axes = match &self.provenance.command {
-            Command::Compare { vary, .. } | Command::Sweep { vary, .. } => &vary[..],
-            Command::Run { .. } | Command::Check { .. } | Command::Plan { .. } => &[],
+            Command::Compare { vary, .. } | Command::Sweep { vary, .. } => vary.iter().collect(),
+            Command::Plan { goal: Goal::LowestFigure { vary, .. }, .. } => {
+                vary.iter().filter_map(Dimension::as_list).collect()
+            }
+            Command::Run { .. } | Command::Check { .. } | Command::Plan { .. } => Vec::new(),
         };
         let varied: Vec<Override> =
             axes.iter().flat_map(|axis| axis.values.iter().map(|value| Override::new(&axis.path, value))).collect();
@@ -123,6 +127,7 @@ pub fn show(
             let pointer = report.map(|report| format!("\nThe report: {report}\n"));
             console::print(&(terminal::render(&document()) + &pointer.unwrap_or_default()))
         }
+        Some(Output::Markdown) => console::print(&markdown::render(&document())),
         Some(Output::Json) => {
             let text = serde_json::to_string_pretty(value).map_err(|cause| Error::new(cause.to_string()))?;
             console::print(&format!("{text}\n"))

@@ -53,7 +53,7 @@ enum Command {
     Compare(compare::Args),
     /// Run every combination of some values on many seeds
     Sweep(sweep::Args),
-    /// Find the lowest value that meets some requirements on every seed
+    /// Find the lowest value, or the cheapest combination, that meets some requirements on every seed
     Plan(plan::Args),
     /// Print a cluster as one input, through kubectl and without its secrets
     Dump(dump::Args),

@@ -82,7 +82,7 @@ fn execute(results: &Path, recorded: Provenance, out: &Path) -> Result<Verdict, 
         Command::Compare { seeds, vary } => compare::execute(job, seeds, vary),
         Command::Check { .. } => check::execute(&job, false),
         Command::Sweep { .. } => sweep::execute(job, false),
-        Command::Plan { seeds, vary } => plan::execute(job, seeds, &vary),
+        Command::Plan { seeds, goal } => plan::execute(job, seeds, &goal),
     }
 }
 

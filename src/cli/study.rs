@@ -13,7 +13,7 @@ use crate::model::{Error, Notice, Time};
 use crate::output::json::write_pretty;
 use crate::output::provenance::{Provenance, REPORT, RESOLVED_INPUT};
 use crate::output::{Document, Folder, RunsTable, Staging, page, words};
-use crate::study::{Grid, Study, Trial};
+use crate::study::{Grid, Said, Study, Trial};
 
 const MOST_SEEDS: u64 = 1_000_000;
 
@@ -38,12 +38,18 @@ impl Job {
             progress.set(runs, || words::counted(runs, "run"));
         };
         let Job { inputs, overrides, scenario, provenance, .. } = self;
-        work(&Study { inputs, overrides, scenario, seeds, requirements: &provenance.require, on_run: &on_run })
+        let (requirements, objective) = (&provenance.require, provenance.command.objective());
+        work(&Study { inputs, overrides, scenario, seeds, requirements, objective, on_run: &on_run })
     }
 
-    /// Refuses a grid with a bad point, and takes in what is said of its points but not of the input as it stands.
+    /// Refuses a grid with a bad point.
     pub fn check_grid(&mut self, grid: &Grid) -> Result<(), Error> {
-        let (mut notices, mut assumptions) = self.study(1, 0, None, |study| study.check(grid))?;
+        let said = self.study(1, 0, None, |study| study.check(grid))?;
+        self.take_in(said)
+    }
+
+    /// Keeps and tells what is said of a grid's points but not of the input as it stands.
+    pub fn take_in(&mut self, (mut notices, mut assumptions): Said) -> Result<(), Error> {
         if self.stored_input.is_some() {
             return Ok(());
         }

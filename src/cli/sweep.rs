@@ -14,7 +14,7 @@ use crate::output::provenance::{Command, Provenance, TRIALS, VERSION};
 use crate::output::views::sweep::View;
 use crate::output::{Folder, RunsTable, cannot_write, interrupted, words};
 use crate::study::sweep::{Layout, Shard, sweep};
-use crate::study::{Axis, Digest, Grid, Trial};
+use crate::study::{Axis, Digest, Grid, Objective, Trial};
 
 const EXAMPLES: &str = "\
 A sweep that was stopped resumes when it is run again with the same --out.
@@ -30,6 +30,9 @@ pub struct Args {
     /// One axis of the grid. 1..5 stands for 1,2,3,4,5. With none, the input runs as it is on every seed
     #[arg(long, value_name = "PATH=V1,V2,...")]
     vary: Vec<Axis>,
+    /// Name the passing point with the lowest mean of this figure [default: cost.total, with --require]
+    #[arg(long, value_name = "FIGURE")]
+    minimize: Option<Objective>,
     #[command(flatten)]
     seeds: Seeds,
     /// Run only part I of N, counted from 0. `zonesim merge` joins the parts
@@ -42,10 +45,12 @@ pub struct Args {
     flags: RunFlags,
 }
 
-pub fn main(Args { vary, seeds: Seeds { seeds }, shard, overwrite, flags }: Args) -> Result<Verdict, Error> {
-    let command = |study: String| Command::Sweep { seeds, vary: vary.clone(), shard, study };
+pub fn main(Args { vary, minimize, seeds: Seeds { seeds }, shard, overwrite, flags }: Args) -> Result<Verdict, Error> {
+    let command =
+        |study: String| Command::Sweep { seeds, vary: vary.clone(), shard, study, minimize: minimize.clone() };
     flags.threads.install(|| {
         let mut job = Job::new(flags, command(String::new()))?;
+        minimize.iter().try_for_each(|objective| objective.check(&job.scenario))?;
         job.provenance.command = command(identify(&job, seeds, &vary).map_err(|cause| Error::new(cause.to_string()))?);
         execute(job, overwrite)
     })
@@ -65,6 +70,9 @@ fn identify(job: &Job, seeds: u64, vary: &[Axis]) -> io::Result<String> {
     }
     let mut hashing = Hashing(XxHash3_128::new());
     hashing.write_all(&line(&(VERSION, seeds, vary, &job.provenance.require))?)?;
+    if let Some(objective) = job.provenance.command.objective() {
+        hashing.write_all(&line(objective)?)?;
+    }
     job.write_input(&mut hashing)?;
     Ok(format!("{:032x}", hashing.0.finish_128()))
 }
@@ -72,7 +80,7 @@ fn identify(job: &Job, seeds: u64, vary: &[Axis]) -> io::Result<String> {
 /// Which runs a sweep's provenance stands for, and the first line of the file that holds them.
 pub fn layout(provenance: &Provenance) -> Result<(Layout, Header), Error> {
     match &provenance.command {
-        Command::Sweep { seeds, vary, shard, study } => Ok((
+        Command::Sweep { seeds, vary, shard, study, .. } => Ok((
             Layout::new(Grid::new(vary.clone())?, provenance.seed, *seeds, *shard)?,
             Header::new(study, *shard, provenance.require.len()),
         )),

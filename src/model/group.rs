@@ -78,6 +78,12 @@ impl NodeGroup {
         Node { hourly_cost: self.hourly_cost, ..node }
     }
 
+    /// Whether an adopted node is of another type, or bought otherwise, than the group says.
+    pub fn would_replace(&self, node: &Node) -> bool {
+        self.instance_type.as_ref().is_some_and(|own| Some(&own.name) != node.instance_type())
+            || self.capacity_type.is_some_and(|own| own != CapacityType::of(&node.labels))
+    }
+
     fn model_type(&self, zone: usize) -> Option<&Name> {
         self.adoption()?.models[zone].instance_type()
     }

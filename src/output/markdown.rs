@@ -20,7 +20,8 @@ pub fn render(document: &Document) -> String {
             Block::Facts(facts) => listed(facts),
             Block::Command(line) => fenced(std::slice::from_ref(line)),
             Block::Entry(entry) => self::entry(entry),
-            Block::Charts(_) | Block::Table { .. } | Block::Matrix(_) => continue,
+            Block::Table { labels, rows } => table(*labels, rows),
+            Block::Charts(_) | Block::Matrix(_) => continue,
         };
         if out.len() + text.len() > MOST_BYTES {
             return out + "The rest does not fit a comment.\n";
@@ -38,6 +39,15 @@ fn entry(entry: &Entry) -> String {
         format!("\n\n<details><summary>{caption}</summary>\n\n{}\n\n</details>", fenced(lines))
     });
     text + &folded.collect::<String>()
+}
+
+fn table(labels: usize, rows: &[Vec<String>]) -> String {
+    let line = |cells: Vec<String>| format!("| {} |", cells.join(" | "));
+    let mut lines: Vec<_> = rows.iter().map(|row| line(row.iter().map(|cell| escaped(cell)).collect())).collect();
+    if let Some(header) = rows.first() {
+        lines.insert(1, line((0..header.len()).map(|at| if at < labels { "---" } else { "---:" }.into()).collect()));
+    }
+    lines.join("\n")
 }
 
 fn listed(facts: &[(String, String)]) -> String {

@@ -10,9 +10,10 @@ use crate::input::Resolved;
 use crate::metrics::split_notices;
 use crate::model::Error;
 use crate::study::check::{Settings, Severity};
+use crate::study::minimize::Dimension;
 use crate::study::plan::Span;
 use crate::study::sweep::Shard;
-use crate::study::{Axis, Requirement};
+use crate::study::{Axis, Objective, Requirement};
 
 pub const PROVENANCE: &str = "zonesim.json";
 pub const RESOLVED_INPUT: &str = "resolved-input.json";
@@ -74,10 +75,13 @@ pub enum Command {
         vary: Vec<Axis>,
         shard: Shard,
         study: String,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        minimize: Option<Objective>,
     },
     Plan {
         seeds: u64,
-        vary: Span,
+        #[serde(flatten)]
+        goal: Goal,
     },
     /// `run` is how its findings' command lines start.
     Check {
@@ -86,6 +90,24 @@ pub enum Command {
         fail_on: Severity,
         run: String,
     },
+}
+
+/// What `plan` looks for.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Goal {
+    LowestFigure { vary: Vec<Dimension>, minimize: Objective },
+    LowestValue { vary: Span },
+}
+
+impl Command {
+    pub fn objective(&self) -> Option<&Objective> {
+        match self {
+            Command::Sweep { minimize, .. } => minimize.as_ref(),
+            Command::Plan { goal: Goal::LowestFigure { minimize, .. }, .. } => Some(minimize),
+            _ => None,
+        }
+    }
 }
 
 impl Provenance {

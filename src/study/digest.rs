@@ -29,6 +29,8 @@ pub struct PointDigest {
     /// In the order of `Figure::headlines`. Empty without a run, as is the next.
     pub headlines: Vec<Mean>,
     pub requirements: Vec<Worst>,
+    /// The figure of `--minimize`.
+    pub minimized: Mean,
 }
 
 /// How one requirement fared at one point.
@@ -61,6 +63,13 @@ impl Digest {
         digest
     }
 
+    /// Of only the runs at one point.
+    pub fn at(&self, point: usize, trials: &[Trial]) -> Digest {
+        let mut digest = Digest::new(self.points.len(), &self.requirements);
+        trials.iter().filter(|trial| trial.point == point).for_each(|trial| digest.add(trial));
+        digest
+    }
+
     /// The order of the calls decides the last digits of a mean.
     pub fn add(&mut self, trial: &Trial) {
         let point = &mut self.points[trial.point];
@@ -70,6 +79,7 @@ impl Digest {
         }
         self.runs += 1;
         point.runs += 1;
+        point.minimized.add(trial.minimized);
         point.misses += u64::from(!trial.meets(&self.requirements));
         point.headlines.iter_mut().zip(&self.headlines).for_each(|(mean, figure)| mean.add(trial.figure(figure)));
         for (at, requirement) in self.requirements.iter().enumerate() {

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use crate::input::Override;
 use crate::model::Error;
 
-const MOST_POINTS: usize = 100_000;
+pub(super) const MOST_POINTS: usize = 100_000;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Axis {
@@ -104,6 +104,11 @@ impl Grid {
             (point, *index) = (point / axis.values.len(), point % axis.values.len());
         }
         indexes
+    }
+
+    /// What one step along an axis adds to the number of a point.
+    pub fn stride(&self, axis: usize) -> usize {
+        self.axes[axis + 1..].iter().map(|axis| axis.values.len()).product()
     }
 
     pub fn overrides(&self, point: usize) -> Vec<Override> {

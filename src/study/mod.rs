@@ -6,10 +6,13 @@ mod digest;
 mod finding;
 mod grid;
 mod known;
+pub mod minimize;
+mod objective;
 mod paired;
 pub mod plan;
 mod requirement;
 mod runner;
+mod seed_order;
 mod statistics;
 pub mod sweep;
 mod trial;
@@ -17,9 +20,10 @@ mod trial;
 pub use digest::{Digest, PointDigest, Worst};
 pub use finding::Finding;
 pub use grid::{Axis, Grid};
+pub use objective::Objective;
 pub use paired::Paired;
 pub use requirement::{Requirement, unknown_workloads};
-pub use runner::Study;
+pub use runner::{Said, Study};
 pub use statistics::{Estimate, Mean};
 pub use trial::Trial;
 
@@ -41,6 +45,8 @@ macro_rules! stored_as_text {
 }
 
 stored_as_text!(Axis);
+stored_as_text!(Objective);
 stored_as_text!(Requirement);
+stored_as_text!(minimize::Dimension);
 stored_as_text!(plan::Span);
 stored_as_text!(sweep::Shard);

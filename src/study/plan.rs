@@ -8,10 +8,10 @@ use std::fmt;
 use std::str::FromStr;
 
 use super::grid::split_path;
-use super::runner::map_on_all_threads;
+use super::seed_order::{Runs, SeedOrder};
 use super::{Axis, Digest, Grid, Study, Trial};
 use crate::input::Override;
-use crate::model::{Error, Scenario};
+use crate::model::Error;
 
 /// A wider span is walked in strides, and then the last stride in finer ones.
 const MOST_STEPS: u64 = 256;
@@ -39,8 +39,12 @@ impl Span {
         self.number(step) + &self.unit
     }
 
+    pub(super) fn axis(&self, steps: impl IntoIterator<Item = u64>) -> Axis {
+        Axis { path: self.path.clone(), values: steps.into_iter().map(|step| self.value(step)).collect() }
+    }
+
     pub fn grid(&self, steps: impl IntoIterator<Item = u64>) -> Result<Grid, Error> {
-        Grid::new(vec![Axis { path: self.path.clone(), values: steps.into_iter().map(|s| self.value(s)).collect() }])
+        Grid::new(vec![self.axis(steps)])
     }
 }
 
@@ -102,7 +106,7 @@ impl Plan {
 }
 
 pub fn plan(study: &Study<'_>, span: &Span) -> Result<Plan, Error> {
-    let mut search = Search { study, span, tried: BTreeMap::new(), seed_order: (0..study.seeds).collect() };
+    let mut search = Search { study, span, tried: BTreeMap::new(), seed_order: SeedOrder::new(study) };
     let answer = search.lowest(span.low, span.high)?;
     // On all seeds: the value below shows how near it came, and those above whether more is better.
     let neighbours = answer.map_or(vec![span.high], |step| vec![step.saturating_sub(1), step + 1, span.high]);
@@ -126,10 +130,9 @@ pub fn plan(study: &Study<'_>, span: &Span) -> Result<Plan, Error> {
 struct Search<'a> {
     study: &'a Study<'a>,
     span: &'a Span,
-    /// By step, then by the seed's number.
-    tried: BTreeMap<u64, BTreeMap<u64, Trial>>,
-    /// The seed that failed last comes first, being the likeliest to fail again.
-    seed_order: Vec<u64>,
+    /// By step.
+    tried: BTreeMap<u64, Runs>,
+    seed_order: SeedOrder,
 }
 
 impl Search<'_> {
@@ -145,28 +148,13 @@ impl Search<'_> {
         Ok(lower.or(Some(step)))
     }
 
-    /// Seeds run in waves of fixed sizes, so that which ones ran does not depend on the number of threads.
     fn meets(&mut self, step: u64, on_all_seeds: bool) -> Result<bool, Error> {
         let (study, varied) = (self.study, Override::new(&self.span.path, self.span.value(step)));
         let label = format!("{}={}", varied.path, varied.value);
         let base = study.resolve(&[varied])?.scenario;
         let done = self.tried.entry(step).or_default();
-        let mut waiting: Vec<u64> = self.seed_order.iter().copied().filter(|seed| !done.contains_key(seed)).collect();
-        let mut wave_size = if on_all_seeds { waiting.len() } else { 2 };
-        while !waiting.is_empty() {
-            let wave: Vec<u64> = waiting.drain(..wave_size.min(waiting.len())).collect();
-            let trials = map_on_all_threads(wave.len() as u64, |at| {
-                let scenario = Scenario { seed: study.seed(wave[at as usize]), ..base.clone() };
-                let (collector, outcome) = study.run(&scenario, &label, false)?;
-                (study.on_run)();
-                Ok(Trial::new(0, &collector.summary(&scenario, outcome), study.requirements))
-            })?;
-            let failed = trials.iter().position(|trial| !trial.meets(study.requirements)).map(|at| wave[at]);
-            done.extend(wave.into_iter().zip(trials));
-            if let Some(failed) = failed {
-                self.seed_order.sort_by_key(|&seed| seed != failed);
-                break;
-            }
+        let mut wave_size = if on_all_seeds { study.seeds as usize } else { 2 };
+        while (done.len() as u64) < study.seeds && self.seed_order.run_wave(study, &base, &label, wave_size, done)? {
             wave_size *= 4;
         }
         Ok(done.values().all(|trial| trial.meets(study.requirements)))

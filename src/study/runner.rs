@@ -4,11 +4,14 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use rayon::prelude::*;
 
-use super::{Grid, Requirement};
+use super::{Grid, Objective, Requirement, Trial};
 use crate::input::{Inputs, Override, Resolved};
 use crate::metrics::Collector;
 use crate::model::{Error, Notice, Scenario};
 use crate::sim::{Outcome, simulate};
+
+/// The notices and the assumptions of a grid's points.
+pub type Said = (Vec<Notice>, Vec<String>);
 
 pub struct Study<'a> {
     pub inputs: &'a Inputs,
@@ -17,6 +20,7 @@ pub struct Study<'a> {
     pub scenario: &'a Scenario,
     pub seeds: u64,
     pub requirements: &'a [Requirement],
+    pub objective: Option<&'a Objective>,
     /// Called after each run, on any thread.
     pub on_run: &'a (dyn Fn() + Sync),
 }
@@ -35,17 +39,38 @@ impl Study<'_> {
     }
 
     /// Resolves every point, so that a bad one is known before the first run. Returns all that is said of them.
-    pub fn check(&self, grid: &Grid) -> Result<(Vec<Notice>, Vec<String>), Error> {
-        let (mut notices, mut assumptions) = (Vec::new(), Vec::new());
+    pub fn check(&self, grid: &Grid) -> Result<Said, Error> {
+        self.survey(grid, |scenario| scenario.map(drop)).map(|(_, said)| said)
+    }
+
+    /// What `read` makes of each point's scenario, or of the reason why it has none. It stops at `read`'s first error.
+    pub(super) fn survey<T: Send>(
+        &self,
+        grid: &Grid,
+        read: impl Fn(Result<&Scenario, Error>) -> Result<T, Error> + Sync,
+    ) -> Result<(Vec<T>, Said), Error> {
+        let (mut readings, mut notices, mut assumptions) = (Vec::new(), Vec::new(), Vec::new());
         for points in Vec::from_iter(0..grid.points).chunks(256) {
-            let said = |&point: &usize| self.resolve(&grid.overrides(point)).map(|r| (r.notices, r.assumptions));
-            for result in points.par_iter().map(said).collect::<Vec<_>>() {
-                let (more_notices, more_assumptions) = result?;
+            let visit = |&point: &usize| match self.resolve(&grid.overrides(point)) {
+                Ok(resolved) => (read(Ok(&resolved.scenario)), (resolved.notices, resolved.assumptions)),
+                Err(error) => (read(Err(error)), Said::default()),
+            };
+            for (reading, (more_notices, more_assumptions)) in points.par_iter().map(visit).collect::<Vec<_>>() {
+                readings.push(reading?);
                 add_distinct(&mut notices, &more_notices);
                 add_distinct(&mut assumptions, &more_assumptions);
             }
         }
-        Ok((notices, assumptions))
+        Ok((readings, (notices, assumptions)))
+    }
+
+    /// One run, as a study keeps it. `label` is only for an error's message.
+    pub(super) fn trial(&self, point: usize, scenario: &Scenario, label: &str) -> Result<Trial, Error> {
+        let (collector, outcome) = self.run(scenario, label, false)?;
+        let summary = collector.summary(scenario, outcome);
+        let minimized = self.objective.and_then(|objective| objective.of(&summary));
+        (self.on_run)();
+        Ok(Trial { minimized, ..Trial::new(point, &summary, self.requirements) })
     }
 
     /// `point` is only for an error's message.

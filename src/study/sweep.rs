@@ -93,10 +93,7 @@ pub fn sweep(study: &Study<'_>, layout: &Layout, store: &dyn FinishedRuns) -> Re
             _ => last.insert((point, layout.grid.label(point), study.resolve(&layout.grid.overrides(point))?.scenario)),
         };
         scenario.seed = study.seed(run % layout.seeds);
-        let (collector, outcome) = study.run(scenario, label, false)?;
-        store.add(slot, &Trial::new(point, &collector.summary(scenario, outcome), study.requirements))?;
-        (study.on_run)();
-        Ok(())
+        store.add(slot, &study.trial(point, scenario, label)?)
     };
     on_all_threads(layout.slots(), run).map(drop)
 }

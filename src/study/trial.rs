@@ -29,6 +29,9 @@ pub struct Trial {
     /// The workload whose downtime is the gravest.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub down: Option<String>,
+    /// The figure of `--minimize`, if there is one and it is finite.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub minimized: Option<f64>,
 }
 
 /// A run that is stuck in many ways is told by its first few.
@@ -49,11 +52,16 @@ impl Trial {
             notes,
             stuck: summary.outcome.stuck.iter().take(MOST_STUCK).cloned().collect(),
             down: summary.down().first().map(|workload| workload.id()),
+            minimized: None,
         }
     }
 
     pub fn figure(&self, figure: &Figure) -> Option<f64> {
         Figure::all(Scope::Run).zip(&self.figures).find(|(known, _)| std::ptr::eq(*known, figure)).and_then(|(_, v)| *v)
+    }
+
+    pub fn end_seconds(&self) -> f64 {
+        Figure::named(Scope::Run, "end_s").and_then(|own| self.figure(own)).unwrap_or(0.0)
     }
 
     /// The workloads that are down for good, and the longest downtime.

@@ -26,6 +26,7 @@ mod layers;
 mod load;
 mod load_recorded;
 mod mending;
+mod minimize;
 mod nodes;
 mod objects;
 mod outputs;

@@ -19,7 +19,7 @@ fn burst() -> String {
 const GRID: &str = "--vary elastic.failureRate=0,0.3 --vary deployment/web.spec.replicas=6,12,18 --seeds 3";
 
 /// No argument has a space in it.
-fn zonesim(sandbox: &Sandbox, line: &str) -> Done {
+pub fn zonesim(sandbox: &Sandbox, line: &str) -> Done {
     sandbox.zonesim(&line.split_whitespace().collect::<Vec<_>>())
 }
 
@@ -220,10 +220,12 @@ fn plan_finds_the_fewest_nodes() {
     };
     assert_has(&plan("1..40").exits(0).stdout, &["nodesPerZone=5 is the lowest value that meets", "Why not 4"]);
     assert_eq!(sandbox.json("out/plan.json")["value"], 5);
+    assert_eq!(sandbox.json("out/plan.json")["values"], json!({"nodeGroups.general.nodesPerZone": 5}));
     let wanted = [("1", 2), ("2", 2), ("3", 2), ("4", 3), ("40", 3), ("5", 3), ("6", 3)];
     assert_eq!(tally(&sandbox.table("out/runs.csv"), "nodeGroups.general.nodesPerZone"), wanted);
     assert_has(&plan("1..4").exits(1).stdout, &["No value from 1 to 4"]);
     assert_eq!(sandbox.json("out/plan.json")["value"], Value::Null);
+    assert_eq!(sandbox.json("out/plan.json").get("values"), Some(&Value::Null));
 }
 
 #[test]

@@ -1,9 +1,11 @@
 //! What each command has to say, as a document: `brief` for the terminal, and `report` for the page.
 
 mod bill;
+mod best;
 pub mod check;
 pub mod compare;
 mod load;
+pub mod minimize;
 pub mod plan;
 pub mod run;
 mod story;

@@ -37,14 +37,11 @@ impl View<'_> {
 
     pub fn json(&self) -> Value {
         let tried = self.plan.digest.points.iter().enumerate().map(|(index, point)| {
-            let failed = self.failures(point).map(|(requirement, worst)| {
-                json!({"condition": requirement, "misses": worst.misses, "workload": worst.finding.workload})
-            });
             json!({
                 "value": varied_value(&self.value(index)),
                 "runs": point.runs,
                 "misses": point.misses,
-                "failed": failed.collect::<Vec<_>>(),
+                "failed": study::failures_json(&self.plan.digest, point),
                 "figures": study::means_json(point),
             })
         });
@@ -54,6 +51,7 @@ impl View<'_> {
             "seeds": self.seeds,
             "untried_below": self.plan.untried(),
             "tried": tried.collect::<Vec<_>>(),
+            "values": self.plan.answer.map(|index| study::values_json(&self.plan.grid, index)),
         })
     }
 
@@ -61,19 +59,13 @@ impl View<'_> {
         self.plan.span.value(self.plan.steps[point])
     }
 
-    fn failures<'p>(&'p self, point: &'p PointDigest) -> impl Iterator<Item = (&'p Requirement, &'p Worst)> {
-        self.plan.digest.requirements.iter().zip(&point.requirements).filter(|(_, worst)| worst.misses > 0)
-    }
-
     /// The value just below the answer or, without an answer, the highest.
     fn nearest_failure(&self) -> Option<usize> {
         self.plan.answer.unwrap_or(self.plan.steps.len()).checked_sub(1)
     }
 
-    /// Of the runs at one value.
     fn digest_at(&self, point: usize) -> Digest {
-        let trials: Vec<_> = self.plan.trials.iter().filter(|trial| trial.point == point).cloned().collect();
-        Digest::of(self.plan.steps.len(), &self.plan.digest.requirements, &trials)
+        self.plan.digest.at(point, &self.plan.trials)
     }
 
     fn what_fails(&self, at: usize) -> String {
@@ -86,22 +78,7 @@ impl View<'_> {
                 finding(requirement, &worst.finding)
             )
         };
-        self.failures(point).map(sentence).collect()
-    }
-
-    /// The conditions may ask for too little.
-    fn unasked_trouble(&self, point: usize) -> Option<String> {
-        let there = self.digest_at(point);
-        let is_unasked = |name: &str| there.requirements.iter().all(|own| own.subject != name);
-        let downtime = study::downtime(&there, &self.plan.grid).filter(|_| is_unasked("seconds_down"));
-        downtime.or_else(|| {
-            let first = there.first_stuck.as_ref().filter(|_| is_unasked("stuck"))?.stuck.first()?;
-            Some(format!(
-                "something is stuck in {} of {}. {first}",
-                count(there.stuck_runs),
-                counted(there.runs, "run")
-            ))
-        })
+        study::failures(&self.plan.digest, point).map(sentence).collect()
     }
 
     fn answer(&self) -> Document {
@@ -118,7 +95,8 @@ impl View<'_> {
         doc.push(Block::Answer(
             verdict + &self.nearest_failure().map(|point| self.what_fails(point)).unwrap_or_default(),
         ));
-        if let Some(trouble) = answer.and_then(|point| self.unasked_trouble(point)) {
+        if let Some(trouble) = answer.and_then(|point| study::unasked_trouble(&self.digest_at(point), &self.plan.grid))
+        {
             doc.text(format!("⚠ It passes, but {trouble}"));
         }
         let mut caveats = vec![match (untried, answer) {
@@ -163,7 +141,8 @@ impl View<'_> {
         });
         header.extend(outages.iter().map(|(_, label, _)| (*label).into()));
         let row = |(index, point): (usize, &PointDigest)| {
-            let failed: Vec<_> = self.failures(point).map(|(requirement, _)| requirement.figure.name.into()).collect();
+            let failed: Vec<_> =
+                study::failures(digest, point).map(|(requirement, _)| requirement.figure.name.into()).collect();
             let verdict = match point.misses {
                 0 if *answer == Some(index) => "the answer".into(),
                 0 => "passes".into(),
@@ -187,13 +166,9 @@ impl View<'_> {
     }
 
     fn nearest_miss(&self, doc: &mut Document, replay: Replay<'_>) {
-        let Some(point) = self.nearest_failure() else { return };
-        let (there, grid) = (self.digest_at(point), &self.plan.grid);
-        doc.heading(format!("Why not {}", self.value(point)));
-        for (at, trial) in there.worst_misses.iter().enumerate().filter_map(|(at, t)| Some((at, t.as_ref()?))) {
-            study::miss(doc, &there, at, trial, grid, replay);
+        if let Some(point) = self.nearest_failure() {
+            study::why_not(doc, &self.value(point), &self.digest_at(point), &self.plan.grid, replay);
         }
-        study::stuck(doc, &there, grid);
     }
 
     fn chart(&self, at: usize) -> Chart {

@@ -8,7 +8,7 @@ use crate::output::Document;
 use crate::output::json::figure_value;
 use crate::output::provenance::Provenance;
 use crate::output::words::{self, NONE, amount, count, counted};
-use crate::study::{Digest, Grid, Mean, PointDigest, Trial};
+use crate::study::{Digest, Grid, Mean, PointDigest, Requirement, Trial, Worst};
 
 /// The figures that tell of an outage, or of something that cannot finish.
 pub const GRAVE: [&str; 3] = ["down_for_good", "seconds_down", "stuck"];
@@ -112,6 +112,34 @@ pub fn stuck(doc: &mut Document, digest: &Digest, grid: &Grid) {
     }
 }
 
+/// The requirements that a point misses.
+pub fn failures<'a>(digest: &'a Digest, point: &'a PointDigest) -> impl Iterator<Item = (&'a Requirement, &'a Worst)> {
+    digest.requirements.iter().zip(&point.requirements).filter(|(_, worst)| worst.misses > 0)
+}
+
+/// `there` is of the runs at one point, which fails.
+pub fn why_not(doc: &mut Document, point: &str, there: &Digest, grid: &Grid, replay: Replay<'_>) {
+    doc.heading(format!("Why not {point}"));
+    for (at, trial) in there.worst_misses.iter().enumerate().filter_map(|(at, t)| Some((at, t.as_ref()?))) {
+        miss(doc, there, at, trial, grid, replay);
+    }
+    stuck(doc, there, grid);
+}
+
+/// `there` is of the runs at one point, which passes conditions that may ask for too little.
+pub fn unasked_trouble(there: &Digest, grid: &Grid) -> Option<String> {
+    let is_unasked = |name: &str| there.requirements.iter().all(|own| own.subject != name);
+    downtime(there, grid).filter(|_| is_unasked("seconds_down")).or_else(|| {
+        let first = there.first_stuck.as_ref().filter(|_| is_unasked("stuck"))?.stuck.first()?;
+        Some(format!("something is stuck in {} of {}. {first}", count(there.stuck_runs), counted(there.runs, "run")))
+    })
+}
+
+/// Why a figure that is minimized has no mean.
+pub fn no_mean(figure: &Figure) -> &'static str {
+    if figure.name.starts_with("cost.") { "null (something has no price)" } else { "null or infinite" }
+}
+
 pub fn worst_cell(value: Option<f64>, unit: Unit) -> String {
     value.map_or(words::judged(None), |value| amount(unit, Some(value)))
 }
@@ -121,6 +149,16 @@ pub fn varied_value(text: &str) -> Value {
     text.parse::<serde_json::Number>().map_or_else(|_| text.into(), Value::Number)
 }
 
+/// From each varied path to its value at a point.
+pub fn values_json(grid: &Grid, point: usize) -> Value {
+    Value::Object(grid.overrides(point).into_iter().map(|set| (set.path, varied_value(&set.value))).collect())
+}
+
+pub fn failures_json(digest: &Digest, point: &PointDigest) -> Value {
+    let entry = |(requirement, worst): (&Requirement, &Worst)| json!({"condition": requirement, "misses": worst.misses, "workload": worst.finding.workload});
+    failures(digest, point).map(entry).collect()
+}
+
 pub fn means_json(point: &PointDigest) -> Value {
     let means = Figure::headlines().zip(&point.headlines);
     Value::Object(means.map(|((_, figure), mean)| (figure.name.to_owned(), json!(mean.estimate()))).collect())
@@ -128,9 +166,8 @@ pub fn means_json(point: &PointDigest) -> Value {
 
 /// A point's entry in `compare.json` and `sweep.json`.
 pub fn point_json(grid: &Grid, index: usize, point: &PointDigest) -> Map<String, Value> {
-    let values = grid.overrides(index).into_iter().map(|set| (set.path, varied_value(&set.value)));
     Map::from_iter([
-        ("values".into(), Value::Object(values.collect())),
+        ("values".into(), values_json(grid, index)),
         ("runs".into(), point.runs.into()),
         ("misses".into(), point.misses.into()),
         ("figures".into(), means_json(point)),
@@ -138,11 +175,10 @@ pub fn point_json(grid: &Grid, index: usize, point: &PointDigest) -> Map<String,
 }
 
 pub fn requirements_json(digest: &Digest, grid: &Grid) -> Value {
-    let entry = |(at, requirement): (usize, &crate::study::Requirement)| {
+    let entry = |(at, requirement): (usize, &Requirement)| {
         let worst = digest.worst_misses[at].as_ref().map(|trial| {
-            let values = grid.overrides(trial.point).into_iter().map(|set| (set.path, varied_value(&set.value)));
             let value = figure_value(requirement.figure.unit, trial.findings[at].judged());
-            let (values, workload) = (Map::from_iter(values), &trial.findings[at].workload);
+            let (values, workload) = (values_json(grid, trial.point), &trial.findings[at].workload);
             json!({"seed": trial.seed, "spread": trial.spread, "values": values, "value": value, "workload": workload})
         });
         json!({"condition": requirement, "met": worst.is_none(), "worst_miss": worst})

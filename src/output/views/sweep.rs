@@ -2,6 +2,7 @@
 
 use serde::ser::{Serialize, SerializeMap, Serializer};
 
+use super::best::Best;
 use super::study::{self, Replay, mean_cell, telling_figures, with_unit};
 use super::{closing, flag_warnings, opening};
 use crate::metrics::Figure;
@@ -59,6 +60,13 @@ impl View<'_> {
         self.digest.points.iter().enumerate().filter(|(_, point)| point.runs > 0)
     }
 
+    /// A shard has too few runs to tell, and with no goal no point is better than another.
+    fn best(&self) -> Option<Best> {
+        let objective = self.provenance.command.objective();
+        let has_goal = objective.is_some() || !self.digest.requirements.is_empty();
+        Best::of(self.digest, objective).filter(|_| has_goal && self.layout.shard == Shard::WHOLE)
+    }
+
     fn answer(&self) -> Document {
         let Layout { grid, seeds, shard, .. } = self.layout;
         let (points, seeds) = (counted(grid.points as u64, "point"), study::seeds(self.provenance, *seeds));
@@ -84,6 +92,7 @@ impl View<'_> {
             let met = self.points().filter(|(_, point)| point.misses == 0).count() as u64;
             sentences.push(format!("{} of {points} meet every requirement on every seed.", count(met)));
         }
+        sentences.extend(self.best().filter(|_| grid.points > 1).map(|best| best.sentence(grid)));
         let ranges = if *shard == Shard::WHOLE { self.ranges() } else { Vec::new() };
         let is_flat = sentences.is_empty() && ranges.is_empty();
         sentences.extend(study::downtime(self.digest, grid).map(|text| capitalized(&text)));
@@ -187,7 +196,7 @@ struct Plane {
 impl Plane {
     fn new(Layout { grid, .. }: &Layout) -> Plane {
         let across = (0..grid.axes.len()).rev().max_by_key(|&at| grid.axes[at].values.len()).unwrap_or(0);
-        let stride: usize = grid.axes[across + 1..].iter().map(|axis| axis.values.len()).product();
+        let stride = grid.stride(across);
         let others = |texts: Vec<String>| {
             texts
                 .into_iter()
@@ -263,6 +272,7 @@ impl Serialize for View<'_> {
         map.serialize_entry("seeds", &self.layout.seeds)?;
         map.serialize_entry("points", &Points(self))?;
         map.serialize_entry("requirements", &study::requirements_json(self.digest, &self.layout.grid))?;
+        map.serialize_entry("best", &self.best().map(|best| best.json(&self.layout.grid)))?;
         map.end()
     }
 }

@@ -141,13 +141,7 @@ impl Writer<'_> {
     pub(super) fn remake_adopted_pools(&mut self) -> Result<(), Error> {
         for pool in 0..self.pools.len() {
             if self.group_of(pool).adoption().is_some_and(|own| own.is_remade) && !self.is_snapshot {
-                let wanted = Offering::of(&self.pool_node(pool, 0));
-                let group = self.group_of(pool);
-                let is_other = |&node: &NodeId| {
-                    let own = Offering::of(self.node_spec(node));
-                    group.instance_type.is_some() && own.instance_type != wanted.instance_type
-                        || group.capacity_type.is_some_and(|wanted| own.capacity_type != wanted)
-                };
+                let is_other = |&node: &NodeId| self.group_of(pool).would_replace(self.node_spec(node));
                 let others: Vec<NodeId> = self.pools[pool].nodes.values().copied().filter(is_other).collect();
                 others.into_iter().for_each(|node| self.remove_node(node, Removal::Input));
                 self.resize_pool(pool, self.size_at_start(pool), Removal::Input)?;
