@@ -22,7 +22,8 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES, mut_arg("require", |require| require.required(true)))]
 pub struct Args {
-    /// The values to search, in steps of the last decimal place: 1..40, 0.05..0.50, 10s..120s. With --minimize it may be repeated, and may be a list: PATH=V1,V2,...
+    /// The values to search, in steps of the last decimal place: 1..40, 0.05..0.50, 10s..120s. With --minimize
+    /// it may be repeated, and may be a list: PATH=V1,V2,...
     #[arg(long, value_name = "PATH=LOW..HIGH", required = true)]
     vary: Vec<Dimension>,
     /// Find the passing combination with the lowest mean of this figure, such as cost.total

@@ -193,7 +193,8 @@ fn random_scenario(rng: &mut ChaCha8Rng) -> String {
     ];
     format!(
         "seed: {}\nuntil: 10m\nevents: [{}]\nkubelet: {{startupTime: {{exponential: {{mean: 5s}}}}}}\n\
-         nodeGroups: [{{name: general, zones: [a, b], allocatable: {{cpu: 2, memory: 8Gi}}, hourlyCost: 0.3{scaling}}}]\n\
+         nodeGroups: [{{name: general, zones: [a, b], allocatable: {{cpu: 2, memory: 8Gi}}, \
+         hourlyCost: 0.3{scaling}}}]\n\
          arrivals: [{{name: s, rate: 1/s, count: {}, lifetime: {{exponential: {{mean: 10s}}}}, \
          template: {{spec: {{containers: [{{name: c, image: i, resources: {{requests: {{cpu: 1}}}}}}]}}}}}}]\n",
         rng.random_range(0..1000),

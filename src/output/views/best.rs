@@ -43,7 +43,8 @@ impl Best {
         let (label, name, why) = (grid.label(self.point), &self.name, no_mean(self.figure));
         let Some(estimate) = self.ranked else {
             return format!(
-                "The first passing point is {label}. None is ranked, since {name} is {why}: choose a figure with --minimize."
+                "The first passing point is {label}. None is ranked, since {name} is {why}: choose a figure with \
+                 --minimize."
             );
         };
         let mean = amount(self.figure.unit, Some(estimate.mean));

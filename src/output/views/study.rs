@@ -155,7 +155,10 @@ pub fn values_json(grid: &Grid, point: usize) -> Value {
 }
 
 pub fn failures_json(digest: &Digest, point: &PointDigest) -> Value {
-    let entry = |(requirement, worst): (&Requirement, &Worst)| json!({"condition": requirement, "misses": worst.misses, "workload": worst.finding.workload});
+    let entry = |(requirement, worst): (&Requirement, &Worst)| {
+        let Worst { misses, finding } = worst;
+        json!({"condition": requirement, "misses": misses, "workload": finding.workload})
+    };
     failures(digest, point).map(entry).collect()
 }
 

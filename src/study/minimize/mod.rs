@@ -1,7 +1,7 @@
-//! `plan --minimize`: of the points that meet every requirement on every seed, the one with the lowest mean of a figure.
+//! `plan --minimize`: of the points that pass on every seed, the one with the lowest mean of a figure.
 //!
-//! It finds what a sweep of the whole grid would. Nothing is assumed of how passing, or the figure, moves along an axis:
-//! a point is left only once a seed has failed, or a lower bound on its mean is too high for a place.
+//! It finds what a sweep of the whole grid would. Nothing is assumed of how passing, or the figure, moves along an
+//! axis: a point is left only once a seed has failed, or a lower bound on its mean is too high for a place.
 
 mod dimension;
 mod floor;
@@ -73,7 +73,7 @@ impl Space {
     }
 }
 
-/// Ranges may cross, as a minimum and a maximum do. But a listed value that is valid nowhere is a mistake, as is such a grid.
+/// Ranges may cross, as a minimum and a maximum do. But a listed value, or a grid, that is valid nowhere is a mistake.
 fn refuse_mistakes(dimensions: &[Dimension], grid: &Grid, floors: &[Result<f64, Error>]) -> Result<(), Error> {
     let mut is_valid: Vec<Vec<bool>> = grid.axes.iter().map(|axis| vec![false; axis.values.len()]).collect();
     for point in (0..grid.points).filter(|&point| floors[point].is_ok()) {

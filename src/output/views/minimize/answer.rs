@@ -62,7 +62,8 @@ impl View<'_> {
     fn unranked(&self) -> Option<String> {
         let (space, first) = (&self.minimum.space, self.minimum.points_with(Fate::Unranked).next()?);
         Some(format!(
-            "{} is {} at {} that passed the seeds run, such as {}. Such a point is not ranked, though it might be the best.",
+            "{} is {} at {} that passed the seeds run, such as {}. Such a point is not ranked, though it \
+             might be the best.",
             space.objective,
             no_mean(space.objective.figure()),
             counted(self.count(Fate::Unranked), "point"),
