@@ -1,7 +1,7 @@
 # The cluster autoscaler grows a group from zero, and shrinks it again.
 #
-# The DaemonSet leaves room for three `web` pods on a node, so 18 pods get six nodes, two a zone, after 90s. At 10m `web`
-# shrinks to nothing. Ten minutes later the idle nodes are removed.
+# The DaemonSet leaves room for three `web` pods on a node, so 18 pods get six nodes, two a zone. The scan at 10s orders
+# them, and they take 90s. At 10m `web` shrinks to nothing. Ten minutes later the idle nodes are removed.
 apiVersion: zonesim/v1
 kind: Scenario
 name: autoscaler

@@ -18,7 +18,7 @@ use super::units::duration;
 use super::variants;
 use super::words::{error, suggestion};
 use crate::model::Findings;
-use crate::model::{DEFAULT_NAMESPACE, Error, Name, Notice, WorkloadRef};
+use crate::model::{DEFAULT_NAMESPACE, Error, Name, Notice, WorkloadPattern};
 
 const BUILT_IN_GROUPS: &str =
     "[{name: default, zones: [a, b, c], nodesPerZone: 10, allocatable: {cpu: 16, memory: 64Gi}}]";
@@ -142,12 +142,12 @@ pub struct Assembly<'a> {
 impl<'a> Assembly<'a> {
     pub fn new(given: &'a Given, overrides: &[Override]) -> Result<Assembly<'a>, Error> {
         let mut scenario = given.scenario.clone();
-        let (mut on_workloads, mut on_built_in) = (Vec::new(), Vec::new());
+        let (mut on_objects, mut on_built_in) = (Vec::new(), Vec::new());
         for change in overrides {
             let target = change.target()?;
             let has_groups = scenario.value().get("nodeGroups").filled().is_some();
-            match (target.workload, &target.steps[..]) {
-                (Some(workload), _) => on_workloads.push((change, workload, target.steps)),
+            match (target.object, &target.steps[..]) {
+                (Some(object), _) => on_objects.push((change, object, target.steps)),
                 (None, ["nodeGroups", _, _, ..]) if !has_groups => on_built_in.push((change, target.steps)),
                 (None, steps) => {
                     scenario = match given.variant_of(change) {
@@ -200,8 +200,8 @@ impl<'a> Assembly<'a> {
             }
             scenario = change.apply(&scenario, &steps)?;
         }
-        for (change, workload, steps) in on_workloads {
-            change_workload(&mut bundle.manifests, change, &workload.or_in(&namespace), &steps)?;
+        for (change, (role, id), steps) in on_objects {
+            change_object(&mut bundle.manifests, change, role, &id.or_in(&namespace), &steps)?;
         }
         let (listed_entries, applied_entries) = entries(scenario.value());
         let spans = listed_entries.chain(applied_entries).map(Value::index).zip(spans).collect();
@@ -276,22 +276,27 @@ fn lacks_capacity(scenario: Value, manifests: &[Manifest]) -> bool {
         && (scenario.get("arrivals").filled().is_some() || has(|role| matches!(role, Role::Pod | Role::Workload(_))))
 }
 
-/// Changes every manifest of the workload, so that a later `apply` does not undo the change.
-fn change_workload(
+/// Changes every manifest of the object, so that a later `apply` does not undo the change.
+fn change_object(
     manifests: &mut [Manifest],
     change: &Override,
-    id: &WorkloadRef,
+    role: Role,
+    id: &WorkloadPattern,
     steps: &[&str],
 ) -> Result<(), Error> {
     let is_it = |m: &Manifest| {
-        m.kind.role == Role::Workload(id.kind) && m.name() == &*id.name && m.namespace() == &*id.namespace
+        m.kind.role == role && m.name() == &*id.name && (!role.is_namespaced() || m.namespace() == &*id.namespace)
     };
+    let is_workload = |role| matches!(role, Role::Workload(_));
     if !manifests.iter().any(is_it) {
-        let known = manifests.iter().filter(|m| matches!(m.kind.role, Role::Workload(_))).map(Manifest::to_string);
-        let id = id.to_string();
-        return Err(error(format!("on the command line: there is no workload `{id}`{}", suggestion(&id, known))));
+        let is_alike = |m: &&Manifest| m.kind.role == role || is_workload(m.kind.role) && is_workload(role);
+        let (known, id) = (manifests.iter().filter(is_alike).map(Manifest::to_string), id.to_string());
+        let id = id.strip_prefix("default/").unwrap_or(&id);
+        let noun = if is_workload(role) { "workload" } else { "object" };
+        return Err(error(format!("on the command line: there is no {noun} `{id}`{}", suggestion(id, known))));
     }
-    let edits_dump = matches!(steps, ["spec"] | ["spec", "template" | "jobTemplate", ..])
+    let edits_dump = is_workload(role)
+        && matches!(steps, ["spec"] | ["spec", "template" | "jobTemplate", ..])
         && manifests.iter().any(|manifest| manifest.kind.role == Role::Pod);
     for manifest in manifests.iter_mut().filter(|manifest| is_it(manifest)) {
         *manifest = change.apply(manifest, steps)?;

@@ -1,11 +1,11 @@
-//! `--set PATH=VALUE`: a changed copy of the scenario, or of a workload's manifest.
+//! `--set PATH=VALUE`: a changed copy of the scenario, or of an object's manifest.
 
 use std::str::FromStr;
 
 use super::document::{self, Builder, Kind, Value};
 use super::limits::DEPTH;
 use super::manifest::Manifest;
-use super::schema::kinds::SCENARIO;
+use super::schema::kinds::{Role, SCENARIO};
 use super::words::{error, quoted, suggestion};
 use crate::model::{Error, WorkloadKind, WorkloadPattern, WorkloadRef};
 
@@ -29,7 +29,7 @@ impl FromStr for Override {
 /// Where an override goes.
 pub struct Target<'a> {
     /// `None`: the scenario.
-    pub workload: Option<WorkloadRef>,
+    pub object: Option<(Role, WorkloadPattern)>,
     pub steps: Vec<&'a str>,
 }
 
@@ -46,7 +46,7 @@ impl Override {
         let path = self.path.as_str();
         let unbracketed = path.split('[').next().unwrap_or_default();
         let in_scenario = |(first, _)| SCENARIO.fields.position(first).is_some();
-        let (workload, rest) = match unbracketed.rfind('/') {
+        let (object, rest) = match unbracketed.rfind('/') {
             Some(slash) if !unbracketed.split_once('.').is_some_and(in_scenario) => {
                 // A workload's name may hold dots.
                 let is_top = |dot: &usize| {
@@ -56,13 +56,9 @@ impl Override {
                 let end = end.ok_or_else(|| {
                     self.error("a workload's path goes on with `.spec`, as in deployment/web.spec.replicas")
                 })?;
-                (
-                    Some(
-                        workload(&path[..end])
-                            .map_err(|cause| self.error(format!("{} {cause}", quoted(&path[..end]))))?,
-                    ),
-                    &path[end + 1..],
-                )
+                let object =
+                    object(&path[..end]).map_err(|cause| self.error(format!("{} {cause}", quoted(&path[..end]))))?;
+                (Some(object), &path[end + 1..])
             }
             _ => (None, path),
         };
@@ -70,7 +66,7 @@ impl Override {
         if steps.len() > DEPTH.get() {
             return Err(self.error(DEPTH.refusal()));
         }
-        Ok(Target { workload, steps })
+        Ok(Target { object, steps })
     }
 
     pub(super) fn apply(&self, manifest: &Manifest, steps: &[&str]) -> Result<Manifest, Error> {
@@ -90,6 +86,17 @@ impl Override {
         patch(&mut builder, Some(manifest.value()), steps, value, is_typed).map_err(|cause| self.error(cause))?;
         Ok(manifest.with_contents(builder.finish()))
     }
+}
+
+/// A workload, or one of the objects that say where its nodes come from.
+fn object(text: &str) -> Result<(Role, WorkloadPattern), String> {
+    let named = pattern(text)?;
+    let role = match &*named.kind {
+        "nodepool" | "nodepools" => Role::NodePool,
+        "resourcepolicy" | "resourcepolicies" => Role::ResourcePolicy,
+        _ => Role::Workload(workload(text)?.kind),
+    };
+    Ok((role, named))
 }
 
 fn steps(path: &str) -> Option<Vec<&str>> {

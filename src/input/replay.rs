@@ -71,7 +71,7 @@ fn line(item: &Item) -> Result<String, Error> {
 }
 
 fn depends_on_a_file(change: &Override, scenario: &Manifest) -> bool {
-    let Ok(Target { workload: None, steps }) = change.target() else { return false };
+    let Ok(Target { object: None, steps }) = change.target() else { return false };
     let changed = change.apply(scenario, &steps);
     changed
         .is_ok_and(|changed| Part::at(&changed, &steps).is_some_and(|part| names_a_file(part.value, part.field_type)))

@@ -13,6 +13,7 @@ pub struct NodeView {
     pub spec: Arc<Node>,
     pub is_up: bool,
     pub is_virtual: bool,
+    /// Not for an adopted node with a label for its pool, which tells its cloud too.
     pub group: Option<Name>,
 }
 
@@ -36,7 +37,12 @@ impl Engine {
             spec: node.spec.clone(),
             is_up: store.node(id).is_up(),
             is_virtual: node.is_virtual,
-            group: store.node(id).member.map(|(pool, _)| store.group_of(pool).name.clone()),
+            group: store
+                .node(id)
+                .member
+                .map(|(pool, _)| store.group_of(pool))
+                .filter(|group| group.adoption().is_none() || node.spec.pool().is_none())
+                .map(|group| group.name.clone()),
         })
     }
 

@@ -52,9 +52,8 @@ fn a_slow_scale_down_is_no_loop() {
     let group =
         "{name: g, nodesPerZone: {a: 40}, allocatable: {cpu: 100, memory: 999Gi}, autoscaling: {scaleDownAfter: 1m}}";
     let objects = [web(40, ""), crate::objects::budget("one", "maxUnavailable: 1")];
-    let run = play(&format!("nodeGroups: [{group}]\nkubelet: {{startupTime: 10m}}"), &objects);
-    assert_eq!(
-        (tally(run.of("web", "Running"), "node").len(), run.of("web", "Running").len(), run.end().0),
-        (1, 40, "settled")
-    );
+    let roomy = "{name: roomy, nodesPerZone: {a: 0}, allocatable: {cpu: 9999, memory: 99Ti}}";
+    let events = "events: [{at: 1s, cordon: {zone: a}}, {at: 1s, scale: {nodeGroup: roomy, nodesPerZone: 1}}]";
+    let run = play(&format!("nodeGroups: [{group}, {roomy}]\nkubelet: {{startupTime: 10m}}\n{events}"), &objects);
+    assert_eq!((tally(run.of("web", "Running"), "node"), run.end().0), (vec![("roomy-a-0", 40)], "settled"));
 }

@@ -189,6 +189,7 @@ fn random_scenario(rng: &mut ChaCha8Rng) -> String {
         "{at: 2m, drain: {zone: b}}",
         "{at: 10s, delete: {zone: b}}",
         "{at: 10s, scale: {nodeGroup: general, nodesPerZone: 2}}",
+        "{at: 1m, interrupt: {zone: b}}",
         "{at: 1m, upgrade: {nodeGroup: general, maxSurge: 0, maxUnavailable: 2}}",
     ];
     format!(

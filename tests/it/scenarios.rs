@@ -46,10 +46,43 @@ fn every_example_has_a_test() {
 claims! {
     fn autoscaler(example) {
         let run = example.run(&["--events"]);
-        assert_eq!(run.times_of("node-added"), [90; 6]);
+        assert_eq!(run.times_of("node-added"), [100; 6]);
         assert_eq!(tally(run.of("agent", ""), "zone"), [("a", 2), ("b", 2), ("c", 2)]);
-        assert_eq!(times(run.of("web", ""), "running_s"), [90; 18]);
-        assert_eq!(run.times_of("node-removed"), [1200; 6]);
+        assert_eq!(times(run.of("web", ""), "running_s"), [100; 18]);
+        assert_eq!(run.times_of("node-removed"), [1215; 6]);
+    }
+
+    fn karpenter_or_autoscaler(example) {
+        let run = example.run(&[]);
+        let [autoscaler, karpenter] = [0, 1].map(|at| &run.summary["groups"][at]);
+        assert!(figure(&karpenter["cost"]) < figure(&autoscaler["cost"]));
+        assert!(figure(&karpenter["launched"]) > figure(&autoscaler["launched"]));
+        let evicted_by = |name| run.pods.iter().filter(|pod| &pod["deleted_by"] == name).count();
+        assert!(evicted_by("karpenter") > evicted_by("autoscaler"));
+        let calm = example.run(&["--set", "nodepool/karpenter.spec.disruption.consolidationPolicy=WhenEmpty"]);
+        assert!(calm.pods.iter().all(|pod| &pod["deleted_by"] != "karpenter"));
+    }
+
+    fn consolidation_skew(example) {
+        assert_eq!(tally(example.run(&[]).of("web", "Running"), "zone").len(), 1);
+        assert_has(&example.0.zonesim(&["check", "x.yaml", "--drill", "zone"]).exits(1).stdout, &["DOWN"]);
+        let soft = "deployment/web.spec.template.spec.topologySpreadConstraints=[{maxSkew: 1, topologyKey: topology.kubernetes.io/zone, \
+                    whenUnsatisfiable: ScheduleAnyway, labelSelector: {matchLabels: {app: web}}}]";
+        assert_eq!(tally(example.run(&["--set", soft]).of("web", "Running"), "zone"), [("a", 2), ("b", 2), ("c", 2)]);
+    }
+
+    fn spot_nodes(example) {
+        let run = example.run(&[]);
+        let in_a = run.machines.iter().filter(|node| &node["zone"] == "a").map(|node| node.cells(&["capacity_type", "removed_by"]));
+        assert_eq!(in_a.collect::<Vec<_>>(), ["spot,interruption", "on-demand,consolidation", "spot,"]);
+        let alone = example.run(&["--set", "nodepool/default.spec.template.spec.requirements.0.values=[spot]"]);
+        assert_eq!(alone.pods.iter().filter(|pod| pod.number("pending_s") > Some(1800.0)).count(), 7);
+    }
+
+    fn burst_until_nodes_come(example) {
+        let waits = |flags| times(&example.run(flags).pods, "pending_s");
+        assert_eq!(waits(&[]).into_iter().filter(|wait| *wait > 0).collect::<Vec<_>>(), [vec![30; 10], vec![190; 14]].concat());
+        assert_eq!(waits(&["--set", "resourcepolicy/nodes-first.spec.units=[{resource: ecs}]"]).iter().filter(|wait| **wait == 190).count(), 24);
     }
 
     fn burst(example) {
@@ -194,7 +227,7 @@ claims! {
 
     fn autoscaler_first(example) {
         let run = example.run(&[]);
-        assert_eq!(times(&run.pods, "scheduled_s"), [0, 0, 0, 0, 90, 90, 90, 90, 300, 300]);
+        assert_eq!(times(&run.pods, "scheduled_s"), [0, 0, 0, 0, 100, 100, 100, 100, 300, 300]);
     }
 
     fn spot(example) {

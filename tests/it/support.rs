@@ -74,6 +74,7 @@ impl Sandbox {
             pods: self.table("out/pods.csv"),
             zones: self.table("out/zones.csv"),
             nodes: self.table("out/nodes.csv"),
+            machines: self.table("out/machines.csv"),
             events: if args.contains(&"--events") { self.table("out/events.csv") } else { Vec::new() },
             summary: self.json("out/summary.json"),
             report: self.read("out/report.html"),
@@ -138,6 +139,7 @@ pub struct Run {
     pub nodes: Vec<Row>,
     /// Empty without `--events`.
     pub events: Vec<Row>,
+    pub machines: Vec<Row>,
     pub summary: Value,
     pub report: String,
     pub stdout: String,

@@ -10,8 +10,8 @@ use super::scalars::{chance, price, zone};
 use crate::input::document::Value;
 use crate::input::kube::labels::{VALUE, labels};
 use crate::model::{
-    ARCH_LABEL, CapacityType, Cloud, Error, InstanceType, Karpenter, Name, Node, NodeGroup, NodePool, Notice, Object,
-    OfferingPick, Operator, Scenario, Selector, ZONE_LABEL,
+    ARCH_LABEL, CapacityType, Cloud, Error, InstanceType, Karpenter, NODE_POOL_LABEL, Name, Node, NodeGroup, NodePool,
+    Notice, Object, OfferingPick, Operator, Scenario, Selector, ZONE_LABEL,
 };
 
 /// The ordinary Nodes and the NodePools of the whole run.
@@ -158,7 +158,24 @@ impl ScenarioReader<'_> {
     pub(super) fn add_cloud_assumptions(&mut self, value: Value, scenario: &Scenario) {
         let (cloud, fleet) = (&scenario.cloud, Fleet::of(scenario.all_objects()));
         let has_karpenter = scenario.karpenter.is_some() && !fleet.pools.is_empty();
+        let owners = fleet.nodes.iter().filter_map(|node| node.labels.get(NODE_POOL_LABEL)).collect::<BTreeSet<_>>();
+        for name in owners
+            .into_iter()
+            .filter(|&name| scenario.karpenter.is_some() && fleet.pools.iter().all(|pool| pool.name != *name))
+        {
+            self.findings.warn(
+                "karpenter",
+                "the input lacks the NodePools of some nodes, so those neither grow nor shrink",
+                &**name,
+            );
+        }
         let is_typed = has_karpenter || scenario.node_groups.iter().any(|group| group.instance_type.is_some());
+        let archs: BTreeSet<_> = cloud.types.values().filter_map(|own| own.labels.get(ARCH_LABEL)).collect();
+        if is_typed && archs.len() > 1 {
+            self.assumptions.push(format!(
+                "Every image is assumed to run on every architecture that its pod's {ARCH_LABEL} allows."
+            ));
+        }
         if is_typed && !value.get("reserved").exists() {
             self.assume("cloud.reserved", "the share of a node that EKS keeps");
         }

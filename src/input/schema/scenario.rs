@@ -127,8 +127,14 @@ const INSTANCE_TYPE_FILE: FieldType = nested!("InstanceTypeFile" {
     "file": Text, "A CSV file, relative to the scenario.";
     "decimal": Choice(&[".", ","]), "The file's decimal mark, if its numbers leave that open.";
     "columns": nested!("InstanceTypeColumns" {
-        "name": Text, ""; "cpu": Text, ""; "memory": Text, ""; "pods": Text, ""; "arch": Text, ""; "gpus": Text, "";
-        "price": Text, ""; "spotPrice": Text, "";
+        "name": Text, "The type's name.";
+        "cpu": Text, "Its vCPUs.";
+        "memory": Text, "Its memory.";
+        "pods": Text, "The most pods of a node.";
+        "arch": Text, "Its architecture.";
+        "gpus": Text, "Its GPUs.";
+        "price": Text, "Its price for an hour.";
+        "spotPrice": Text, "The same as spot.";
     }), "Each column's heading.";
     "units": nested!("InstanceTypeUnits" {
         "cpu": Text, "cores or m.";

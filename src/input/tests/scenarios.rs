@@ -176,7 +176,7 @@ fn objects_are_read_again_only_if_something_that_bears_on_them_changes() {
         (&apply(&dated), false),
         ("deployment/web.spec.replicas=9", false),
         ("manifests.0.spec.replicas=9", false),
-        ("nodePrices=[{hourlyCost: 1}]", false),
+        ("nodePrices=[{hourlyCost: 1}]", true),
         ("elastic.zones=[a]", false),
     ] {
         let inputs = read(&text).unwrap();

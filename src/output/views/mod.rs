@@ -1,7 +1,7 @@
 //! What each command has to say, as a document: `brief` for the terminal, and `report` for the page.
 
-mod bill;
 mod best;
+mod bill;
 pub mod check;
 pub mod compare;
 mod load;

@@ -3,10 +3,10 @@
 //! Whatever the cause, a loop keeps losing what it has just made. A round is the loss of a pod, or a node, that was made
 //! since the round before. Progress clears the count, and only what can happen just so often is progress.
 
-use super::Store;
 use super::attempts::CreationFailure;
 use super::pod::{Ending, Failure, WorkloadId};
 use super::timers::Timer;
+use super::{NodeHandle, Store};
 use crate::model::Time;
 use crate::scheduler::ids::{NodeId, PodId, grown};
 
@@ -22,6 +22,10 @@ pub struct Loops {
     of_nodes: Rounds,
     /// Since the last progress. Going below it is progress too, as when an autoscaler slowly empties a cluster.
     fewest_nodes: usize,
+    /// The last node that came on order, and when.
+    last_arrival: Option<(NodeHandle, Time)>,
+    /// How many in a row were ordered for waiting pods, while the one before stood empty.
+    futile_orders: u32,
 }
 
 #[derive(Debug, Clone, Copy, Default)]
@@ -62,6 +66,10 @@ impl Store {
     }
 
     pub fn nodes_are_looping(&self) -> bool {
+        self.nodes_come_and_go() || self.loops.futile_orders >= ROUNDS_OF_A_LOOP
+    }
+
+    fn nodes_come_and_go(&self) -> bool {
         self.loops.of_nodes.at(self.loops.progress) >= ROUNDS_OF_A_LOOP
     }
 
@@ -84,12 +92,12 @@ impl Store {
     /// What goes round in circles, for the user.
     pub fn describe_loops(&self) -> Vec<String> {
         let pods = self.workloads().filter(|(id, _)| self.is_looping(*id)).map(|(_, entry)| format!("pods of {entry}"));
-        self.nodes_are_looping().then(|| "nodes".to_string()).into_iter().chain(pods).collect()
+        self.nodes_come_and_go().then(|| "nodes".to_string()).into_iter().chain(pods).collect()
     }
 
     #[inline]
     pub(super) fn note_progress(&mut self) {
-        self.loops.progress += 1;
+        (self.loops.progress, self.loops.futile_orders) = (self.loops.progress + 1, 0);
         self.loops.fewest_nodes = self.cluster().nodes.len();
     }
 
@@ -121,6 +129,22 @@ impl Store {
                 spun_at,
             );
         }
+    }
+
+    pub(super) fn note_arrival(&mut self, id: NodeId, ordered: Time) {
+        let is_empty = |node: NodeId| self.pods_on(node).into_iter().all(|pod| self.pods[pod].stays_on_node());
+        if let Some((last, _)) =
+            self.loops.last_arrival.filter(|(_, arrived)| *arrived <= ordered && *arrived < self.now)
+        {
+            let is_futile = self.waiting_pods() > 0 && self.node_exists(last) && is_empty(last.id);
+            self.loops.futile_orders = if is_futile { self.loops.futile_orders + 1 } else { 0 };
+            if self.loops.futile_orders == ROUNDS_OF_A_LOOP {
+                self.note(
+                    "node after node was ordered for waiting pods, and the scheduler put none of them there".into(),
+                );
+            }
+        }
+        self.loops.last_arrival = Some((self.node_handle(id), self.now));
     }
 
     /// Just before the node goes.

@@ -104,6 +104,7 @@ impl Store {
 
     pub(super) fn note_order(&mut self, id: NodeId, ordered: Time) {
         Arc::make_mut(&mut self.machines.by_node)[id.index()].ordered = Some(ordered);
+        self.note_arrival(id, ordered);
     }
 
     #[inline]

@@ -34,6 +34,10 @@ impl Observer for Transcript {
         writeln!(self.0, "{now} {zones:?}").unwrap();
     }
 
+    fn machine(&mut self, machine: &MachineRecord<'_>) {
+        writeln!(self.0, "{machine:?}").unwrap();
+    }
+
     fn wants_events(&self) -> bool {
         true
     }
@@ -137,12 +141,9 @@ proptest! {
             for pod in pods {
                 what_if.keep_if(|what_if| {
                     let replacement = what_if.replacement_of(pod);
-                    match generator.between(0, 1) {
-                        0 if what_if.pod(pod).holds_room => what_if.terminate(pod),
-                        _ => what_if.lift(pod),
-                    }
+what_if.lift(pod);
                     what_if.preemption(replacement);
-                    let node = what_if.first_fit_from_added(replacement)?;
+                    let (node, _) = what_if.next_fit(replacement, generator.between(0, 9))?;
                     what_if.place(replacement, node);
                     generator.pick(&[Some(()), None])
                 });

@@ -21,6 +21,8 @@ struct Ledger {
     phases: BTreeMap<&'static str, u64>,
     worst_skew: u32,
     last_running: Time,
+    /// By the last count, and by the machines that were not removed.
+    nodes: (u32, u32),
 }
 
 impl Observer for Ledger {
@@ -44,10 +46,17 @@ impl Observer for Ledger {
     }
 
     fn capacity(&mut self, _: Time, zones: &[ZoneCapacity]) {
+        self.nodes.0 = zones.iter().map(|zone| zone.nodes).sum();
         assert!(
             zones.iter().all(|zone| zone.requested.fits_in(zone.allocatable) && zone.nodes_down <= zone.nodes),
             "{zones:?}"
         );
+    }
+
+    fn machine(&mut self, machine: &MachineRecord<'_>) {
+        let times = [machine.ordered, Some(machine.ready), machine.removed.map(|(at, _)| at)];
+        assert!(times.into_iter().flatten().is_sorted(), "{machine:?}");
+        self.nodes.1 += u32::from(machine.removed.is_none());
     }
 
     fn wants_events(&self) -> bool {
@@ -72,6 +81,7 @@ fn audited_run(input: &Value) -> Ledger {
     let submitted = engine.store().pods_submitted();
     engine.finish(&mut ledger).unwrap();
     assert_eq!(ledger.phases.values().sum::<u64>(), submitted, "every pod has one record");
+    assert_eq!(ledger.nodes.0, ledger.nodes.1, "every node has one record");
     ledger
 }
 

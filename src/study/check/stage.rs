@@ -1,6 +1,7 @@
 //! A cluster that has settled on one seed, and what a drill does to it.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
@@ -8,7 +9,7 @@ use super::cause::{Evidence, cause};
 use super::drill::{Drill, full_name};
 use super::finding::{Finding, Severity};
 use super::watch::{Watch, Watched};
-use crate::model::{Action, Error, Event, Name, Notice, Scenario, Time};
+use crate::model::{Action, Error, Event, Name, Node, Notice, Scenario, Time};
 use crate::sim::{Blocker, Engine, MoreNodes, Shortfall, WorkloadIndex};
 
 const MINUTE: Time = Time::from_seconds(60);
@@ -225,6 +226,21 @@ impl<'a> Scene<'a> {
         }
     }
 
+    /// Whether it lost pods only as an autoscaler tidied up afterwards. Any change could set that off, and what it does
+    /// is what the drills of drains tell.
+    fn is_bystander(&self, index: WorkloadIndex) -> bool {
+        let is_lost = |node: &Arc<Node>| match self.drill {
+            Drill::Zone(zone) => node.zone() == Some(zone),
+            Drill::Node(name) => node.name == *name,
+            _ => false,
+        };
+        self.watch.was_only_tidied(index)
+            && !self
+                .before
+                .and_then(|stage| stage.engine.workload(index))
+                .is_some_and(|own| own.nodes.iter().any(is_lost))
+    }
+
     fn finding(&mut self, index: WorkloadIndex, refusal: Option<&String>) -> Option<Finding> {
         let (condition, (wanted, serving)) = (self.condition(index), self.counts(index));
         let rest = self.before.and_then(|stage| stage.troubles.get(&index)).copied().unwrap_or_default();
@@ -232,7 +248,7 @@ impl<'a> Scene<'a> {
         let earlier = self.before.and_then(|stage| stage.workloads.get(index)).map(|own| time_down(own, self.start));
         let own = self.watch.get(index);
         // On its way to rest, a scenario may do what it likes.
-        let counts_time = self.before.is_some() || condition.is_down;
+        let counts_time = self.before.is_some() && !self.is_bystander(index) || condition.is_down;
         let down =
             if counts_time { time_down(own, self.engine.now()) - earlier.unwrap_or_default() } else { Time::ZERO };
         let fewest_serving = if earlier.is_some() && own.availability.is_some() { own.fewest_serving } else { serving };

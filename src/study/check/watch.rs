@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crate::metrics::AvailabilityTracker;
 use crate::model::{Error, Time};
 use crate::sim::{
-    EventRecord, Observer, PodRecord, WorkloadIndex, WorkloadInfo, WorkloadState, ZoneCapacity, ZoneCount,
+    Cause, EventRecord, Observer, PodRecord, WorkloadIndex, WorkloadInfo, WorkloadState, ZoneCapacity, ZoneCount,
 };
 
 #[derive(Debug, Clone)]
@@ -22,11 +22,17 @@ pub struct Watch<'a> {
     /// As they stood when it began.
     before: &'a [Watched],
     pub changed: BTreeMap<WorkloadIndex, Watched>,
+    /// Of those that lost pods: whether all went to an autoscaler that was removing nodes.
+    only_tidied: BTreeMap<WorkloadIndex, bool>,
 }
 
 impl<'a> Watch<'a> {
     pub fn new(before: &'a [Watched]) -> Watch<'a> {
-        Watch { before, changed: BTreeMap::new() }
+        Watch { before, changed: BTreeMap::new(), only_tidied: BTreeMap::new() }
+    }
+
+    pub fn was_only_tidied(&self, index: WorkloadIndex) -> bool {
+        self.only_tidied.get(&index) == Some(&true)
     }
 
     pub fn get(&self, index: WorkloadIndex) -> &Watched {
@@ -58,7 +64,12 @@ impl Observer for Watch<'_> {
         state.zones.clone_into(&mut own.zones);
     }
 
-    fn pod(&mut self, _: &PodRecord<'_>) {}
+    fn pod(&mut self, pod: &PodRecord<'_>) {
+        if let Some(index) = pod.workload.filter(|_| pod.ended.is_some()) {
+            *self.only_tidied.entry(index).or_insert(true) &=
+                matches!(pod.deleted_by, Some(Cause::Autoscaler | Cause::Karpenter));
+        }
+    }
 
     fn capacity(&mut self, _: Time, _: &[ZoneCapacity]) {}
 

@@ -14,7 +14,8 @@ pub(super) fn floor(figure: &Figure, scenario: &Scenario) -> f64 {
         hourly_cost += f64::from(count) * price.unwrap_or(0) as f64 / 1e6;
     };
     let given = || scenario.objects.iter().filter_map(Object::as_node);
-    let adopts = |group: &NodeGroup, node: &Node| group.adoption().is_some_and(|own| own.selector.matches(&node.labels));
+    let adopts =
+        |group: &NodeGroup, node: &Node| group.adoption().is_some_and(|own| own.selector.matches(&node.labels));
     for group in scenario.node_groups.iter().filter(|group| group.autoscaling.is_none()) {
         // Any of them may be among those that it keeps, unless it makes them all anew.
         let is_kept = |node: &&Node| !group.adoption().is_some_and(|own| own.is_remade) || !group.would_replace(node);
@@ -38,7 +39,8 @@ pub(super) fn floor(figure: &Figure, scenario: &Scenario) -> f64 {
 
 /// In millionths, as a run bills it. `None` for a node that may be taken away with no event.
 fn lasting_price(node: &Node, of_group: Option<f64>, scenario: &Scenario) -> Option<u64> {
-    let may_be_reclaimed = scenario.cloud.interruption_rate > 0.0 && CapacityType::of(&node.labels) == CapacityType::Spot;
+    let may_be_reclaimed =
+        scenario.cloud.interruption_rate > 0.0 && CapacityType::of(&node.labels) == CapacityType::Spot;
     let stays = !node.is_virtual && node.labels.get(NODE_POOL_LABEL).is_none() && !may_be_reclaimed;
     stays.then(|| of_group.or(node.hourly_cost).or_else(|| scenario.cloud.price_of(node)).map_or(0, micros))
 }

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use crate::model::{GPU, ScaleDown, Size, Time};
 use crate::scheduler::ids::{NodeId, PodId};
-use crate::sim::store::{DrainManner, Origin, Store, WhatIf};
+use crate::sim::store::{DrainManner, Origin, Pod, Store, WhatIf};
 
 pub fn is_underused(node: NodeId, flags: &ScaleDown, store: &Store) -> bool {
     let (cluster, state) = (store.cluster(), &store.cluster().nodes.states[node]);
@@ -17,16 +17,17 @@ pub fn is_underused(node: NodeId, flags: &ScaleDown, store: &Store) -> bool {
             .iter()
             .map(|&id| (store.pod(cluster.residents[id].pod), cluster.shape(cluster.residents[id].shape)))
     };
+    let never_ends = |pod: &Pod| !pod.is_active() && !store.node(node).is_up();
     if let gpus @ 1.. = state.spec.allocatable.get(GPU) {
         let requested =
-            residents().filter(|(pod, _)| !pod.is_overdue).map(|(_, shape)| shape.requests.amounts.get(GPU));
+            residents().filter(|(pod, _)| !never_ends(pod)).map(|(_, shape)| shape.requests.amounts.get(GPU));
         return is_within(requested.fold(0, i64::saturating_add), gpus, flags.gpu_threshold);
     }
     let (mut requested, mut allocatable) = (state.load.size, state.allocatable);
     if flags.ignores_daemon_sets || !store.node(node).is_up() {
         for (pod, shape) in residents() {
             let is_ignored = flags.ignores_daemon_sets && pod.stays_on_node();
-            requested = requested.minus(if is_ignored || pod.is_overdue { shape.size() } else { Size::default() });
+            requested = requested.minus(if is_ignored || never_ends(pod) { shape.size() } else { Size::default() });
             allocatable = allocatable.minus(if is_ignored { shape.size() } else { Size::default() });
         }
     }
@@ -90,7 +91,8 @@ impl Trial {
         for resident in what_if.cluster().nodes.states[node].residents.clone() {
             what_if.lift_resident(resident);
         }
-        if !pods.is_empty() {
+        // Every count by domain is made anew after a node changes, so it is spared where no rule would see the taint.
+        if pods.iter().any(|&pod| what_if.rules(what_if.pod(pod).class).spread.iter().any(|own| own.honor_taints)) {
             what_if.change_node(node, |node| {
                 DrainManner::Autoscaler.taint().into_iter().for_each(|taint| node.add_taint(taint))
             });

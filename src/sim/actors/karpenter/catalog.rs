@@ -119,12 +119,15 @@ impl Catalog {
         })
     }
 
-    pub fn suits(&self, own: &InstanceType, requirements: &Requirements) -> bool {
-        requirements.iter().all(|(key, values)| {
-            own.labels
-                .get(key)
-                .map_or_else(|| !self.is_of_types(key) || values.accepts(None), |value| values.has(value))
-        })
+    /// Whether an instance type meets those of the requirements that it need not have met `before`.
+    pub fn type_test<'a>(
+        &self,
+        all: &'a Requirements,
+        before: &Requirements,
+    ) -> impl Fn(&InstanceType) -> bool + use<'a> {
+        let new: Vec<_> =
+            all.iter().filter(|(key, values)| self.is_of_types(key) && before.get(key) != Some(values)).collect();
+        move |own| new.iter().all(|(key, values)| values.accepts(own.labels.get(key)))
     }
 
     pub fn update(&mut self, api: &mut Api<'_>) {
@@ -183,9 +186,12 @@ impl Catalog {
                 own.price_as(*bought).is_some() && requirements.allows(CAPACITY_TYPE_LABEL, bought.as_str())
             })
         };
-        for own in cloud.types.values().filter(|own| self.suits(own, &requirements) && is_sold(own)) {
+        let suits = self.type_test(&requirements, &Requirements::default());
+        for own in cloud.types.values().filter(|own| suits(own) && is_sold(own)) {
             let mut overhead = (Resources::default(), 0);
-            for (daemon, _) in daemons.iter().filter(|(_, terms)| terms.iter().any(|term| self.suits(own, term))) {
+            for (daemon, _) in
+                daemons.iter().filter(|(_, terms)| terms.iter().any(|term| self.type_test(term, &requirements)(own)))
+            {
                 overhead = (overhead.0.plus(&store.cluster().shape(daemon.shape).requests.amounts), overhead.1 + 1);
             }
             let pod_slots = self.class_of(spec).and_then(|class| class.max_pods).unwrap_or(own.pod_slots);
@@ -193,7 +199,7 @@ impl Catalog {
         }
         let daemon_ports =
             daemons.iter().flat_map(|(daemon, _)| store.rules(daemon.class).host_ports.clone()).collect();
-        Pool { requirements, daemon_ports, ..pool }
+        Pool { requirements: requirements.clone(), daemon_ports, ..pool }
     }
 }
 

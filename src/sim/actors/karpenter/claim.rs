@@ -113,7 +113,10 @@ impl Claim {
             if kinds.is_empty() { Err(misfit) } else { Ok(()) }
         };
         let is_narrowed = !requirements.is_still(&self.requirements);
-        keep(Misfit::NoType, &|kind| !is_narrowed || catalog.suits(&kind.of, &requirements))?;
+        if is_narrowed {
+            let suits = catalog.type_test(&requirements, &self.requirements);
+            keep(Misfit::NoType, &|kind| suits(&kind.of))?;
+        }
         keep(Misfit::TooLarge, &|kind| kind.holds(&load, self.pods.len() + 1))?;
         if is_narrowed || self.pods.is_empty() {
             let (zones, bought_as) = market.choices(&requirements);

@@ -11,8 +11,10 @@ fn describe(misfit: &Misfit) -> String {
         Misfit::Limits => "its limits leave room for no instance type".into(),
         Misfit::Taint(taint) => format!("the pod does not tolerate its taint {taint}"),
         Misfit::Ports => "a DaemonSet holds the pod's host port".into(),
-        Misfit::Label(key) => format!("its nodes cannot have the {key} that the pod or its volumes need"),
-        Misfit::Topology(key) => format!("it can launch in no {key} that the pod's spread and affinity rules allow"),
+        Misfit::Label(key) => format!("its nodes cannot have the label {key} as the pod or its volumes need it"),
+        Misfit::Topology(key) => {
+            format!("it can launch with no value of {key} that spread and affinity rules leave open")
+        }
         Misfit::NoType => "no instance type meets its requirements and the pod's".into(),
         Misfit::TooLarge => "no instance type that it may launch holds the pod beside the DaemonSets".into(),
         Misfit::Unavailable => "the cloud has none of the machines that would do".into(),

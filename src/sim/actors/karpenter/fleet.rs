@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use super::candidates::movable_pods;
 use super::catalog::Catalog;
 use super::requirements::usual_key;
 use crate::model::{
@@ -115,14 +116,15 @@ impl Fleet {
             .or(made_from.as_ref().map(|pool| pool.template.lifespan))
             .unwrap_or(unknown);
         let age = claim.map_or(spec.age, |claim| claim.age);
+        let youngest_pod = || movable_pods(node.id, store).map(|pod| store.pod(pod).age(now)).fold(age, Time::min);
+        let quiet_for = claim.and_then(|claim| claim.last_pod_event).unwrap_or_else(youngest_pod);
         let drifted_since = claim.and_then(|claim| claim.drifted).map(|ago| -micros_of(ago));
         let mut machine = Machine {
             pool,
             made_from: (made_from.clone(), made_from.and_then(|pool| catalog.class_of(&pool).cloned())),
             lifespan,
             price: store.scenario().cloud.list_price(spec).map(crate::model::micros),
-            // With no NodeClaim, its pods may have come at any time up to now.
-            quiet_since: micros_of(now) - claim.map_or(0, |claim| micros_of(claim.last_pod_event.unwrap_or(age))),
+            quiet_since: micros_of(now) - micros_of(quiet_for),
             drifted_since,
             is_known_to_drift: drifted_since.is_some(),
             nominated_until: Time::ZERO,

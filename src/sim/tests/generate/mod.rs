@@ -1,5 +1,6 @@
 //! Random scenarios. The seed picks the cluster, the rules, the events and the settings.
 
+mod fleet;
 mod load;
 
 use serde_json::{Value, json};
@@ -142,7 +143,9 @@ impl Generator {
         let volumes = Vec::from_iter((self.has_storage && self.chance(0.2)).then_some(claim));
         let spot =
             json!({"k8s.aliyun.com/eci-spot-strategy": "SpotAsPriceGo", "k8s.aliyun.com/eci-spot-duration": "0"});
-        let annotations = self.pick(&[json!({}), json!({}), spot, json!({"alibabacloud.com/burst-resource": "eci"})]);
+        let kept = json!({"karpenter.sh/do-not-disrupt": self.pick(&["true", "90s"]), "cluster-autoscaler.kubernetes.io/safe-to-evict": "true"});
+        let annotations =
+            self.pick(&[json!({}), json!({}), spot, kept, json!({"alibabacloud.com/burst-resource": "eci"})]);
         json!({"metadata": {"labels": {"app": app}, "annotations": annotations}, "spec": {
             "volumes": volumes, "containers": [container], "affinity": self.affinity(app), "topologySpreadConstraints": constraints,
             "tolerations": self.pick(&tolerations), "priorityClassName": self.pick(&["low", "low", "low", "high"]),
@@ -382,6 +385,9 @@ impl Generator {
             event
         };
         scenario["events"] = (0..events).map(timed).collect();
+        if nodes > 0 && self.chance(0.6) {
+            self.add_cloud(&mut scenario);
+        }
         scenario
     }
 }
