@@ -179,6 +179,21 @@ fn explain_says_why_no_node_is_launched() {
 }
 
 #[test]
+fn what_it_cannot_know_is_warned_of() {
+    let requiring = |key: &str| {
+        pool("", "").replace("requirements: [", &format!("requirements: [{{key: {key}, operator: In, values: [x]}}, "))
+    };
+    for (object, text) in [
+        (requiring("eks.amazonaws.com/instance-category"), "any is taken to meet what NodePools require"),
+        (requiring("kubernetes.io/arch"), "launch nothing: p"),
+        (node("old", "small", 2), "lacks the NodePools of some nodes"),
+        (pool("", "replicas: 3"), "static pool"),
+    ] {
+        assert_has(&play(CLOUD, &[object]).stderr, &[text]);
+    }
+}
+
+#[test]
 fn it_acts_in_the_drills_of_check() {
     let sandbox = Sandbox::new();
     sandbox
@@ -188,4 +203,21 @@ fn it_acts_in_the_drills_of_check() {
     };
     check("true").exits(0);
     assert_has(&check("false").exits(1).stdout, &["DEGRADED"]);
+}
+
+#[test]
+fn check_blames_no_drill_for_what_is_tidied_up_after_it() {
+    // The rollout's extra pod gets a node of its own, and merging that with the old one evicts the other workload.
+    let fields = CLOUD.replace("price: 3,", "price: 1.5,");
+    let objects = [
+        pool("", "disruption: {budgets: [{nodes: 100%}]}"),
+        node("old", "small", 2),
+        web(1, ""),
+        workload("Deployment", "other", "", ""),
+    ];
+    let restarted = play(&format!("{fields}events: [{{at: 1m, restart: {{workload: deploy/web}}}}]"), &objects);
+    assert!(restarted.pods.iter().any(|pod| &pod["deleted_by"] == "karpenter"));
+    let sandbox = Sandbox::new();
+    sandbox.write("in.yaml", scenario(&fields, &objects));
+    sandbox.zonesim(&["check", "in.yaml", "--drill", "rollout"]).exits(0);
 }

@@ -69,6 +69,14 @@ impl Interruptions {
 
     /// cluster-autoscaler lowers the size of a group that cannot be filled. Any other keeps asking.
     fn order(&mut self, pool: usize, is_endless: bool, api: &mut Api<'_>) {
+        if api
+            .group_of(pool)
+            .autoscaling
+            .as_ref()
+            .is_some_and(|own| api.pools()[pool].target_size() >= own.max_per_zone)
+        {
+            return;
+        }
         let (order, own) = (api.order_for_pool(pool), &api.group_of(pool).autoscaling);
         let time = own.as_ref().map_or(&api.scenario().cloud.provision_time, |own| &own.provision_time);
         match order {

@@ -148,10 +148,10 @@ impl Catalog {
             api.warn_of("karpenter", cause, pool.spec.name.to_string());
         }
         let keys = pool.spec.requirements.iter().map(|(own, _)| usual_key(&own.key, &api.scenario().cloud));
-        for key in keys
-            .filter(|key| self.is_well_known(key) && !self.is_of_types(key) && &**key != REGION_LABEL)
-            .collect::<Vec<_>>()
-        {
+        // Other providers have keys of their own for the same.
+        let is_undescribed =
+            |key: &Name| (key.contains("/instance-") || key.contains("/sku-")) && !self.is_of_types(key);
+        for key in keys.filter(is_undescribed).collect::<Vec<_>>() {
             let cause =
                 "no instance type says what these labels are, so any is taken to meet what NodePools require of them";
             api.warn_of("instance-type", cause, key.to_string());

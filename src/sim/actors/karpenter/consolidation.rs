@@ -93,7 +93,7 @@ impl Karpenter {
         if is_spot_to_spot && !store.scenario().karpenter.as_ref()?.consolidates_spot_to_spot {
             return None;
         }
-        // A cloud that sells no spot at all is none that Karpenter runs on, and would stop every replacement.
+        // A replacement that could be spot has to be, unless the scenario's types are not sold so at all.
         if may_be_spot && claim.kinds().any(|kind| kind.of.spot_price.is_some()) {
             claim.requirements.narrow(&CAPACITY_TYPE_LABEL.into(), &Values::among([spot.into()])).ok()?;
         }
