@@ -176,7 +176,7 @@ impl ScenarioReader<'_> {
         if !autoscaler.is_written && !autoscaler.is_dumped {
             self.assume(
                 "clusterAutoscaler",
-                "that it has its defaults, but with frequentLoopsEnabled and enforceNodeGroupMinSize,",
+                "one with the default flags, but with frequentLoopsEnabled and enforceNodeGroupMinSize,",
             );
         }
         let has_priority = scaled.iter().flat_map(|own| &own.priorities).any(Option::is_some);

@@ -145,7 +145,7 @@ impl ScenarioReader<'_> {
         }
         if !fleet.pools.is_empty() {
             if !value.exists() {
-                self.assume("karpenter", "that it respects preferences, and does not replace spot by spot,");
+                self.assume("karpenter", "one that respects preferences and does not replace spot by spot");
             }
             if self.provision_time.is_none() {
                 self.assume("cloud.provisionTime", "90s for Karpenter's new nodes");

@@ -124,6 +124,13 @@ proptest! {
     }
 
     #[test]
+    fn the_number_of_threads_changes_no_record(seed in 0..1u64 << 32, nodes in 1..8usize) {
+        let scenario = random_scenario(seed, nodes);
+        let [one, three] = [1, 3].map(|threads| rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap());
+        assert_same(&three.install(|| unforked(&scenario)), &one.install(|| unforked(&scenario)));
+    }
+
+    #[test]
     fn events_added_to_a_fork_act_as_if_scripted(seed in 0..1u64 << 32, nodes in 0..8usize, at in moment()) {
         let scenario = random_scenario(seed, nodes);
         assert_same(&Run::told_late(&scenario, at).finish(), &unforked(&scenario));

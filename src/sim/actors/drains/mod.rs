@@ -71,8 +71,7 @@ impl Drains {
     /// Begins the next wave, or removes the node, if it is time to.
     fn look(&mut self, index: usize, api: &mut Api<'_>) {
         let Some(node) = self.all[index].node.filter(|&node| api.node_exists(node)) else { return };
-        let is_out_of_time = self.all[index].last_moment() <= api.now();
-        while !is_out_of_time {
+        while api.now() < self.all[index].last_moment() {
             let drain = &mut self.all[index];
             if !drain.wave_is_gone(node.id, api) {
                 return;
