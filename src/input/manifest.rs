@@ -66,7 +66,7 @@ impl Manifest {
         match self.kind.role {
             Role::Hpa | Role::ScaledObject => Some(("hpa", "scales nothing")),
             Role::DeschedulerPolicy | Role::DeschedulerConfig => Some(("descheduler", "moves no pod")),
-            Role::NodePool | Role::NodeClass | Role::NodeClaim => Some(("karpenter", "is unknown to Karpenter")),
+            role if role.is_karpenters() => Some(("karpenter", "is unknown to Karpenter")),
             Role::AutoscalerConfig => Some(("autoscaler", "is unknown to cluster-autoscaler")),
             _ => None,
         }

@@ -49,6 +49,10 @@ impl NodeGroup {
         if let NodeSource::Adopted(adoption) = &self.source { Some(adoption) } else { None }
     }
 
+    pub fn adopts(&self, node: &Node) -> bool {
+        self.adoption().is_some_and(|own| own.selector.matches(&node.labels))
+    }
+
     pub fn node_name(&self, zone: usize, index: u32) -> Name {
         format!("{}-{}-{index}", self.name, self.zones[zone].0).into()
     }

@@ -213,6 +213,11 @@ impl Cluster {
         id
     }
 
+    /// In no order, and with those that a trial has put there.
+    pub fn pods_on(&self, node: NodeId) -> impl Iterator<Item = PodId> {
+        self.nodes.states[node].residents.iter().map(|&id| self.residents[id].pod)
+    }
+
     pub fn shape_of(&mut self, requests: &Requests) -> ShapeId {
         self.shapes.intern(requests.clone(), |requests| self.nodes.resource_names.indexed(&requests.amounts)).0
     }

@@ -7,7 +7,7 @@ use crate::scheduler::ids::NodeId;
 use crate::sim::actor::{Actor, When};
 use crate::sim::random::Random;
 use crate::sim::records::{Cause, Removal};
-use crate::sim::store::{Api, DrainManner, DrainOrder, NodeHandle, Outlook, PoolOrder, Store};
+use crate::sim::store::{Api, DrainManner, DrainOrder, NodeCursor, NodeHandle, Outlook, PoolOrder, Store};
 
 const NOTICE: Time = Time::from_seconds(120);
 /// How often a group of a fixed size asks again for a machine that is not to be had.
@@ -20,10 +20,8 @@ struct Interruptions {
     steps: FxHashMap<u64, (Step, bool)>,
     next_key: u64,
     luck: Random,
-    /// Nodes up to this uid have had their time drawn.
-    newest: u64,
-    /// The cluster's, when they were last looked through.
-    nodes_version: usize,
+    /// The nodes before it have had their time drawn.
+    drawn: NodeCursor,
 }
 
 #[derive(Clone)]
@@ -38,7 +36,7 @@ enum Step {
 /// A fork may be given an interruption, so every run has this actor.
 pub fn start(api: &mut Api<'_>) -> Option<Box<dyn Actor>> {
     let luck = Random::new(api.scenario().seed, "interruptions");
-    Some(Box::new(Interruptions { steps: FxHashMap::default(), next_key: 0, luck, newest: 0, nodes_version: 0 }))
+    Some(Box::new(Interruptions { steps: FxHashMap::default(), next_key: 0, luck, drawn: NodeCursor::default() }))
 }
 
 impl Interruptions {
@@ -69,22 +67,16 @@ impl Interruptions {
 
     /// cluster-autoscaler lowers the size of a group that cannot be filled. Any other keeps asking.
     fn order(&mut self, pool: usize, is_endless: bool, api: &mut Api<'_>) {
-        if api
-            .group_of(pool)
-            .autoscaling
-            .as_ref()
-            .is_some_and(|own| api.pools()[pool].target_size() >= own.max_per_zone)
-        {
+        let most = api.group_of(pool).autoscaling.as_ref().map(|own| own.max_per_zone);
+        if most.is_some_and(|most| api.pools()[pool].target_size() >= most) {
             return;
         }
-        let (order, own) = (api.order_for_pool(pool), &api.group_of(pool).autoscaling);
-        let time = own.as_ref().map_or(&api.scenario().cloud.provision_time, |own| &own.provision_time);
-        match order {
+        match api.order_for_pool(pool) {
             Some(order) => {
-                let delay = self.luck.delay(time);
+                let delay = self.luck.delay(api.provision_time(Some(pool)));
                 self.plan(Step::Arrival(order), delay, is_endless, api);
             }
-            None if own.is_none() => self.plan(Step::Order(pool), RETRY_INTERVAL, is_endless, api),
+            None if most.is_none() => self.plan(Step::Order(pool), RETRY_INTERVAL, is_endless, api),
             None => {}
         }
     }
@@ -92,14 +84,11 @@ impl Interruptions {
 
 impl Actor for Interruptions {
     fn act(&mut self, when: When, api: &mut Api<'_>) -> Result<bool, Error> {
-        let (rate, nodes) = (api.scenario().cloud.interruption_rate, &api.cluster().nodes);
-        if rate == 0.0 || when != When::AtRest || nodes.version() == self.nodes_version {
+        let rate = api.scenario().cloud.interruption_rate;
+        if rate == 0.0 || when != When::AtRest {
             return Ok(false);
         }
-        let changed = nodes.changed_since(std::mem::replace(&mut self.nodes_version, nodes.version()));
-        let existing = changed.into_iter().filter(|&id| nodes.states[id].exists).map(|id| api.node_handle(id));
-        for node in existing.filter(|node| node.uid > self.newest).collect::<std::collections::BTreeSet<_>>() {
-            self.newest = node.uid;
+        for node in api.new_nodes(&mut self.drawn) {
             if api.offering(node.id).capacity_type == CapacityType::Spot {
                 let hours = self.luck.exponential() / -libm::log1p(-rate);
                 self.plan(Step::Notice(node), Time((hours * HOUR.0 as f64) as u64 | 1), true, api);

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use crate::model::{Action, Delay, Error, InstanceType, Name, Node, Time, Upgrade};
+use crate::model::{Action, Error, InstanceType, Name, Node, Time, Upgrade};
 use crate::sim::actor::{Actor, Stuck, When};
 use crate::sim::random::Random;
 use crate::sim::records::{Cause, Outcome, Removal, UpgradeRecord};
@@ -55,14 +55,9 @@ impl OldNode {
         store.node_exists(self.node)
     }
 
-    fn provision_time<'a>(&self, store: &'a Store) -> &'a Delay {
-        let own = self.pool.and_then(|pool| store.group_of(pool).autoscaling.as_ref());
-        own.map_or(&store.scenario().cloud.provision_time, |own| &own.provision_time)
-    }
-
     /// Gives the time at which its successor arrives.
     fn order_successor(&self, luck: &mut Random, api: &mut Api<'_>) -> Time {
-        let at = api.now() + luck.delay(self.provision_time(api));
+        let at = api.now() + luck.delay(api.provision_time(self.pool));
         api.wake_at(at, 0);
         at
     }

@@ -111,8 +111,7 @@ impl Fleet {
 }
 
 fn own_pods(node: NodeId, store: &Store) -> impl Iterator<Item = Probe> {
-    let cluster = store.cluster();
-    let pods = cluster.nodes.states[node].residents.iter().map(|&id| cluster.residents[id].pod);
+    let pods = store.cluster().pods_on(node);
     pods.filter(|&id| store.pod(id).stays_on_node() && store.pod(id).is_active()).map(|id| store.pod(id).probe(id))
 }
 

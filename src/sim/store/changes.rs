@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use super::pod::{Ending, Pod, RevisionId, WorkloadId};
 use super::{NodeHandle, Store};
-use crate::model::{Cadence, DISRUPTED_TAINT, Effect, Name, TO_BE_DELETED_TAINT, Taint, Time, Workload};
+use crate::model::{
+    Cadence, DISRUPTED_TAINT, Effect, Name, Node, PodRules, TO_BE_DELETED_TAINT, Taint, Time, Workload,
+};
 use crate::scheduler::ids::{NodeId, PodId, grown};
 use crate::sim::records::{Cause, Removal};
 
@@ -76,7 +78,15 @@ pub enum DrainManner {
 }
 
 impl DrainManner {
-    pub fn taint(self) -> Option<Taint> {
+    pub fn add_taint(self, node: &mut Node) {
+        self.taint().into_iter().for_each(|taint| node.add_taint(taint));
+    }
+
+    pub fn is_tolerated_by(self, pod: &PodRules) -> bool {
+        self.taint().is_some_and(|taint| taint.is_tolerated_by(&pod.tolerations))
+    }
+
+    pub(super) fn taint(self) -> Option<Taint> {
         match self {
             DrainManner::Kubectl => None,
             DrainManner::Autoscaler => Some(Taint::without_value(TO_BE_DELETED_TAINT, Effect::NoSchedule)),

@@ -65,7 +65,7 @@ use self::loops::Loops;
 use self::machines::Machines;
 pub use self::machines::Supply;
 use self::nodes::NodeEntries;
-pub use self::nodes::NodeHandle;
+pub use self::nodes::{NodeCursor, NodeHandle};
 use self::storage::Storage;
 
 pub use self::pod::{Ending, Failure, Pod, PodHandle, PodState, RevisionId, WorkloadId};

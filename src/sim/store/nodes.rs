@@ -1,5 +1,6 @@
 //! Nodes come, change and go.
 
+use std::collections::BTreeSet;
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
@@ -51,6 +52,14 @@ pub struct NodeEntry {
 pub struct NodeHandle {
     pub uid: u64,
     pub id: NodeId,
+}
+
+/// How far a reader has followed the nodes that come.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct NodeCursor {
+    newest_uid: u64,
+    /// The scheduler's version of the nodes.
+    version: usize,
 }
 
 impl NodeEntry {
@@ -123,6 +132,17 @@ impl Store {
         self.nodes[node.id].uid == node.uid
     }
 
+    /// Those that have come since the cursor was last moved on, and are still there. Oldest first.
+    pub fn new_nodes(&self, cursor: &mut NodeCursor) -> BTreeSet<NodeHandle> {
+        if cursor.newest_uid == self.nodes.ever_added {
+            return BTreeSet::new();
+        }
+        let nodes = &self.cluster().nodes;
+        let old = std::mem::replace(cursor, NodeCursor { newest_uid: self.nodes.ever_added, version: nodes.version() });
+        let existing = nodes.changed_since(old.version).into_iter().filter(|&id| nodes.states[id].exists);
+        existing.map(|id| self.node_handle(id)).filter(|node| node.uid > old.newest_uid).collect()
+    }
+
     pub fn node_spec(&self, id: NodeId) -> &Arc<Node> {
         &self.cluster().nodes.states[id].spec
     }
@@ -133,9 +153,7 @@ impl Store {
 
     /// In the order of their submission.
     pub fn pods_on(&self, node: NodeId) -> Vec<PodId> {
-        let cluster = self.cluster();
-        let mut pods: Vec<PodId> =
-            cluster.nodes.states[node].residents.iter().map(|&id| cluster.residents[id].pod).collect();
+        let mut pods: Vec<PodId> = self.cluster().pods_on(node).collect();
         pods.sort_unstable_by_key(|&pod| self.pods[pod].uid());
         pods
     }
@@ -260,7 +278,7 @@ impl Writer<'_> {
         store.node_changed(id);
         self.change_node(id, |node| {
             node.unschedulable |= manner != DrainManner::Karpenter;
-            manner.taint().into_iter().for_each(|taint| node.add_taint(taint));
+            manner.add_taint(node);
         });
     }
 

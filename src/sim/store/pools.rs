@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::{Store, Writer};
-use crate::model::{Error, InstanceType, Name, Node, NodeGroup, Offering, SUCCESSOR_ENDING, Scenario, Time};
+use crate::model::{Delay, Error, InstanceType, Name, Node, NodeGroup, Offering, SUCCESSOR_ENDING, Scenario, Time};
 use crate::scheduler::ids::NodeId;
 use crate::sim::records::Removal;
 
@@ -79,6 +79,12 @@ impl Store {
         &self.scenario.node_groups[self.pools[pool].group]
     }
 
+    /// Its group's own, or else the cloud's.
+    pub fn provision_time(&self, pool: Option<usize>) -> &Delay {
+        let own = pool.and_then(|pool| self.group_of(pool).autoscaling.as_ref());
+        own.map_or(&self.scenario.cloud.provision_time, |own| &own.provision_time)
+    }
+
     /// The node that the pool would have at this index.
     pub fn pool_node(&self, pool: usize, index: u32) -> Node {
         let (group, own) = (self.group_of(pool), &self.pools[pool]);
@@ -105,8 +111,7 @@ impl Store {
     /// For a Node object: that of the first group that adopts it, if the group is in its zone.
     fn adopting_pool(&self, id: NodeId) -> Option<usize> {
         let node = self.node_spec(id);
-        let adopts = |group: &NodeGroup| group.adoption().is_some_and(|own| own.selector.matches(&node.labels));
-        let group = self.scenario.node_groups.iter().position(adopts).filter(|_| !node.is_virtual);
+        let group = self.scenario.node_groups.iter().position(|group| group.adopts(node)).filter(|_| !node.is_virtual);
         let zone = node.zone().cloned().unwrap_or_default();
         let pool = group.and_then(|group| self.pools.iter().position(|pool| pool.group == group && pool.zone == zone));
         pool.filter(|_| self.nodes[id].member.is_none() && !self.nodes[id].is_to_be_removed)

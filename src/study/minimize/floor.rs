@@ -1,7 +1,7 @@
 //! The least that a figure can come to on any seed, known before running: what the nodes that must stay add up to.
 
 use crate::metrics::Figure;
-use crate::model::{Action, CapacityType, NODE_POOL_LABEL, Node, NodeGroup, Object, Scenario, Time, micros};
+use crate::model::{Action, CapacityType, NODE_POOL_LABEL, Node, Object, Scenario, Time, micros};
 
 /// No figure is negative, so 0 is a floor for all that is not known here.
 pub(super) fn floor(figure: &Figure, scenario: &Scenario) -> f64 {
@@ -14,19 +14,17 @@ pub(super) fn floor(figure: &Figure, scenario: &Scenario) -> f64 {
         hourly_cost += f64::from(count) * price.unwrap_or(0) as f64 / 1e6;
     };
     let given = || scenario.objects.iter().filter_map(Object::as_node);
-    let adopts =
-        |group: &NodeGroup, node: &Node| group.adoption().is_some_and(|own| own.selector.matches(&node.labels));
     for group in scenario.node_groups.iter().filter(|group| group.autoscaling.is_none()) {
         // Any of them may be among those that it keeps, unless it makes them all anew.
         let is_kept = |node: &&Node| !group.adoption().is_some_and(|own| own.is_remade) || !group.would_replace(node);
-        let members = given().map(|node| &**node).filter(|node| adopts(group, node)).filter(is_kept);
+        let members = given().map(|node| &**node).filter(|node| group.adopts(node)).filter(is_kept);
         let cheapest = members.map(|node| lasting_price(node, group.hourly_cost, scenario)).min();
         for (zone, (_, count)) in group.zones.iter().enumerate() {
             let new = lasting_price(&group.node(zone, 0), None, scenario);
             add(cheapest.map_or(new, |cheapest| cheapest.min(new)), *count);
         }
     }
-    for node in given().filter(|node| !scenario.node_groups.iter().any(|group| adopts(group, node))) {
+    for node in given().filter(|node| !scenario.node_groups.iter().any(|group| group.adopts(node))) {
         add(lasting_price(node, None, scenario), 1);
     }
     match figure.name {

@@ -29,9 +29,7 @@ impl Template {
     pub fn of(pool: usize, what_if: &mut WhatIf<'_>) -> Template {
         let node = what_if.pool_node(pool, u32::MAX);
         let mut daemons: Vec<Probe> = what_if.daemons_for(&node).into_iter().map(|own| what_if.probe_of(own)).collect();
-        let member = what_if.pools()[pool].nodes.values().next().map(|&member| &what_if.cluster().nodes.states[member]);
-        let pods =
-            member.into_iter().flat_map(|member| &member.residents).map(|&id| what_if.cluster().residents[id].pod);
+        let pods = what_if.pools()[pool].nodes.values().take(1).flat_map(|&member| what_if.cluster().pods_on(member));
         let is_static = |&pod: &_| {
             what_if.pod(pod).stays_on_node() && !what_if.workload_of(pod).is_some_and(|own| own.is_reconciled())
         };

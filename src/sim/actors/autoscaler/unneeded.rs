@@ -37,8 +37,7 @@ pub fn is_underused(node: NodeId, flags: &ScaleDown, store: &Store) -> bool {
 
 /// With those that the trial has moved there.
 pub fn pods_to_move(node: NodeId, store: &Store) -> impl Iterator<Item = PodId> {
-    let residents = store.cluster().nodes.states[node].residents.iter().map(|&id| store.cluster().residents[id].pod);
-    residents.filter(|&pod| store.pod(pod).is_active() && !store.pod(pod).stays_on_node())
+    store.cluster().pods_on(node).filter(|&pod| store.pod(pod).is_active() && !store.pod(pod).stays_on_node())
 }
 
 /// Until when a pod keeps its node for what it is: 0 if it does not.
@@ -93,9 +92,7 @@ impl Trial {
         }
         // Every count by domain is made anew after a node changes, so it is spared where no rule would see the taint.
         if pods.iter().any(|&pod| what_if.rules(what_if.pod(pod).class).spread.iter().any(|own| own.honor_taints)) {
-            what_if.change_node(node, |node| {
-                DrainManner::Autoscaler.taint().into_iter().for_each(|taint| node.add_taint(taint))
-            });
+            what_if.change_node(node, |node| DrainManner::Autoscaler.add_taint(node));
         }
         let is_destination = |other, store: &Store| {
             let state = &store.cluster().nodes.states[other];

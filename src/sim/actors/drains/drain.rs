@@ -46,8 +46,8 @@ fn wave_of(pod: PodId, manner: DrainManner, store: &Store) -> Option<usize> {
     let is_daemon = store.workload_of(pod).is_some_and(|own| &*own.info.kind == "DaemonSet");
     let is_critical =
         matches!(rules.priority_class.as_deref(), Some("system-cluster-critical" | "system-node-critical"));
-    let tolerates = manner.taint().is_some_and(|taint| taint.is_tolerated_by(&rules.tolerations));
-    (!tolerates && (is_daemon || !stays)).then_some(2 * usize::from(is_critical) + usize::from(is_daemon))
+    (!manner.is_tolerated_by(rules) && (is_daemon || !stays))
+        .then_some(2 * usize::from(is_critical) + usize::from(is_daemon))
 }
 
 impl Drain {

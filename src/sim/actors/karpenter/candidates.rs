@@ -39,7 +39,6 @@ pub struct PoolTotals {
 
 /// One look's view of the fleet.
 pub struct Roll {
-    pub candidates: Vec<Candidate>,
     pub pools: Vec<PoolTotals>,
     /// The nodes within their `consolidateAfter`, to which no pods are moved.
     pub resting: FxHashSet<NodeId>,
@@ -49,15 +48,16 @@ pub struct Roll {
     pub reopens: Time,
 }
 
+/// Without those that a trial has put there.
+fn bound_pods(node: NodeId, store: &Store) -> impl Iterator<Item = PodId> {
+    store.cluster().pods_on(node).filter(move |&id| store.pod(id).holds_room && store.pod(id).node == node)
+}
+
 /// Those that need another node if theirs goes. A StatefulSet's has no replacement until it is gone.
 pub fn movable_pods(node: NodeId, store: &Store) -> impl Iterator<Item = PodId> {
-    let cluster = store.cluster();
-    let pods = cluster.nodes.states[node].residents.iter().map(|&id| cluster.residents[id].pod);
-    pods.filter(move |&id| {
-        let pod = store.pod(id);
-        let comes_again = || store.workload_of(id).is_some_and(|own| own.kind == Some(WorkloadKind::StatefulSet));
-        pod.holds_room && pod.node == node && !pod.stays_on_node() && (pod.is_active() || comes_again())
-    })
+    let comes_again = |id| store.workload_of(id).is_some_and(|own| own.kind == Some(WorkloadKind::StatefulSet));
+    bound_pods(node, store)
+        .filter(move |&id| !store.pod(id).stays_on_node() && (store.pod(id).is_active() || comes_again(id)))
 }
 
 fn eviction_cost(pod: PodId, store: &Store) -> f64 {
@@ -89,32 +89,27 @@ impl Roll {
 
     /// Whether none of its pods objects, by an annotation or a disruption budget.
     pub fn pods_consent(&mut self, node: NodeHandle, store: &Store) -> bool {
-        let (cluster, taint) = (store.cluster(), DrainManner::Karpenter.taint());
-        let pods = cluster.nodes.states[node.id].residents.iter().map(|&id| cluster.residents[id].pod);
-        pods.filter(|&id| store.pod(id).is_active() && store.pod(id).holds_room && store.pod(id).node == node.id).all(
-            |id| {
-                let until = store.undisrupted_until(id);
-                self.ripens = self.ripens.min(until.unwrap_or(Time::NEVER));
-                let stays = || {
-                    taint
-                        .as_ref()
-                        .is_some_and(|taint| taint.is_tolerated_by(&store.rules(store.pod(id).class).tolerations))
-                };
-                until.is_none() && (store.veto(id).is_none() || stays())
-            },
-        )
+        bound_pods(node.id, store).filter(|&id| store.pod(id).is_active()).all(|id| {
+            let until = store.undisrupted_until(id);
+            self.ripens = self.ripens.min(until.unwrap_or(Time::NEVER));
+            until.is_none()
+                && (store.veto(id).is_none()
+                    || DrainManner::Karpenter.is_tolerated_by(store.rules(store.pod(id).class)))
+        })
     }
 }
 
 impl Karpenter {
-    pub(super) fn roll(&self, store: &Store) -> Roll {
+    /// With the candidates, the most worthwhile first.
+    pub(super) fn roll(&self, store: &Store) -> (Roll, Vec<Candidate>) {
         let totals =
             |spec: &Arc<NodePool>| PoolTotals { spec: spec.clone(), nodes: 0, disrupted: 0, price: 0, upheaval: 0.0 };
         let pools: Vec<PoolTotals> = self.catalog.pools.iter().map(|pool| totals(&pool.spec)).collect();
         let places: FxHashMap<Name, usize> =
             pools.iter().enumerate().map(|(at, pool)| (pool.spec.name.clone(), at)).collect();
         let (ripens, reopens) = (self.market.next_change(), Time::NEVER);
-        let mut roll = Roll { candidates: Vec::new(), pools, resting: FxHashSet::default(), ripens, reopens };
+        let mut candidates = Vec::new();
+        let mut roll = Roll { pools, resting: FxHashSet::default(), ripens, reopens };
         for (node, machine) in self.fleet.machines(store) {
             let Some(&pool) = places.get(&machine.pool) else { continue };
             let (entry, totals) = (store.node(node.id), &mut roll.pools[pool]);
@@ -134,7 +129,7 @@ impl Karpenter {
             roll.resting.extend((store.now() < settles_at && settles_at < Time::NEVER).then_some(node.id));
             if !is_going && machine.nominated_until <= store.now() && !store.node_spec(node.id).is_kept_from_disruption
             {
-                roll.candidates.push(Candidate {
+                candidates.push(Candidate {
                     node,
                     pool,
                     price: machine.price,
@@ -148,7 +143,7 @@ impl Karpenter {
             }
         }
         let worth = |own: &Candidate| own.price.unwrap_or(0) as f64 / own.upheaval;
-        roll.candidates.sort_by(|one, other| worth(other).total_cmp(&worth(one)));
-        roll
+        candidates.sort_by(|one, other| worth(other).total_cmp(&worth(one)));
+        (roll, candidates)
     }
 }

@@ -36,6 +36,13 @@ pub struct Pool {
     pub daemon_ports: Vec<HostPort>,
 }
 
+/// The objects from which a node is made, as they stand at that time.
+#[derive(Debug, Clone)]
+pub struct Blueprint {
+    pub pool: Arc<NodePool>,
+    pub class: Option<Arc<NodeClass>>,
+}
+
 /// An instance type as one pool would launch it.
 #[derive(Debug)]
 pub struct Kind {
@@ -100,6 +107,10 @@ impl Catalog {
 
     pub fn class_of(&self, pool: &NodePool) -> Option<&Arc<NodeClass>> {
         self.classes.get(&pool.template.node_class)
+    }
+
+    pub fn blueprint(&self, pool: &Arc<NodePool>) -> Blueprint {
+        Blueprint { pool: pool.clone(), class: self.class_of(pool).cloned() }
     }
 
     pub fn is_of_types(&self, key: &str) -> bool {

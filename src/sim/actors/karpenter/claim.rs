@@ -9,7 +9,7 @@ use super::catalog::{Catalog, Kind, Pool};
 use super::market::Market;
 use super::requirements::Requirements;
 use super::topology::Opening;
-use crate::model::{CapacityType, HostPort, Name, Resources, Size, Taint};
+use crate::model::{CapacityType, HostPort, Name, Requirement, Resources, Size, Taint};
 use crate::scheduler::Probe;
 use crate::scheduler::ids::ClassId;
 use crate::sim::random::Random;
@@ -136,7 +136,7 @@ impl Claim {
     }
 
     fn keeps_min_values(&self, kinds: &[usize], requirements: &Requirements, catalog: &Catalog) -> Result<(), Misfit> {
-        let lacks = |(own, least): &&(crate::model::Requirement, u32)| {
+        let lacks = |(own, least): &&(Requirement, u32)| {
             let of_types = || {
                 kinds
                     .iter()

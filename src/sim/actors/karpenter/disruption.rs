@@ -37,7 +37,7 @@ pub struct Disruption {
     reopens: Time,
     /// The store's version when consolidation last found nothing, and that time.
     settled: Option<(u64, Time)>,
-    /// It is checked again at `earliest`.
+    /// It is checked again at `earliest`, and `version` is `None` until then.
     proposal: Option<Command>,
     /// Commands that wait for their replacements, with the keys of those launches.
     under_way: Vec<(Command, Vec<u64>)>,
@@ -53,7 +53,7 @@ impl Disruption {
     }
 
     pub fn look_time(&self, store: &Store) -> Option<Time> {
-        let has_changed = self.version != Some(store.version()) || self.proposal.is_some();
+        let has_changed = self.version != Some(store.version());
         let wanted = if has_changed { store.now() } else { self.ripens.min(self.reopens) };
         (wanted < Time::NEVER)
             .then(|| self.beat + (wanted.max(store.now()).max(self.earliest) - self.beat).rounded_up(POLL_INTERVAL))
@@ -61,7 +61,7 @@ impl Disruption {
 
     /// Only a budget's schedule is left to wait for, and that may never let anything go.
     pub fn waits_for_a_window(&self, store: &Store) -> bool {
-        self.version == Some(store.version()) && self.proposal.is_none() && self.ripens == Time::NEVER
+        self.version == Some(store.version()) && self.ripens == Time::NEVER
     }
 }
 
@@ -119,8 +119,7 @@ fn deletion(candidates: &[Candidate]) -> Option<Command> {
 
 impl Karpenter {
     pub(super) fn look(&mut self, api: &mut Api<'_>) -> Result<(), Error> {
-        let (now, version, mut roll) = (api.now(), api.version(), self.roll(api));
-        let all = std::mem::take(&mut roll.candidates);
+        let (now, version, (mut roll, all)) = (api.now(), api.version(), self.roll(api));
         let proposal = self.disruption.proposal.take();
         let found = api.what_if(|what_if| match &proposal {
             Some(command) => self.validate(command, &all, &mut roll, what_if),
@@ -129,14 +128,12 @@ impl Karpenter {
         let own = &mut self.disruption;
         (own.beat, own.earliest, own.ripens, own.reopens) = (now, now + Time(1), roll.ripens, roll.reopens);
         own.version = Some(version).filter(|_| proposal.is_none() && found.is_none());
-        match found {
-            Some(command) if proposal.is_none() && command.removal != Removal::Drift => {
-                (own.beat, own.earliest, own.proposal) =
-                    (now + VALIDATION_DELAY, now + VALIDATION_DELAY, Some(command));
-            }
+        let Some(command) = found else { return Ok(()) };
+        if proposal.is_none() && command.removal != Removal::Drift {
+            (own.beat, own.earliest, own.proposal) = (now + VALIDATION_DELAY, now + VALIDATION_DELAY, Some(command));
+        } else if self.begin(command, api) {
             // After a success it looks again at once.
-            Some(command) if self.begin(command.clone(), api) => self.disruption.earliest = now,
-            _ => {}
+            self.disruption.earliest = now;
         }
         Ok(())
     }
@@ -242,9 +239,7 @@ impl Karpenter {
         }
         for &node in &command.nodes {
             self.fleet.marked.insert(node);
-            api.change_node(node.id, |node| {
-                DrainManner::Karpenter.taint().into_iter().for_each(|taint| node.add_taint(taint))
-            });
+            api.change_node(node.id, |node| DrainManner::Karpenter.add_taint(node));
         }
         if launches.is_empty() {
             command.nodes.iter().for_each(|&node| self.drain(node, command.removal, api));

@@ -3,6 +3,7 @@
 use super::Karpenter;
 use super::claim::Misfit;
 use super::solver::Question;
+use crate::model::CapacityType;
 use crate::scheduler::Probe;
 use crate::sim::store::Api;
 
@@ -39,7 +40,7 @@ impl Karpenter {
                 let pool = &claim.pool.spec.name;
                 return Some(match self.market.pick(claim, "".into(), &self.catalog, &mut self.luck, what_if) {
                     Some(node) => {
-                        let (of, bought_as) = (node.instance_type()?, crate::model::CapacityType::of(&node.labels).as_str());
+                        let (of, bought_as) = (node.instance_type()?, CapacityType::of(&node.labels).as_str());
                         format!("Karpenter can launch a node for it from the NodePool {pool}: for this pod alone, {of} ({bought_as}).")
                     }
                     None => format!("Karpenter would ask for a node of the NodePool {pool}, but {}.", describe(&Misfit::Unavailable)),

@@ -6,19 +6,17 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::candidates::movable_pods;
-use super::catalog::Catalog;
+use super::catalog::{Blueprint, Catalog};
 use super::requirements::usual_key;
-use crate::model::{
-    DISRUPTED_TAINT, Lifespan, NODE_POOL_LABEL, Name, Node, NodeClaim, NodeClass, NodePool, Object, Time,
-};
+use crate::model::{DISRUPTED_TAINT, Lifespan, NODE_POOL_LABEL, Name, Node, NodeClaim, Object, Time, micros};
 use crate::scheduler::ids::NodeId;
-use crate::sim::store::{NodeHandle, Store};
+use crate::sim::store::{NodeCursor, NodeHandle, Store};
 
 #[derive(Debug, Clone)]
 pub struct Machine {
     pub pool: Name,
-    /// What it was made from. `None` if the input lacks that.
-    pub made_from: (Option<Arc<NodePool>>, Option<Arc<NodeClass>>),
+    /// `None` if the input lacks its pool.
+    made_from: Option<Blueprint>,
     pub lifespan: Lifespan,
     /// In millionths. `None` for a type that the cloud does not have.
     pub price: Option<u64>,
@@ -41,9 +39,7 @@ pub struct Fleet {
     nodes: Vec<NodeHandle>,
     sorted_at: u64,
     claims: Arc<FxHashMap<Name, Arc<NodeClaim>>>,
-    newest: u64,
-    /// The store's version of its nodes, and the scheduler's, at the last look.
-    seen: (u64, usize),
+    seen: NodeCursor,
 }
 
 impl Machine {
@@ -65,10 +61,11 @@ impl Machine {
                 (node.labels.get(&key), !key.contains("kubernetes.io/") && !key.starts_with("karpenter."));
             (value.is_some() || is_custom) && !own.operator.accepts(value.map(|value| &**value))
         });
-        self.is_known_to_drift
-            || is_excluded
-            || self.made_from.0.as_ref().is_some_and(|old| old.template != pool.template)
-            || self.made_from.1.as_ref().is_some_and(|old| Some(old) != catalog.class_of(pool))
+        let is_outdated = |old: &Blueprint| {
+            old.pool.template != pool.template
+                || old.class.as_ref().is_some_and(|old| Some(old) != catalog.class_of(pool))
+        };
+        self.is_known_to_drift || is_excluded || self.made_from.as_ref().is_some_and(is_outdated)
     }
 }
 
@@ -88,19 +85,10 @@ impl Fleet {
 
     /// Takes in the nodes that have come. Gives those that a dump shows on their way out.
     pub fn follow(&mut self, catalog: &Catalog, store: &Store) -> Vec<NodeHandle> {
-        if self.seen.0 == store.node_version() {
-            return Vec::new();
-        }
-        let nodes = &store.cluster().nodes;
-        let changed = nodes.changed_since(std::mem::replace(&mut self.seen, (store.node_version(), nodes.version())).1);
-        let ordinary = changed.into_iter().filter(|&id| nodes.states[id].exists && !nodes.states[id].is_virtual);
         let mut doomed = Vec::new();
-        for node in ordinary.map(|id| store.node_handle(id)).collect::<BTreeSet<_>>() {
-            if node.uid > self.newest {
-                self.newest = node.uid;
-                self.nodes.push(node);
-                doomed.extend(self.take_in(node, catalog, store));
-            }
+        for node in store.new_nodes(&mut self.seen).into_iter().filter(|node| !store.node_spec(node.id).is_virtual) {
+            self.nodes.push(node);
+            doomed.extend(self.take_in(node, catalog, store));
         }
         doomed
     }
@@ -109,11 +97,11 @@ impl Fleet {
         let (spec, now) = (store.node_spec(node.id), store.now());
         let (pool, claim) =
             (spec.labels.get(NODE_POOL_LABEL)?.clone(), self.claims.get(&spec.name).filter(|_| now == Time::ZERO));
-        let made_from = catalog.spec(&pool).cloned();
+        let made_from = catalog.spec(&pool).map(|pool| catalog.blueprint(pool));
         let unknown = Lifespan { expire_after: Time::NEVER, grace: None };
         let lifespan = claim
             .map(|claim| claim.lifespan)
-            .or(made_from.as_ref().map(|pool| pool.template.lifespan))
+            .or(made_from.as_ref().map(|own| own.pool.template.lifespan))
             .unwrap_or(unknown);
         let age = claim.map_or(spec.age, |claim| claim.age);
         let youngest_pod = || movable_pods(node.id, store).map(|pod| store.pod(pod).age(now)).fold(age, Time::min);
@@ -121,9 +109,9 @@ impl Fleet {
         let drifted_since = claim.and_then(|claim| claim.drifted).map(|ago| -micros_of(ago));
         let mut machine = Machine {
             pool,
-            made_from: (made_from.clone(), made_from.and_then(|pool| catalog.class_of(&pool).cloned())),
+            made_from,
             lifespan,
-            price: store.scenario().cloud.list_price(spec).map(crate::model::micros),
+            price: store.scenario().cloud.list_price(spec).map(micros),
             quiet_since: micros_of(now) - micros_of(quiet_for),
             drifted_since,
             is_known_to_drift: drifted_since.is_some(),
@@ -138,17 +126,11 @@ impl Fleet {
     }
 
     /// For a node that it has launched, which is as old as its claim, and as its pool then was.
-    pub fn backdate(
-        &mut self,
-        node: NodeHandle,
-        ordered: Time,
-        made_from: (Option<Arc<NodePool>>, Option<Arc<NodeClass>>),
-        now: Time,
-    ) {
+    pub fn backdate(&mut self, node: NodeHandle, ordered: Time, made_from: Blueprint, now: Time) {
         let Some(machine) = self.machines.get_mut(&node) else { return };
         self.expiries.remove(&(now + machine.lifespan.expire_after, node));
-        machine.lifespan = made_from.0.as_ref().map_or(machine.lifespan, |pool| pool.template.lifespan);
-        machine.made_from = made_from;
+        machine.lifespan = made_from.pool.template.lifespan;
+        machine.made_from = Some(made_from);
         self.expiries.extend(
             Some(((ordered + machine.lifespan.expire_after).max(now), node)).filter(|(at, _)| *at < Time::NEVER),
         );

@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 
 use super::catalog::{Catalog, Kind};
 use super::claim::Claim;
-use super::requirements::Requirements;
+use super::requirements::{Requirements, Values};
 use crate::model::{
     CAPACITY_TYPE_LABEL, CapacityType, GPU, InstanceType, Labels, Name, Node, Offering, Time, ZONE_LABEL, micros,
 };
@@ -122,7 +122,7 @@ impl Market {
 fn own_labels(claim: &Claim, catalog: &Catalog, luck: &mut Random) -> Labels {
     let settled: BTreeSet<&str> = [ZONE_LABEL, CAPACITY_TYPE_LABEL].into();
     let open = claim.requirements.iter().filter(|(key, _)| !catalog.is_of_types(key) && !settled.contains(&**key));
-    let pick = |(key, values): &(Name, super::requirements::Values)| match values.listed() {
+    let pick = |(key, values): &(Name, Values)| match values.listed() {
         [] => Some((key.clone(), values.made_up()?)),
         [only] => Some((key.clone(), only.clone())),
         several => Some((key.clone(), several[luck.below(several.len())].clone())),

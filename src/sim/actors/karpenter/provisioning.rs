@@ -5,12 +5,11 @@
 use std::sync::Arc;
 
 use super::candidates::movable_pods;
+use super::catalog::Blueprint;
 use super::claim::Claim;
 use super::solver::Question;
 use super::{Karpenter, POLL_INTERVAL};
-use crate::model::{
-    Amount, BudgetLimit, Error, NODE_POOL_LABEL, Name, Node, NodeClaim, NodeClass, NodePool, Offering, Time,
-};
+use crate::model::{Amount, BudgetLimit, Error, NODE_POOL_LABEL, Name, Node, NodeClaim, NodePool, Offering, Time};
 use crate::scheduler::Probe;
 use crate::scheduler::ids::PodId;
 use crate::sim::store::{Api, NodeHandle, Store, WhatIf};
@@ -37,7 +36,7 @@ pub struct Batching {
 #[derive(Debug, Clone)]
 pub struct Launch {
     pub node: Node,
-    made_from: (Option<Arc<NodePool>>, Option<Arc<NodeClass>>),
+    made_from: Blueprint,
     ordered: Time,
     pub comes: bool,
 }
@@ -158,7 +157,7 @@ impl Karpenter {
             api.log("node-order-failed", |_| format!("NodePool {}", pool.name));
             return None;
         };
-        Some(self.await_node(node, Some(pool.clone()), Time::ZERO, api))
+        Some(self.await_node(node, pool, Time::ZERO, api))
     }
 
     /// For a dump's NodeClaim that has a machine, and no Node yet.
@@ -167,7 +166,7 @@ impl Karpenter {
         let pool = self.catalog.spec(claim.labels.get(NODE_POOL_LABEL)?)?.clone();
         let node = Node::in_zone(self.next_name(&pool.name, api), bare.zone()?, &claim.labels, &cloud.volume_labels);
         let node = Node { taints: pool.template.taints.clone(), ..cloud.type_of(&bare)?.carry(node) };
-        Some(self.await_node(node, Some(pool), claim.age, api))
+        Some(self.await_node(node, &pool, claim.age, api))
     }
 
     fn next_name(&mut self, pool: &str, store: &Store) -> Name {
@@ -177,7 +176,7 @@ impl Karpenter {
         name
     }
 
-    fn await_node(&mut self, node: Node, pool: Option<Arc<NodePool>>, age: Time, api: &mut Api<'_>) -> u64 {
+    fn await_node(&mut self, node: Node, pool: &Arc<NodePool>, age: Time, api: &mut Api<'_>) -> u64 {
         let (offering, delay) = (Offering::of(&node), self.provisioning.delay(&api.scenario().cloud.provision_time));
         api.reserve(&offering);
         api.log("node-ordered", |_| {
@@ -186,7 +185,7 @@ impl Karpenter {
         });
         (self.launched, self.last_key) = (self.launched + 1, self.last_key + 1);
         api.wake_at(api.now() + (delay.min(REGISTRATION_TIMEOUT) - age), self.last_key);
-        let made_from = (pool.clone(), pool.and_then(|pool| self.catalog.class_of(&pool).cloned()));
+        let made_from = self.catalog.blueprint(pool);
         self.launches.insert(
             self.last_key,
             Launch { node, made_from, ordered: api.now(), comes: delay <= REGISTRATION_TIMEOUT },

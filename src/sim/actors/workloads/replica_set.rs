@@ -131,7 +131,7 @@ fn rank(id: PodId, api: &mut Api<'_>) -> Rank {
         deletion_cost: api.rules(pod.class).deletion_cost,
     };
     let ready = if pod.is_ready() { magnitude(now - pod.ready_since + pod.started_ago()) } else { (0, Time::NEVER) };
-    let created = magnitude(now - pod.submitted + pod.extras.as_ref().map_or(Time::ZERO, |extras| extras.age));
+    let created = magnitude(pod.age(now));
     // Like the UID that settles it in Kubernetes, a pod's lot is random but does not change.
     let lot = scatter(scatter(api.scenario().seed) ^ u64::from(pod.uid()));
     Rank { standing, seniority: (ready.0, created.0, lot), holds_until: now + ready.1.min(created.1) }
