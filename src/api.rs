@@ -1,22 +1,28 @@
 //! The public API: load a scenario, run it, read the records. Its types hide the model, which is free to change.
 
+use std::ffi::OsString;
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
+use crate::cli::{self, Transcript};
 use crate::input::{Inputs, Override, Resolved, Source};
 use crate::metrics::{Collector, Summary, skew_floor, split_notices};
-use crate::model::{Error, Scenario, Time};
+use crate::model::{Error, Hooks, Resources, Scenario, Scorer, Time};
 use crate::sim::{
-    EventRecord, MachineRecord, Observer, PodRecord, WorkloadIndex, WorkloadInfo, WorkloadState, ZoneCapacity, simulate,
+    EventRecord, MachineRecord, Observer, PodRecord, Usage, WorkloadIndex, WorkloadInfo, WorkloadState, ZoneCapacity,
+    simulate,
 };
 use crate::study::{Finding, Requirement};
 
 /// Input that has been read and checked, ready to run any number of times.
 #[derive(Clone)]
 pub struct Simulation {
-    inputs: Arc<Inputs>,
+    inputs: Inputs,
+    /// Empty for text.
+    paths: Vec<PathBuf>,
     overrides: Vec<Override>,
     resolved: Resolved,
 }
@@ -24,23 +30,30 @@ pub struct Simulation {
 impl Simulation {
     /// Reads YAML or JSON files, or folders of them, as the command line does.
     pub fn from_paths(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<Simulation, Error> {
-        Simulation::read(&paths.into_iter().map(|path| Source::Path(path.as_ref().into())).collect::<Vec<_>>())
+        let paths: Vec<PathBuf> = paths.into_iter().map(|path| path.as_ref().into()).collect();
+        Simulation::new(Inputs::read(&Vec::from_iter(paths.iter().cloned().map(Source::Path)))?, paths, Vec::new())
     }
 
     /// Reads YAML or JSON documents from memory.
     pub fn from_text(text: impl Into<String>) -> Result<Simulation, Error> {
-        Simulation::read(&[Source::Text { name: "the text".into(), text: text.into() }])
+        let inputs = Inputs::read(&[Source::Text { name: "the text".into(), text: text.into() }])?;
+        Simulation::new(inputs, Vec::new(), Vec::new())
     }
 
-    fn read(sources: &[Source]) -> Result<Simulation, Error> {
-        let inputs = Inputs::read(sources)?;
-        Ok(Simulation { resolved: inputs.resolve(&[])?, inputs: Arc::new(inputs), overrides: Vec::new() })
+    fn new(inputs: Inputs, paths: Vec<PathBuf>, overrides: Vec<Override>) -> Result<Simulation, Error> {
+        Ok(Simulation { resolved: inputs.resolve(&overrides)?, inputs, paths, overrides })
     }
 
     /// A copy with one field changed, as by `--set PATH=VALUE`: `with("seed", 3)`, `with("scheduler.spread", "strict")`.
     pub fn with(&self, path: &str, value: impl fmt::Display) -> Result<Simulation, Error> {
         let overrides = [self.overrides.clone(), vec![Override::new(path, value.to_string())]].concat();
-        Ok(Simulation { resolved: self.inputs.resolve(&overrides)?, inputs: self.inputs.clone(), overrides })
+        Simulation::new(self.inputs.clone(), self.paths.clone(), overrides)
+    }
+
+    /// A copy in which `scorer` ranks the nodes, in place of the profile's scores.
+    pub fn with_scorer(&self, scorer: impl Scorer + 'static) -> Result<Simulation, Error> {
+        let hooks = Hooks { scorer: Some(Arc::new(scorer)), stop: None };
+        Simulation::new(self.inputs.with_hooks(hooks), self.paths.clone(), self.overrides.clone())
     }
 
     /// Runs to the end. A large cluster is scored on the rayon pool that the call is made in.
@@ -51,11 +64,51 @@ impl Simulation {
     /// Runs to the end, and hands over each record on the way.
     pub fn run_with(&self, mut on_record: impl FnMut(Record<'_>)) -> Result<Results, Error> {
         let Resolved { scenario, notices, .. } = &self.resolved;
-        let mut relay = Relay { collector: Collector::default(), on_record: &mut on_record };
+        let mut relay = Relay { collector: Collector::new(scenario, false), on_record: &mut on_record };
         let outcome = simulate(scenario, &mut relay)?;
-        let (warnings, _) = split_notices(&[&notices[..], &outcome.notices].concat());
-        Ok(Results { summary: relay.collector.summary(scenario, outcome), scenario: scenario.clone(), warnings })
+        let summary = relay.collector.summary(scenario, outcome);
+        let (warnings, _) = split_notices(&[&notices[..], &summary.outcome.notices].concat());
+        Ok(Results { summary, scenario: scenario.clone(), warnings })
     }
+
+    /// Runs to the end on threads of its own, and writes the results to a folder, as `zonesim run --out` does.
+    pub fn run_into(&self, folder: impl AsRef<Path>) -> Result<Results, Error> {
+        let mut out = OsString::from("--out=");
+        out.push(folder.as_ref());
+        let reply = self.command(&["run".into(), out], None, None)?;
+        reply.results.ok_or_else(|| Error::new("the run gave no results"))
+    }
+
+    /// For the Python package, and not part of the API: a command of the command line, with this as its input.
+    #[doc(hidden)]
+    pub fn command(
+        &self,
+        words: &[OsString],
+        scorer: Option<Arc<dyn Scorer>>,
+        stop: Option<Arc<AtomicBool>>,
+    ) -> Result<Reply, Error> {
+        let hooks = Hooks { scorer: scorer.or_else(|| self.resolved.scenario.hooks.scorer.clone()), stop };
+        let (transcript, passed) =
+            cli::call(self.inputs.with_hooks(hooks.clone()), &self.paths, &self.overrides, words)?;
+        let Transcript { text, json, notices, assumptions, summary } = transcript;
+        let ((warnings, notes), scenario) =
+            (split_notices(&notices), Scenario { hooks, ..self.resolved.scenario.clone() });
+        let results = summary.map(|summary| Results { summary, scenario, warnings: warnings.clone() });
+        Ok(Reply { text, json, passed, warnings, notes, assumptions, results })
+    }
+}
+
+/// What `Simulation::command` gives. Not part of the API.
+#[doc(hidden)]
+pub struct Reply {
+    pub text: String,
+    pub json: String,
+    pub passed: bool,
+    pub warnings: Vec<String>,
+    pub notes: Vec<String>,
+    pub assumptions: Vec<String>,
+    /// Of `run`.
+    pub results: Option<Results>,
 }
 
 impl fmt::Debug for Simulation {
@@ -83,12 +136,15 @@ impl fmt::Debug for Results {
 
 impl Results {
     /// A figure of `summary.json` by its dotted name: `pending_s.p99`, or for one workload `deployment/web.max_skew`.
-    /// It is `None` where that file has null, and for a workload that the run never had. An unknown name is an error,
-    /// and so is a `*`, since only a condition says which match is the worst.
+    /// It is `None` where that file has null, and for a workload that the run never had. An unknown name or resource is
+    /// an error, and so is a `*`, since only a condition says which match is the worst.
     pub fn figure(&self, name: &str) -> Result<Option<f64>, Error> {
         let requirement: Requirement = format!("{name}==0").parse()?;
         if requirement.has_wildcard() {
             return Err(Error::new(format!("{name}: a figure is of one workload. Only a condition may have a *")));
+        }
+        if !requirement.is_of_workload() {
+            requirement.check(&self.scenario)?;
         }
         Ok(Finding::new(&requirement, &self.summary).reported)
     }
@@ -97,7 +153,7 @@ impl Results {
     /// A `*` that matches no workload with that figure is an error.
     pub fn meets(&self, condition: &str) -> Result<bool, Error> {
         let requirement: Requirement = condition.parse()?;
-        if requirement.has_wildcard() {
+        if requirement.has_wildcard() || !requirement.is_of_workload() {
             requirement.check(&self.scenario)?;
         }
         Ok(requirement.holds_in(&self.summary))
@@ -106,6 +162,11 @@ impl Results {
     /// What may make the answer wrong, in the input or in the run.
     pub fn warnings(&self) -> &[String] {
         &self.warnings
+    }
+
+    /// The name of the scorer that ranked the nodes. `None` for the profile's own scores.
+    pub fn scorer(&self) -> Option<&str> {
+        self.scenario.hooks.scorer_name()
     }
 
     /// Rollouts, drains and the like that can never finish, each with what blocks it.
@@ -132,6 +193,8 @@ pub struct Pod<'a> {
     pub namespace: &'a str,
     /// Its name.
     pub name: &'a str,
+    /// How many pods were submitted before it. Unlike its name, this is unique.
+    pub id: u32,
     /// Its workload's kind. `None` for a bare pod.
     pub kind: Option<&'a str>,
     /// Its workload's name.
@@ -156,6 +219,14 @@ pub struct Pod<'a> {
     pub gated: Duration,
     /// Why it is Pending or Failed.
     pub reason: Option<&'a str>,
+    requests: &'a Resources,
+}
+
+impl Pod<'_> {
+    /// What it requests of a resource: in millicores, bytes, or the resource's own unit.
+    pub fn request(&self, resource: &str) -> i64 {
+        self.requests.get(resource)
+    }
 }
 
 /// A workload's pods in one zone: a row of the `zones` table, at its exact time.
@@ -200,6 +271,8 @@ impl Observer for Relay<'_> {
         (self.on_record)(Record::Pod(Pod {
             namespace: pod.namespace,
             name: pod.name,
+            id: pod.id,
+            requests: pod.requests,
             kind: workload.map(|info| &*info.kind),
             workload: workload.map(|info| &*info.name),
             node: pod.node,
@@ -234,8 +307,8 @@ impl Observer for Relay<'_> {
         self.collector.workload_state(now, index, state);
     }
 
-    fn capacity(&mut self, now: Time, zones: &[ZoneCapacity]) {
-        self.collector.capacity(now, zones);
+    fn capacity(&mut self, now: Time, zones: &[ZoneCapacity], usage: &Usage) {
+        self.collector.capacity(now, zones, usage);
     }
 
     fn machine(&mut self, machine: &MachineRecord<'_>) {

@@ -28,10 +28,10 @@ mod scheduler;
 mod sim;
 mod study;
 
-pub use api::{Pod, Record, Results, Simulation, Zone};
+pub use api::{Pod, Record, Reply, Results, Simulation, Zone};
 #[cfg(fuzzing)]
 pub use input::fuzzing;
-pub use model::Error;
+pub use model::{Error, FeasibleNodes, PendingPod, Scorer, ScorerError};
 
 /// The `zonesim` binary's whole job. Not part of the API.
 #[doc(hidden)]

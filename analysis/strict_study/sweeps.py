@@ -1,14 +1,13 @@
-"""The study's sweeps, each run in both modes and read back from Parquet."""
+"""The study's sweeps, each run in both modes."""
 
 from __future__ import annotations
 
-import subprocess
-import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import polars as pl
+import zonesim
 
 SCENARIO = Path(__file__).resolve().parent.parent / "burst.yaml"
 ZONES = 3
@@ -38,32 +37,31 @@ FACTORS = [
 ]
 
 
-def run_sweep(zonesim: Path, seeds: int, *flags: str) -> pl.DataFrame:
-    with tempfile.TemporaryDirectory() as folder:
-        options = [*flags, f"--seeds={seeds}", f"--out={folder}/out"]
-        subprocess.run([zonesim, "sweep", SCENARIO, *options], check=True, stdout=subprocess.DEVNULL)
-        return pl.read_parquet(Path(folder, "out", "runs.parquet"))
+Grid = Mapping[str, Sequence[object]]
 
 
-def sweep(zonesim: Path, grid: Mapping[str, Sequence[object]], seeds: int, *flags: str) -> pl.DataFrame:
+def run_sweep(grid: Grid, seeds: int, changes: Mapping[str, object]) -> pl.DataFrame:
+    simulation = zonesim.Simulation.from_paths(SCENARIO)
+    for path, value in changes.items():
+        simulation = simulation.set(path, value)
+    return pl.DataFrame(simulation.sweep(grid, seeds=seeds).table("runs"))
+
+
+def sweep(grid: Grid, seeds: int, changes: Mapping[str, object]) -> pl.DataFrame:
     """A row for each run. Each varied path's column holds numbers, with durations in seconds."""
-    varied = [f"--vary={path}={','.join(map(str, values))}" for path, values in grid.items()]
-    runs = pl.concat(run_sweep(zonesim, seeds, *varied, *flags, f"--spread={mode}") for mode in MODES)
-    return runs.with_columns(pl.col(*grid).cast(pl.String).str.strip_suffix("s").cast(pl.Float64))
+    runs = pl.concat(run_sweep(grid, seeds, {**changes, "scheduler.spread": mode}) for mode in MODES)
+    numbers = {path: f"{path}_s" if f"{path}_s" in runs.columns else path for path in grid}
+    return runs.with_columns(pl.col(column).cast(pl.Float64).alias(path) for path, column in numbers.items())
 
 
-def vary(zonesim: Path, factor: Factor, seeds: int) -> pl.DataFrame:
-    return sweep(zonesim, {factor.path: [f"{value}{factor.unit}" for value in factor.values]}, seeds)
+def vary(factor: Factor, seeds: int) -> pl.DataFrame:
+    return sweep({factor.path: [f"{value}{factor.unit}" for value in factor.values]}, seeds, {})
 
 
-def without_chance(zonesim: Path) -> pl.DataFrame:
-    grid: dict[str, Sequence[object]] = {
-        CREATION_TIME: ["5s", "30s"],
-        MAX_SKEW: [1, 2, 5],
-        REPLICAS: [1, 3, 4, 10, 31, 60, 100],
-    }
-    return sweep(zonesim, grid, 1, "--set=elastic.failureRate=0")
+def without_chance() -> pl.DataFrame:
+    grid: Grid = {CREATION_TIME: ["5s", "30s"], MAX_SKEW: [1, 2, 5], REPLICAS: [1, 3, 4, 10, 31, 60, 100]}
+    return sweep(grid, 1, {"elastic.failureRate": 0})
 
 
-def with_a_dead_zone(zonesim: Path, seeds: int) -> pl.DataFrame:
-    return sweep(zonesim, {MAX_SKEW: [1, 5, 10, 20]}, seeds, "--set=elastic.overrides.c.failureRate=1", "--until=1h")
+def with_a_dead_zone(seeds: int) -> pl.DataFrame:
+    return sweep({MAX_SKEW: [1, 5, 10, 20]}, seeds, {"elastic.overrides.c.failureRate": 1, "until": "1h"})

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from pathlib import Path
-
 import polars as pl
 
-from strict_study.sweeps import REPLICAS, run_sweep
+from strict_study.sweeps import REPLICAS, Grid, run_sweep
 
 SEES_STOCK = "scheduler.seesStock"
 MODES = ("anyway", "lenient", "strict")
@@ -17,31 +15,31 @@ def outage(at: str) -> str:
     return f"{{at: {at}, outage: {{zone: a, for: 10m}}}}"
 
 
-TROUBLES = {
-    "None": [],
-    "Zone c has stock for 5 pods, until 10m": [
-        "elastic.overrides.c.stock=5",
-        "events=[{at: 10m, elastic: {stock: 1000}}]",
-    ],
-    "Zone a is lost at 1m": [f"events=[{outage('1m')}]"],
-    "Zone a is lost at 20m": [f"events=[{outage('20m')}]"],
-    "Zones b and c have no stock until 5m, and a is lost at 2m": [
-        "elastic.overrides={b: {stock: 0}, c: {stock: 0}}",
-        f"events=[{outage('2m')}, {{at: 5m, elastic: {{stock: 1000}}}}]",
-    ],
-    "12 pods; 90% of attempts fail in b and c, and a is lost at 1m": [
-        f"{REPLICAS}=12",
-        "elastic.overrides={b: {failureRate: 0.9}, c: {failureRate: 0.9}}",
-        f"events=[{outage('1m')}]",
-    ],
+TROUBLES: dict[str, dict[str, object]] = {
+    "None": {},
+    "Zone c has stock for 5 pods, until 10m": {
+        "elastic.overrides.c.stock": 5,
+        "events": "[{at: 10m, elastic: {stock: 1000}}]",
+    },
+    "Zone a is lost at 1m": {"events": f"[{outage('1m')}]"},
+    "Zone a is lost at 20m": {"events": f"[{outage('20m')}]"},
+    "Zones b and c have no stock until 5m, and a is lost at 2m": {
+        "elastic.overrides": "{b: {stock: 0}, c: {stock: 0}}",
+        "events": f"[{outage('2m')}, {{at: 5m, elastic: {{stock: 1000}}}}]",
+    },
+    "12 pods; 90% of attempts fail in b and c, and a is lost at 1m": {
+        REPLICAS: 12,
+        "elastic.overrides": "{b: {failureRate: 0.9}, c: {failureRate: 0.9}}",
+        "events": f"[{outage('1m')}]",
+    },
 }
 
 
-def play(zonesim: Path, seeds: int) -> pl.DataFrame:
+def play(seeds: int) -> pl.DataFrame:
     """A row for each trouble, scheduler, mode and seed. Each run goes on until all its pods serve."""
-    grid = [f"--vary={SEES_STOCK}=false,true", f"--vary=scheduler.spread={','.join(MODES)}", "--until=6h"]
+    grid: Grid = {SEES_STOCK: [False, True], "scheduler.spread": MODES}
     runs = pl.concat(
-        run_sweep(zonesim, seeds, *grid, *(f"--set={change}" for change in changes)).select(
+        run_sweep(grid, seeds, {**changes, "until": "6h"}).select(
             pl.lit(trouble).alias("trouble"),
             pl.col(SEES_STOCK).cast(pl.String),
             "spread",

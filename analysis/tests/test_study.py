@@ -1,4 +1,3 @@
-import os
 import subprocess
 import sys
 from pathlib import Path
@@ -10,7 +9,6 @@ from strict_study import findings
 from strict_study.sweeps import CREATION_TIME, MAX_SKEW, REPLICAS
 
 ANALYSIS = Path(__file__).resolve().parent.parent
-BINARY = Path(os.environ.get("ZONESIM", ANALYSIS.parent / "target/debug/zonesim")).resolve()
 
 
 def runs(never_ran=0):
@@ -46,8 +44,8 @@ def test_only_the_closed_form_fits(mode, replicas, max_skew, seconds):
     assert findings.misfits(tried)["pending_s.max"].to_list() == [seconds + 1, None]
 
 
-def test_the_whole_study_runs_on_the_real_binary(tmp_path):
-    command = [sys.executable, "-m", "strict_study", "--binary", BINARY, "--seeds=2", "--figure", tmp_path / "f.png"]
+def test_the_whole_study_runs(tmp_path):
+    command = [sys.executable, "-m", "strict_study", "--seeds=2", "--figure", tmp_path / "f.png"]
     printed = subprocess.run(command, cwd=ANALYSIS, stdout=subprocess.PIPE, text=True, check=True).stdout
     assert "All 84 runs without chance meet the closed form" in printed
     assert "maxSkew 1, lenient: 40\n  maxSkew 1, strict: 2\n" in printed

@@ -6,12 +6,13 @@ use clap::ValueEnum;
 use serde_json::json;
 
 use super::Verdict;
+use super::caller::Caller;
 use super::console::{self, Progress};
 use super::flags::{InputFlags, Output, RunFlags, Threads};
-use super::job::{Job, show};
+use super::job::Job;
 use super::study::StudyFiles;
 use crate::input::{Inputs, Override};
-use crate::model::{Controller, Error, Object, ROLLOUT_RACE_CHANCE};
+use crate::model::{Controller, Error, Object, ROLLOUT_RACE_CHANCE, Time};
 use crate::output::markdown;
 use crate::output::provenance::{Command, RESOLVED_INPUT};
 use crate::output::views::check::View;
@@ -69,18 +70,17 @@ enum Form {
     Markdown,
 }
 
-pub fn main(args: Args) -> Result<Verdict, Error> {
+pub fn main(args: Args, caller: &Caller) -> Result<Verdict, Error> {
     args.threads.install(|| {
-        let (form, job) = (args.output, prepare(args)?);
+        let (form, job) = (args.output, prepare(args, caller)?);
         let verdict = execute(&job, form == Form::Markdown);
-        // The process is about to end, and a large input takes a while to free.
-        std::mem::forget(job);
+        caller.discard(job);
         verdict
     })
 }
 
 /// What `check` assumes becomes `--set` values, so that `zonesim run` can play any drill again.
-fn prepare(args: Args) -> Result<Job, Error> {
+fn prepare(args: Args, caller: &Caller) -> Result<Job, Error> {
     let Args { mut input, change, drill, seeds, fail_on, fixes, out, output, deny_warnings, threads } = args;
     let is_piped = |path: &&PathBuf| path.as_os_str() == "-";
     let piped = input.inputs.iter().chain(&change).filter(is_piped).count();
@@ -90,8 +90,8 @@ fn prepare(args: Args) -> Result<Job, Error> {
     if change.is_empty() && drill.contains(&Kind::Change) {
         return Err(Error::new("--drill change needs --change"));
     }
-    let inputs = Inputs::read(&input.sources()?)?;
-    let assumptions = assume(&inputs, &mut input)?;
+    let inputs = caller.read(&mut input)?;
+    let assumptions = assume(&inputs, &mut input, caller)?;
     let mut change_at = None;
     if !change.is_empty() {
         let resolved = inputs.resolve(&input.overrides())?;
@@ -110,19 +110,23 @@ fn prepare(args: Args) -> Result<Job, Error> {
     };
     let output = if output == Form::Json { Output::Json } else { Output::Text };
     let flags = RunFlags { input, require: Vec::new(), out, format: Vec::new(), output, deny_warnings, threads };
-    let mut job = Job::of(inputs, flags, command)?;
+    let mut job = Job::of(inputs, flags, command, caller)?;
     job.provenance.assumptions.splice(..0, assumptions);
     Ok(job)
 }
 
 /// Adds to the flags what the scenario leaves open, and words it.
-fn assume(inputs: &Inputs, flags: &mut InputFlags) -> Result<Vec<String>, Error> {
+fn assume(inputs: &Inputs, flags: &mut InputFlags, caller: &Caller) -> Result<Vec<String>, Error> {
     let (resolved, mut assumptions) = (inputs.resolve(&flags.overrides())?, Vec::new());
     let (scenario, written) = (&resolved.scenario, resolved.written);
     if scenario.until.is_some() {
-        console::note("`until` has no effect here: the input settles, and each drill is played to its end");
+        caller.note("`until` has no effect here: the input settles, and each drill is played to its end");
         flags.until = None;
         flags.set.push(Override::new("until", "null"));
+    }
+    if scenario.warm_up > Time::ZERO {
+        caller.note("`warmUp` has no effect here: each drill is judged from its start");
+        flags.set.push(Override::new("warmUp", "null"));
     }
     if !written.has_startup_time {
         flags.set.push(Override::new("kubelet.startupTime", "10s"));
@@ -180,7 +184,7 @@ pub fn execute(job: &Job, as_markdown: bool) -> Result<Verdict, Error> {
     if as_markdown {
         console::print(&markdown::render(&view.comment()))?;
     } else {
-        show(job.output, job.out.as_deref(), || view.brief(folder.is_some()), &json)?;
+        job.show(|| view.brief(folder.is_some()), &json)?;
     }
     Ok(Verdict::of(checked.findings.iter().all(|finding| finding.severity < *fail_on)))
 }

@@ -1,9 +1,10 @@
 //! `zonesim compare`: the spread modes, or any other variants, paired by seed.
 
+use super::Verdict;
+use super::caller::Caller;
 use super::flags::{InputFlags, RunFlags};
-use super::job::{Job, show};
+use super::job::Job;
 use super::study::{Seeds, StudyFiles, replayer};
-use super::{Verdict, console};
 use crate::model::Error;
 use crate::output::provenance::{Command, RESOLVED_INPUT};
 use crate::output::views::compare::View;
@@ -28,11 +29,13 @@ pub struct Args {
     flags: RunFlags,
 }
 
-pub fn main(Args { vary, seeds: Seeds { seeds }, flags }: Args) -> Result<Verdict, Error> {
+pub fn main(Args { vary, seeds: Seeds { seeds }, flags }: Args, caller: &Caller) -> Result<Verdict, Error> {
     if vary.is_empty() && flags.input.spread.is_some() {
-        console::note("--spread has no effect here: without --vary, compare runs all three modes");
+        caller.note("--spread has no effect here: without --vary, compare runs all three modes");
     }
-    flags.threads.install(|| execute(Job::new(flags, Command::Compare { seeds, vary: vary.clone() })?, seeds, vary))
+    flags
+        .threads
+        .install(|| execute(Job::new(flags, Command::Compare { seeds, vary: vary.clone() }, caller)?, seeds, vary))
 }
 
 pub fn execute(mut job: Job, seeds: u64, vary: Vec<Axis>) -> Result<Verdict, Error> {
@@ -52,8 +55,13 @@ pub fn execute(mut job: Job, seeds: u64, vary: Vec<Axis>) -> Result<Verdict, Err
     };
     if let Some(folder) = &folder {
         let report = view.report(&replay(InputFlags::of_file(RESOLVED_INPUT.into())));
-        job.store(folder, &grid, &comparison.trials, StudyFiles { json_name: "compare.json", json: &json, report })?;
+        job.store(
+            folder,
+            &grid,
+            (&comparison.trials, &comparison.digest),
+            StudyFiles { json_name: "compare.json", json: &json, report },
+        )?;
     }
-    show(job.output, job.out.as_deref(), || view.brief(&replay(job.flags.clone())), &json)?;
+    job.show(|| view.brief(&replay(job.flags.clone())), &json)?;
     Ok(Verdict::of(comparison.digest.all_met()))
 }

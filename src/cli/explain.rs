@@ -2,10 +2,11 @@
 
 use clap::ArgGroup;
 
+use super::caller::Caller;
 use super::flags::InputFlags;
 use super::job::refuse_warnings;
 use super::{Verdict, console};
-use crate::input::{Inputs, parse_duration, parse_workload};
+use crate::input::{parse_duration, parse_workload};
 use crate::model::{Error, Time, WorkloadRef};
 use crate::output::explanation::{self, pending};
 use crate::sim::explain::{Subject, explain, explain_pending};
@@ -39,12 +40,12 @@ pub struct Args {
     deny_warnings: bool,
 }
 
-pub fn main(args: Args) -> Result<Verdict, Error> {
+pub fn main(mut args: Args, caller: &Caller) -> Result<Verdict, Error> {
     if args.input.until.is_some() {
         return Err(Error::new("`explain` takes --at, not --until"));
     }
-    let resolved = Inputs::read(&args.input.sources()?)?.resolve(&args.input.overrides())?;
-    resolved.notices.iter().for_each(console::notice);
+    let resolved = caller.read(&mut args.input)?.resolve(&args.input.overrides())?;
+    caller.tell(&resolved.notices);
     let default = &resolved.scenario.namespace;
     let pod = args.pod.map(|pod| {
         let (namespace, name) = pod.split_once('/').unwrap_or((default, &pod));
@@ -52,24 +53,25 @@ pub fn main(args: Args) -> Result<Verdict, Error> {
     });
     let subject = pod.or(args.workload.map(|workload| Subject::Workload(workload.or_in(default))));
     let is_json = args.output == "json";
-    let (shown, notices) = match subject {
+    let (text, json, notices) = match subject {
         Some(subject) => {
             let found = explain(&resolved.scenario, &subject, args.at)?;
-            (
-                if is_json { format!("{:#}\n", explanation::json(&found)) } else { explanation::text(&found) },
-                found.notices,
-            )
+            (explanation::text(&found), explanation::json(&found), found.notices)
         }
         None => {
             let advised = if is_json { usize::MAX } else { pending::GROUPS_SHOWN };
             let found = explain_pending(&resolved.scenario, args.at, advised)?;
-            (if is_json { format!("{:#}\n", pending::json(&found)) } else { pending::text(&found) }, found.notices)
+            (pending::text(&found), pending::json(&found), found.notices)
         }
     };
-    notices.iter().for_each(console::notice);
+    caller.tell(&notices);
     if args.deny_warnings {
         refuse_warnings(&[&resolved.notices[..], &notices].concat())?;
     }
-    console::print(&shown)?;
+    let json = format!("{json:#}\n");
+    match caller.transcript() {
+        Some(mut own) => (own.text, own.json, own.assumptions) = (text, json, resolved.assumptions),
+        None => console::print(if is_json { &json } else { &text })?,
+    }
     Ok(Verdict::Done)
 }

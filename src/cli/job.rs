@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
+use super::caller::Caller;
 use super::console;
 use super::flags::{InputFlags, Output, RunFlags};
 use crate::input::{Inputs, Override};
@@ -17,6 +18,7 @@ use crate::study::minimize::Dimension;
 use crate::study::unknown_workloads;
 
 pub struct Job {
+    pub caller: Caller,
     pub inputs: Inputs,
     pub overrides: Vec<Override>,
     pub scenario: Scenario,
@@ -40,7 +42,7 @@ pub fn refuse_warnings(notices: &[Notice]) -> Result<(), Error> {
 }
 
 impl Job {
-    pub fn new(mut flags: RunFlags, command: Command) -> Result<Job, Error> {
+    pub fn new(mut flags: RunFlags, command: Command, caller: &Caller) -> Result<Job, Error> {
         let RunFlags { input, require, .. } = &mut flags;
         if !require.is_empty() {
             // One --require may be followed by several conditions, which arrive as inputs.
@@ -50,11 +52,11 @@ impl Job {
                 require.push(text.parse().map_err(|cause| Error::new(format!("--require {text}: {cause}")))?);
             }
         }
-        Job::of(Inputs::read(&input.sources()?)?, flags, command)
+        Job::of(caller.read(input)?, flags, command, caller)
     }
 
     /// For inputs that have been read.
-    pub fn of(inputs: Inputs, flags: RunFlags, command: Command) -> Result<Job, Error> {
+    pub fn of(inputs: Inputs, flags: RunFlags, command: Command, caller: &Caller) -> Result<Job, Error> {
         let RunFlags { mut input, require, out, mut format, output, deny_warnings, .. } = flags;
         let overrides = input.overrides();
         let resolved = inputs.resolve(&overrides)?;
@@ -66,6 +68,7 @@ impl Job {
             input = InputFlags::of_file(out.join(RESOLVED_INPUT));
         }
         let job = Job {
+            caller: caller.clone(),
             inputs,
             overrides,
             provenance: Provenance::new(command, require, format, &resolved),
@@ -83,9 +86,18 @@ impl Job {
     /// Prints notices, and refuses to go on past a warning if that was asked for.
     pub fn tell(&self, notices: &[Notice]) -> Result<(), Error> {
         if self.output.is_some() {
-            notices.iter().for_each(console::notice);
+            self.caller.tell(notices);
         }
         if self.deny_warnings { refuse_warnings(notices) } else { Ok(()) }
+    }
+
+    pub fn show(&self, document: impl FnOnce() -> Document, value: &impl Serialize) -> Result<(), Error> {
+        let Some(mut transcript) = self.caller.transcript() else {
+            return show(self.output, self.out.as_deref(), document, value);
+        };
+        (transcript.text, transcript.json) = (terminal::render(&document()), json_text(value)?);
+        transcript.assumptions.clone_from(&self.provenance.assumptions);
+        Ok(())
     }
 
     pub fn open_folder(&self) -> Result<Option<Folder>, Error> {
@@ -128,10 +140,11 @@ pub fn show(
             console::print(&(terminal::render(&document()) + &pointer.unwrap_or_default()))
         }
         Some(Output::Markdown) => console::print(&markdown::render(&document())),
-        Some(Output::Json) => {
-            let text = serde_json::to_string_pretty(value).map_err(|cause| Error::new(cause.to_string()))?;
-            console::print(&format!("{text}\n"))
-        }
+        Some(Output::Json) => console::print(&json_text(value)?),
         None => Ok(()),
     }
+}
+
+fn json_text(value: &impl Serialize) -> Result<String, Error> {
+    serde_json::to_string_pretty(value).map(|text| text + "\n").map_err(|cause| Error::new(cause.to_string()))
 }

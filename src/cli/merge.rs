@@ -53,7 +53,7 @@ pub fn main(args: &Args) -> Result<Verdict, Error> {
         ));
     }
     let (layout, header) = sweep::layout(&provenance)?;
-    let journal = Journal::open(None, header.clone(), &layout, false)?;
+    let journal = Journal::open(None, header.clone(), &layout, None)?;
     parts.iter().try_for_each(|part| copy_runs(part, &layout, &journal))?;
     let digest = sweep::digest_of(&provenance, &layout, journal.trials())?;
     let view = View { digest: &digest, layout: &layout, provenance: &provenance };

@@ -1,6 +1,7 @@
 //! The command line: a file for each command.
 
 mod calibrate;
+mod caller;
 mod check;
 mod compare;
 mod console;
@@ -16,10 +17,17 @@ mod run;
 mod study;
 mod sweep;
 
+use std::ffi::OsString;
+use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
+pub use self::caller::Transcript;
+use self::caller::{Caller, Program};
+use self::flags::InputFlags;
+use crate::input::{Inputs, Override};
 use crate::model::Error;
 use crate::output::interrupted;
 
@@ -85,7 +93,8 @@ impl Verdict {
 }
 
 pub fn main() -> ExitCode {
-    match execute(Cli::parse().command) {
+    interrupted::own_signals();
+    match execute(Cli::parse().command, &Caller::Terminal) {
         Ok(Verdict::Done) => ExitCode::SUCCESS,
         Ok(Verdict::NotMet) => ExitCode::from(1),
         Err(error) => {
@@ -95,13 +104,33 @@ pub fn main() -> ExitCode {
     }
 }
 
-fn execute(command: Command) -> Result<Verdict, Error> {
+/// Gives `run`, `check`, `explain`, `compare` or `sweep` input that is loaded, and says whether all was met.
+/// `words` are the rest of the command line.
+pub fn call(
+    inputs: Inputs,
+    paths: &[PathBuf],
+    set: &[Override],
+    words: &[OsString],
+) -> Result<(Transcript, bool), Error> {
+    let parsed = Cli::try_parse_from([&"zonesim".into()].into_iter().chain(words)).map_err(|refusal| {
+        let text = refusal.to_string();
+        Error::new(text.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default())
+    })?;
+    // Text has no path for the command lines that answers offer.
+    let paths = if paths.is_empty() { vec!["INPUT".into()] } else { paths.to_vec() };
+    let flags = InputFlags { inputs: paths, set: set.to_vec(), ..InputFlags::default() };
+    let caller = Caller::Program(Arc::new(Program { inputs, flags, transcript: Default::default() }));
+    let verdict = execute(parsed.command, &caller)?;
+    Ok((caller.transcript().map(|mut own| std::mem::take(&mut *own)).unwrap_or_default(), verdict == Verdict::Done))
+}
+
+fn execute(command: Command, caller: &Caller) -> Result<Verdict, Error> {
     match command {
-        Command::Run(args) => run::main(args),
-        Command::Check(args) => check::main(args),
-        Command::Explain(args) => explain::main(args),
-        Command::Compare(args) => compare::main(args),
-        Command::Sweep(args) => sweep::main(args),
+        Command::Run(args) => run::main(args, caller),
+        Command::Check(args) => check::main(args, caller),
+        Command::Explain(args) => explain::main(args, caller),
+        Command::Compare(args) => compare::main(args, caller),
+        Command::Sweep(args) => sweep::main(args, caller),
         Command::Plan(args) => plan::main(args),
         Command::Dump(args) => dump::main(&args),
         Command::Calibrate(args) => calibrate::main(args),

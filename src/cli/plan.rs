@@ -1,8 +1,9 @@
 //! `zonesim plan`: the lowest value, or the point with the lowest figure, that meets every requirement on every seed.
 
 use super::Verdict;
+use super::caller::Caller;
 use super::flags::RunFlags;
-use super::job::{Job, show};
+use super::job::Job;
 use super::study::{Seeds, StudyFiles, replayer, stored_replayer};
 use crate::model::Error;
 use crate::output::provenance::{Command, Goal};
@@ -46,7 +47,9 @@ pub fn main(Args { vary, minimize, seeds: Seeds { seeds }, flags }: Args) -> Res
             ));
         }
     };
-    flags.threads.install(|| execute(Job::new(flags, Command::Plan { seeds, goal: goal.clone() })?, seeds, &goal))
+    flags.threads.install(|| {
+        execute(Job::new(flags, Command::Plan { seeds, goal: goal.clone() }, &Caller::Terminal)?, seeds, &goal)
+    })
 }
 
 pub fn execute(job: Job, seeds: u64, goal: &Goal) -> Result<Verdict, Error> {
@@ -67,9 +70,14 @@ fn lowest_figure(mut job: Job, seeds: u64, vary: &[Dimension], objective: &Objec
     let json = view.json();
     if let Some(folder) = &folder {
         let report = view.report(&stored_replayer(grid));
-        job.store(folder, grid, &minimum.trials, StudyFiles { json_name: PLAN_JSON, json: &json, report })?;
+        job.store(
+            folder,
+            grid,
+            (&minimum.trials, &minimum.digest),
+            StudyFiles { json_name: PLAN_JSON, json: &json, report },
+        )?;
     }
-    show(job.output, job.out.as_deref(), || view.brief(&replayer(&job.flags, grid)), &json)?;
+    job.show(|| view.brief(&replayer(&job.flags, grid)), &json)?;
     Ok(Verdict::of(minimum.winner().is_some()))
 }
 
@@ -82,8 +90,13 @@ fn lowest_value(mut job: Job, seeds: u64, span: &Span) -> Result<Verdict, Error>
     let json = view.json();
     if let Some(folder) = &folder {
         let report = view.report(&stored_replayer(&plan.grid));
-        job.store(folder, &plan.grid, &plan.trials, StudyFiles { json_name: PLAN_JSON, json: &json, report })?;
+        job.store(
+            folder,
+            &plan.grid,
+            (&plan.trials, &plan.digest),
+            StudyFiles { json_name: PLAN_JSON, json: &json, report },
+        )?;
     }
-    show(job.output, job.out.as_deref(), || view.brief(&replayer(&job.flags, &plan.grid)), &json)?;
+    job.show(|| view.brief(&replayer(&job.flags, &plan.grid)), &json)?;
     Ok(Verdict::of(plan.answer.is_some()))
 }

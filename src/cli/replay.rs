@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
+use super::caller::Caller;
 use super::flags::{InputFlags, Threads};
 use super::job::Job;
 use super::{Verdict, check, compare, console, plan, run, sweep};
@@ -36,6 +37,13 @@ pub struct Args {
 
 pub fn main(Args { results, out, threads }: &Args) -> Result<Verdict, Error> {
     let recorded = Provenance::read(results)?;
+    if let Some(scorer) = &recorded.scorer {
+        return Err(Error::new(format!(
+            "{}: these results were made with the scorer `{scorer}`, which they do not hold. To make them again, run \
+             their {RESOLVED_INPUT} with it from Python or Rust",
+            results.display()
+        )));
+    }
     if out.as_ref().is_some_and(|out| out.canonicalize().is_ok_and(|out| results.canonicalize().ok() == Some(out))) {
         return Err(Error::new("--out is the folder that is being replayed. Use another, or none"));
     }
@@ -67,6 +75,7 @@ fn execute(results: &Path, recorded: Provenance, out: &Path) -> Result<Verdict, 
     let input = results.join(RESOLVED_INPUT);
     let inputs = Inputs::read(&[Source::Path(input.clone())])?;
     let job = Job {
+        caller: Caller::Terminal,
         scenario: inputs.resolve(&[])?.scenario,
         inputs,
         overrides: Vec::new(),

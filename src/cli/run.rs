@@ -1,11 +1,10 @@
 //! `zonesim run`: one simulation.
 
-use std::mem::ManuallyDrop;
-
 use super::Verdict;
+use super::caller::Caller;
 use super::console::Progress;
 use super::flags::{InputFlags, RunFlags};
-use super::job::{Job, commit, show};
+use super::job::{Job, commit};
 use crate::metrics::{Collector, Summary};
 use crate::model::{Error, Scenario, SpreadMode, Time};
 use crate::output::json::{SummaryJson, write_pretty};
@@ -29,12 +28,11 @@ pub struct Args {
     events: bool,
 }
 
-pub fn main(Args { flags, events }: Args) -> Result<Verdict, Error> {
+pub fn main(Args { flags, events }: Args, caller: &Caller) -> Result<Verdict, Error> {
     flags.threads.install(|| {
-        let job = Job::new(flags, Command::Run { events })?;
+        let job = Job::new(flags, Command::Run { events }, caller)?;
         let verdict = execute(&job, events);
-        // The process is about to end, and a large input takes a while to free.
-        std::mem::forget(job);
+        caller.discard(job);
         verdict
     })
 }
@@ -43,10 +41,10 @@ pub fn execute(job: &Job, log_events: bool) -> Result<Verdict, Error> {
     let Job { scenario, provenance, .. } = job;
     let folder = job.open_folder()?;
     let mut staging = folder.as_ref().map(Folder::stage).transpose()?;
-    let tables = staging.as_mut().map(|at| RunTables::create(at, provenance, log_events, scenario.sample_interval));
+    let tables = staging.as_mut().map(|at| RunTables::create(at, provenance, log_events, scenario));
     let tables = tables.transpose()?;
     let (simulated, input_stored) = rayon::join(
-        || record(scenario, tables),
+        || record(scenario, tables, &job.caller),
         || staging.as_mut().map_or(Ok(()), |staging| staging.write(RESOLVED_INPUT, |out| job.write_input(out))),
     );
     let (summary, mut collector, tables) = simulated?;
@@ -68,22 +66,30 @@ pub fn execute(job: &Job, log_events: bool) -> Result<Verdict, Error> {
         }
         document
     };
-    show(job.output, job.out.as_deref(), brief, &SummaryJson(&summary, provenance))?;
-    Ok(Verdict::of(provenance.require.iter().all(|requirement| requirement.holds_in(&summary))))
+    job.show(brief, &SummaryJson(&summary, provenance))?;
+    let verdict = Verdict::of(provenance.require.iter().all(|requirement| requirement.holds_in(&summary)));
+    if let Some(mut transcript) = job.caller.transcript() {
+        transcript.summary = Some(summary);
+    }
+    Ok(verdict)
 }
 
 /// The tables come back still being written, so that the summary and the report can be made meanwhile.
-fn record(scenario: &Scenario, tables: Option<RunTables>) -> Result<(Summary, Collector, Option<RunTables>), Error> {
+fn record(
+    scenario: &Scenario,
+    tables: Option<RunTables>,
+    caller: &Caller,
+) -> Result<(Summary, Collector, Option<RunTables>), Error> {
     let progress = Progress::new(scenario.until.map(|until| until.0));
     let mut on_progress = |now: Time, pods| {
         let whole_seconds = Time::from_seconds(now.0 / Time::MICROS_PER_SECOND);
         progress.set(now.0, || format!("{whole_seconds} simulated, {}", words::counted(pods, "pod")));
     };
-    let collector = if tables.is_some() { Collector::with_plots() } else { Collector::default() };
+    let collector = Collector::new(scenario, tables.is_some());
     let mut recorder = Recorder { collector, tables, on_progress: &mut on_progress };
-    // The process is about to end, and a large cluster takes a while to free.
-    let mut engine = ManuallyDrop::new(Engine::new(scenario, &mut recorder)?);
+    let mut engine = Engine::new(scenario, &mut recorder)?;
     let outcome = engine.finish(&mut recorder)?;
+    caller.discard(engine);
     let Recorder { collector, mut tables, .. } = recorder;
     if let Some(tables) = &mut tables {
         tables.close(outcome.end, &collector);
@@ -94,7 +100,7 @@ fn record(scenario: &Scenario, tables: Option<RunTables>) -> Result<(Summary, Co
 /// Shows a newcomer the other spread mode beside the demo's, and what to try next.
 fn introduce(document: &mut Document, scenario: &Scenario, summary: &Summary) {
     let spread = if scenario.spread == SpreadMode::Strict { SpreadMode::Lenient } else { SpreadMode::Strict };
-    if let Ok((other, ..)) = record(&Scenario { spread, ..scenario.clone() }, None) {
+    if let Ok((other, ..)) = record(&Scenario { spread, ..scenario.clone() }, None, &Caller::Terminal) {
         document
             .heading(format!("This was the built-in demo. Beside it, the same seed with {} spread", spread.as_str()));
         views::run::side_by_side(document, &[summary, &other]);

@@ -13,7 +13,7 @@ use crate::model::{Error, Notice, Time};
 use crate::output::json::write_pretty;
 use crate::output::provenance::{Provenance, REPORT, RESOLVED_INPUT};
 use crate::output::{Document, Folder, RunsTable, Staging, page, words};
-use crate::study::{Grid, Said, Study, Trial};
+use crate::study::{Digest, Grid, Said, Study, Trial};
 
 const MOST_SEEDS: u64 = 1_000_000;
 
@@ -70,11 +70,11 @@ impl Job {
         &self,
         folder: &Folder,
         grid: &Grid,
-        trials: &[Trial],
+        (trials, digest): (&[Trial], &Digest),
         files: StudyFiles<'_, impl Serialize>,
     ) -> Result<(), Error> {
         let mut staging = folder.stage()?;
-        let mut table = RunsTable::create(&mut staging, &self.provenance, grid)?;
+        let mut table = RunsTable::create(&mut staging, &self.provenance, grid, digest)?;
         trials.iter().for_each(|trial| table.add(trial));
         table.finish()?;
         files.store(staging, &self.provenance, &|out| self.write_input(out))

@@ -4,10 +4,11 @@ use std::io::{self, BufWriter, Write};
 
 use twox_hash::XxHash3_128;
 
+use super::Verdict;
+use super::caller::Caller;
 use super::flags::RunFlags;
-use super::job::{Job, show};
+use super::job::Job;
 use super::study::{Seeds, StudyFiles, WriteInput, replayer, stored_replayer};
-use super::{Verdict, console};
 use crate::model::Error;
 use crate::output::journal::{Header, Journal, line};
 use crate::output::provenance::{Command, Provenance, TRIALS, VERSION};
@@ -45,11 +46,14 @@ pub struct Args {
     flags: RunFlags,
 }
 
-pub fn main(Args { vary, minimize, seeds: Seeds { seeds }, shard, overwrite, flags }: Args) -> Result<Verdict, Error> {
+pub fn main(
+    Args { vary, minimize, seeds: Seeds { seeds }, shard, overwrite, flags }: Args,
+    caller: &Caller,
+) -> Result<Verdict, Error> {
     let command =
         |study: String| Command::Sweep { seeds, vary: vary.clone(), shard, study, minimize: minimize.clone() };
     flags.threads.install(|| {
-        let mut job = Job::new(flags, command(String::new()))?;
+        let mut job = Job::new(flags, command(String::new()), caller)?;
         minimize.iter().try_for_each(|objective| objective.check(&job.scenario))?;
         job.provenance.command = command(identify(&job, seeds, &vary).map_err(|cause| Error::new(cause.to_string()))?);
         execute(job, overwrite)
@@ -73,6 +77,9 @@ fn identify(job: &Job, seeds: u64, vary: &[Axis]) -> io::Result<String> {
     if let Some(objective) = job.provenance.command.objective() {
         hashing.write_all(&line(objective)?)?;
     }
+    if let Some(scorer) = &job.provenance.scorer {
+        hashing.write_all(&line(scorer)?)?;
+    }
     job.write_input(&mut hashing)?;
     Ok(format!("{:032x}", hashing.0.finish_128()))
 }
@@ -92,18 +99,24 @@ pub fn execute(mut job: Job, overwrite: bool) -> Result<Verdict, Error> {
     let (layout, header) = layout(&job.provenance)?;
     job.check_grid(&layout.grid)?;
     let folder = job.open_folder()?;
-    let journal = Journal::open(folder.as_ref(), header, &layout, overwrite)?;
+    let earlier = folder.as_ref().map(|folder| Journal::earlier_runs(folder, &header, overwrite)).transpose()?;
+    // A scorer may have changed under the same name.
+    let (hooks, resumes) = (&job.scenario.hooks, job.provenance.scorer.is_none());
+    let earlier = earlier.flatten().filter(|_| resumes);
+    let journal = Journal::open(folder.as_ref(), header, &layout, earlier)?;
     if journal.resumed > 0 {
         let (done, runs) = (words::count(journal.resumed), words::counted(layout.slots(), "run"));
-        console::note(&format!("resuming: {done} of {runs} are done already"));
+        job.caller.note(format!("resuming: {done} of {runs} are done already"));
     }
     let digest =
         job.study(layout.seeds, journal.resumed, Some(layout.slots()), |study| sweep(study, &layout, &journal));
     let digest = digest.and_then(|()| digest_of(&job.provenance, &layout, journal.trials()));
     let digest = match digest.and_then(|digest| job.tell(&digest.notices()).map(|()| digest)) {
         Ok(digest) => digest,
-        // Input that is refused leaves nothing behind, but a full disk costs no finished run.
-        Err(error) if journal.has_failed() || journal.resumed > 0 => return Err(error),
+        // Input that is refused leaves nothing behind, but a full disk or an interruption costs no finished run.
+        Err(error) if journal.has_failed() || journal.resumed > 0 || resumes && hooks.check_stop().is_err() => {
+            return Err(error);
+        }
         Err(error) => {
             journal.discard();
             return Err(error);
@@ -114,7 +127,7 @@ pub fn execute(mut job: Job, overwrite: bool) -> Result<Verdict, Error> {
         store(folder, &view, journal.trials(), &|out| job.write_input(out))?;
     }
     journal.discard();
-    show(job.output, job.out.as_deref(), || view.brief(&replayer(&job.flags, &layout.grid)), &view)?;
+    job.show(|| view.brief(&replayer(&job.flags, &layout.grid)), &view)?;
     Ok(Verdict::of(digest.all_met()))
 }
 
@@ -138,7 +151,7 @@ pub fn store(
 ) -> Result<(), Error> {
     let (grid, (_, header)) = (&view.layout.grid, layout(view.provenance)?);
     let mut staging = folder.stage()?;
-    let mut table = RunsTable::create(&mut staging, view.provenance, grid)?;
+    let mut table = RunsTable::create(&mut staging, view.provenance, grid, view.digest)?;
     let mut lines = BufWriter::new(staging.create(TRIALS)?);
     let failed = |cause| cannot_write(&folder.path().join(TRIALS), &cause);
     line(&header).and_then(|line| lines.write_all(&line)).map_err(failed)?;

@@ -10,6 +10,7 @@ use rustc_hash::FxHashMap;
 use super::document::{self, Value};
 use super::files::{Files, Loaded, load, parse_objects, read_text, real_path};
 use super::manifest::{Aside, Bundle, EDITED_ANNOTATION, Manifest, Usage, at_most_one};
+use super::node_table;
 use super::overrides::Override;
 use super::schema::checker::Checker;
 use super::schema::field_type::FieldType;
@@ -247,7 +248,9 @@ fn add_entry(
     named: &[PathBuf],
 ) -> Result<(), Error> {
     let start = bundle.manifests.len();
-    if entry.is_container() {
+    if node_table::is_one(entry) {
+        bundle.extend(&node_table::read(entry, files)?);
+    } else if entry.is_container() {
         bundle.add(&scenario.tree, entry)?;
     } else {
         let folder = real_path(&files.path(entry));

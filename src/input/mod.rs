@@ -6,6 +6,7 @@
 
 mod assembly;
 mod calibration;
+mod columns;
 mod document;
 mod dump;
 mod files;
@@ -16,6 +17,7 @@ mod kube;
 mod limits;
 mod lint;
 mod manifest;
+mod node_table;
 mod overrides;
 mod patch;
 mod replay;
@@ -30,32 +32,48 @@ mod words;
 
 use std::io;
 use std::path::Path;
+use std::sync::Arc;
 
 pub use assembly::Source;
 pub use calibration::{Calibration, Samples, ZoneSamples};
 pub use dump::Dump;
-pub use overrides::{Override, parse_pattern, parse_workload};
+pub use overrides::{Override, as_numbers, parse_pattern, parse_workload};
 pub use patch::{Edit, Patch};
 pub use scenario::Resolved;
 pub use schema::schema;
 
-use crate::model::{Error, Object, Time};
+use crate::model::{Error, Hooks, Notice, Object, Time};
 use assembly::{Assembly, Given};
 use scenario::InitialCache;
 
 /// All the input, parsed. No file is read twice.
+#[derive(Clone)]
 pub struct Inputs {
-    given: Given,
-    initial: InitialCache,
+    given: Arc<Given>,
+    initial: Arc<InitialCache>,
+    hooks: Hooks,
 }
 
 impl Inputs {
     pub fn read(sources: &[Source]) -> Result<Inputs, Error> {
-        Ok(Inputs { given: Given::read(sources)?, initial: InitialCache::default() })
+        Ok(Inputs { given: Arc::new(Given::read(sources)?), initial: Arc::default(), hooks: Hooks::default() })
+    }
+
+    /// Every scenario that is resolved from the copy has them.
+    pub fn with_hooks(&self, hooks: Hooks) -> Inputs {
+        Inputs { hooks, ..self.clone() }
     }
 
     pub fn resolve(&self, overrides: &[Override]) -> Result<Resolved, Error> {
-        Ok(scenario::resolve(&Assembly::new(&self.given, overrides)?, &self.initial)?.0)
+        let (mut resolved, _) = scenario::resolve(&Assembly::new(&self.given, overrides)?, &self.initial)?;
+        resolved.scenario.hooks = self.hooks.clone();
+        resolved.notices.extend(self.hooks.scorer_name().map(|name| {
+            Notice::Note(format!(
+                "the scorer {} ranks the nodes in place of the profile's scores. A `zonesim` command runs without it",
+                words::quoted(name)
+            ))
+        }));
+        Ok(resolved)
     }
 
     /// The edited objects, as an event at the scenario's end would apply them, and the patches that make them so.

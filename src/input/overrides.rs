@@ -5,9 +5,11 @@ use std::str::FromStr;
 use super::document::{self, Builder, Kind, Value};
 use super::limits::DEPTH;
 use super::manifest::Manifest;
-use super::schema::kinds::{Role, SCENARIO};
+use super::schema::field_type::FieldType;
+use super::schema::kinds::{KINDS, Role, SCENARIO};
+use super::units::{duration, quantity, rate};
 use super::words::{error, quoted, suggestion};
-use crate::model::{Error, WorkloadKind, WorkloadPattern, WorkloadRef};
+use crate::model::{Error, Time, WorkloadKind, WorkloadPattern, WorkloadRef};
 
 /// One `--set PATH=VALUE`.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -86,6 +88,38 @@ impl Override {
         patch(&mut builder, Some(manifest.value()), steps, value, is_typed).map_err(|cause| self.error(cause))?;
         Ok(manifest.with_contents(builder.finish()))
     }
+}
+
+/// Values of one path as seconds or as a rate, with the ending for their column. `None` unless they are such.
+pub fn as_numbers(path: &str, values: &[String]) -> Option<(&'static str, Vec<Option<f64>>)> {
+    let texts = || values.iter().map(|value| Some(value.trim_matches(['"', '\''])).filter(|text| *text != "null"));
+    let all = |read: &dyn Fn(&str) -> Option<f64>| -> Option<Vec<_>> {
+        texts().map(|text| text.map_or(Some(None), |text| read(text).map(Some))).collect()
+    };
+    // `500m` is a quantity too.
+    let is_quantity = texts().flatten().all(|text| quantity(text).is_ok())
+        && !matches!(type_at(&Override::new(path, "")), Some(FieldType::Text | FieldType::String));
+    let seconds = all(&|text| duration(text).ok().map(Time::seconds)).filter(|_| !is_quantity);
+    seconds.map(|numbers| ("_s", numbers)).or_else(|| Some(("_per_s", all(&|text| rate(text).ok())?)))
+}
+
+/// Of a single value at the override's path.
+fn type_at(change: &Override) -> Option<FieldType> {
+    fn walk(field_type: FieldType, steps: &[&str]) -> Option<FieldType> {
+        match (field_type, steps) {
+            (FieldType::Either(one, _), []) => Some(*one),
+            (_, []) => Some(field_type),
+            (FieldType::Either(one, other) | FieldType::ListOrMap(one, other), _) => {
+                walk(*one, steps).or_else(|| walk(*other, steps))
+            }
+            (FieldType::List(item) | FieldType::Map(item), [_, rest @ ..]) => walk(*item, rest),
+            (FieldType::Struct(of), [step, rest @ ..]) => walk(of.type_of(step)?, rest),
+            _ => None,
+        }
+    }
+    let Target { object, steps } = change.target().ok()?;
+    let kind = object.map_or(Some(&SCENARIO), |(role, _)| KINDS.iter().copied().find(|kind| kind.role == role))?;
+    walk(FieldType::Struct(kind.fields), &steps)
 }
 
 /// A workload, or one of the objects that say where its nodes come from.

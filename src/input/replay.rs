@@ -14,12 +14,13 @@ use super::document::{Kind, Value};
 use super::kube::{DIGEST_ANNOTATION, TemplateText, UNREAD_ANNOTATION};
 use super::manifest::{Manifest, NOTICE_KIND, VARIANT_KIND, is_list};
 use super::overrides::{Override, Target};
-use super::scenario::instance_types;
-use super::scenario::traces::{self, PodRow};
+use super::scenario::pod_trace::{self, Details, PodRow};
+use super::scenario::{instance_types, traces};
 use super::schema::field_type::{FieldType, Struct, flags, variable};
 use super::schema::kinds::{OUR_API_VERSION, Role};
-use super::schema::scenario::{CLOUD, DEMAND_TRACE, POD_TRACE, RANDOM_DURATION};
+use super::schema::scenario::{CLOUD, RANDOM_DURATION};
 use super::schema::scheduler_config::{PLUGIN_CONFIG, type_of_args};
+use super::schema::tables::{DEMAND_TRACE, POD_TRACE};
 use super::variants::{CSV_FIELDS, Part, is_trace, names_a_file};
 use super::words::error;
 use crate::model::{Error, Notice, Time, WorkloadKind};
@@ -43,7 +44,7 @@ pub fn write(given: &Given, overrides: &[Override], varied: &[Override], out: &m
     let source = Source { assembly, unread_parts: Some(&RefCell::default()) };
     let (before, after) = (..assembly.listed.start, assembly.listed.end..assembly.initial);
     let manifests = assembly.manifests[before].iter().chain([&assembly.scenario]).chain(&assembly.manifests[after]);
-    let of_traces = traces::unread_columns(assembly.scenario.value(), assembly.files).notices(&[]);
+    let of_traces = pod_trace::unread_columns(assembly.scenario.value(), assembly.files).notices(&[]);
     let items = (assembly.notices.iter().chain(&of_traces).map(Item::Notice))
         .chain(manifests.map(|manifest| Item::Manifest(source, manifest)))
         .chain(variants.iter().filter_map(|(change, assembly)| {
@@ -277,7 +278,7 @@ impl<'a> Source<'a> {
                 into.serialize_entry(step, &self.pruned(map.get(step), field_type, Some(onward)))
             }
             _ if ptr::eq(of, &POD_TRACE) => {
-                let rows = traces::pod_rows(map, files).map_err(M::Error::custom)?;
+                let rows = pod_trace::pod_rows(map, files).map_err(M::Error::custom)?;
                 into.serialize_entry("rows", &Items(rows.iter().map(TracedPod::of)))
             }
             _ if ptr::eq(of, &DEMAND_TRACE) => {
@@ -296,7 +297,7 @@ impl<'a> Source<'a> {
 }
 
 #[derive(Serialize)]
-struct TracedPod {
+struct TracedPod<'a> {
     arrival: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     duration: Option<String>,
@@ -304,15 +305,18 @@ struct TracedPod {
     cpu: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     memory: Option<String>,
+    #[serde(flatten)]
+    details: Option<&'a Details>,
 }
 
-impl TracedPod {
-    fn of(row: &PodRow) -> TracedPod {
+impl TracedPod<'_> {
+    fn of(row: &PodRow) -> TracedPod<'_> {
         TracedPod {
             arrival: row.at.to_string(),
             duration: row.lifetime.map(|lifetime| lifetime.to_string()),
             cpu: row.millicores.map(|millicores| format!("{millicores}m")),
             memory: row.bytes.map(|bytes| bytes.to_string()),
+            details: row.details.as_deref(),
         }
     }
 }

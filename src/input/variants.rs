@@ -4,14 +4,16 @@ use std::ptr;
 
 use super::document::{Kind, Value};
 use super::manifest::{Aside, Manifest};
+use super::node_table;
 use super::overrides::{Override, item};
 use super::schema::field_type::{FieldType, Struct};
 use super::schema::kinds::SCENARIO;
-use super::schema::scenario::{CLOUD, DEMAND_TRACE, POD_TRACE, RANDOM_DURATION, REPLICA_TRACE};
+use super::schema::scenario::{CLOUD, RANDOM_DURATION};
+use super::schema::tables::{DEMAND_TRACE, POD_TRACE, REPLICA_TRACE};
 use crate::model::Error;
 
 /// The fields of a trace whose place its `rows` take in a resolved input.
-pub const CSV_FIELDS: [&str; 5] = ["file", "columns", "units", "decimal", "dateOrder"];
+pub const CSV_FIELDS: [&str; 7] = ["file", "columns", "units", "decimal", "dateOrder", "every", "priorities"];
 
 pub fn is_of(stored: &Aside, change: &Override) -> bool {
     stored.value().get("path").raw() == change.path && stored.value().get("value").raw() == change.value
@@ -47,6 +49,7 @@ impl<'a> Part<'a> {
                 {
                     break;
                 }
+                FieldType::Embedded if node_table::is_one(part.value) => break,
                 FieldType::Struct(of) => (part.value.find(step)?, of.type_of(step)?),
                 FieldType::Map(field_type) => (part.value.find(step)?, *field_type),
                 FieldType::List(field_type) => (item(part.value, step).ok()??, *field_type),
@@ -65,7 +68,7 @@ fn has_file_of_types(cloud: Value) -> bool {
 pub fn names_a_file(value: Value, field_type: FieldType) -> bool {
     let is_name = |value: Value| value.exists() && !value.is_container();
     match field_type.of(value) {
-        FieldType::Embedded => is_name(value),
+        FieldType::Embedded => is_name(value) || node_table::is_one(value),
         FieldType::Struct(of) if is_trace(of) => is_name(value.get("file")),
         FieldType::Struct(of) if ptr::eq(of, &RANDOM_DURATION) => is_name(value.get("samples")),
         FieldType::Struct(of) if ptr::eq(of, &CLOUD) && has_file_of_types(value) => true,

@@ -66,6 +66,13 @@ impl AvailabilityTracker {
         }
     }
 
+    pub fn restart(&mut self, at: Time) {
+        (self.since, self.down, self.missing_pod_micros) = (at, Time::ZERO, 0);
+        self.min_share = self.min_share.map(|_| self.share());
+        let first_down = (self.has_served && self.is_down()).then_some(at);
+        self.setbacks = Setbacks { first_down, times_down: first_down.is_some().into(), deepest_fall: None };
+    }
+
     fn note_setback(&mut self, now: Time, wanted: u32, serving: u32) {
         if self.has_served && !self.is_down() && wanted > 0 && serving == 0 {
             self.setbacks.first_down.get_or_insert(now);

@@ -30,8 +30,8 @@ struct Accrual {
 }
 
 impl Accrual {
-    fn add(&mut self, rate: u64, machine: &MachineRecord<'_>) {
-        let until = |time: Time| u128::from(rate) * u128::from(time.0);
+    fn add(&mut self, rate: u64, machine: &MachineRecord<'_>, warm_up: Time) {
+        let until = |time: Time| u128::from(rate) * u128::from(time.max(warm_up).0);
         self.before_start = self.before_start.saturating_add(until(machine.ready));
         match machine.removed {
             Some((at, _)) => self.before_end = self.before_end.saturating_add(until(at)),
@@ -58,13 +58,13 @@ struct Account {
 pub struct Bill(BTreeMap<(Option<Name>, CapacityType), Account>);
 
 impl Bill {
-    pub fn add(&mut self, machine: &MachineRecord<'_>) {
+    pub fn add(&mut self, machine: &MachineRecord<'_>, warm_up: Time) {
         let account = self.0.entry((machine.group.cloned(), CapacityType::of(&machine.node.labels))).or_default();
-        account.launched += u64::from(machine.ordered.is_some());
-        account.removed += u64::from(machine.removed.is_some());
+        account.launched += u64::from(machine.ordered.is_some() && machine.ready >= warm_up);
+        account.removed += u64::from(machine.removed.is_some_and(|(at, _)| at >= warm_up));
         account.has_unpriced_node |= machine.node.hourly_cost.is_none();
-        account.nodes.add(1, machine);
-        account.cost.add(machine.node.hourly_cost.map_or(0, micros), machine);
+        account.nodes.add(1, machine, warm_up);
+        account.cost.add(machine.node.hourly_cost.map_or(0, micros), machine, warm_up);
     }
 
     pub fn items(&self, end: Time) -> Vec<BillItem> {

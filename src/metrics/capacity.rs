@@ -1,4 +1,4 @@
-//! Follows the cluster's nodes and elastic instances through time: how many, how full, and at what cost.
+//! Follows the cluster's nodes and elastic instances through time: how many, and at what cost.
 
 use crate::model::{Elastic, ElasticPrices, Size, Time};
 use crate::sim::ZoneCapacity;
@@ -11,9 +11,9 @@ pub struct CapacityFigures {
     pub peak_nodes: u64,
     pub mean_nodes: f64,
     pub node_hours: f64,
-    /// Requested over allocatable, for cpu and for memory.
-    pub mean_use: [Option<f64>; 2],
-    pub peak_use: [Option<f64>; 2],
+    pub mean_nodes_in_use: f64,
+    pub peak_nodes_in_use: u64,
+    pub final_nodes_in_use: u64,
     pub peak_instances: u64,
     pub instance_seconds: f64,
     pub vcpu_seconds: f64,
@@ -23,14 +23,14 @@ pub struct CapacityFigures {
     pub elastic_cost: Option<f64>,
 }
 
-/// Whole numbers, so that sums over time are exact. Each pair is cpu, then memory.
+/// Whole numbers, so that sums over time are exact.
 #[derive(Debug, Clone, Copy, Default)]
 struct Amounts<T> {
     nodes: T,
+    nodes_in_use: T,
     hourly_cost_micros: T,
     instances: T,
-    allocatable: [T; 2],
-    requested: [T; 2],
+    /// Cpu, then memory.
     instance_size: [T; 2],
 }
 
@@ -41,8 +41,7 @@ impl Amounts<u64> {
             nodes: zone.nodes.into(),
             hourly_cost_micros: zone.hourly_cost_micros,
             instances: zone.instances.into(),
-            allocatable: pair(zone.allocatable),
-            requested: pair(zone.requested),
+            nodes_in_use: 0,
             instance_size: pair(zone.instance_size),
         }
     }
@@ -53,22 +52,16 @@ impl Amounts<u64> {
     }
 }
 
-impl<T: Copy + Into<u128>> Amounts<T> {
+impl<T: Copy> Amounts<T> {
     #[inline]
     fn add(&mut self, other: &Amounts<u64>, plus: impl Fn(T, u64) -> T) {
         self.nodes = plus(self.nodes, other.nodes);
+        self.nodes_in_use = plus(self.nodes_in_use, other.nodes_in_use);
         self.hourly_cost_micros = plus(self.hourly_cost_micros, other.hourly_cost_micros);
         self.instances = plus(self.instances, other.instances);
         for at in 0..2 {
-            self.allocatable[at] = plus(self.allocatable[at], other.allocatable[at]);
-            self.requested[at] = plus(self.requested[at], other.requested[at]);
             self.instance_size[at] = plus(self.instance_size[at], other.instance_size[at]);
         }
-    }
-
-    fn used(&self) -> [Option<f64>; 2] {
-        let share = |part: u128, whole: u128| (whole > 0).then(|| part as f64 / whole as f64);
-        [0, 1].map(|at| share(self.requested[at].into(), self.allocatable[at].into()))
     }
 }
 
@@ -84,12 +77,11 @@ pub struct CapacityTracker {
     had_unpriced_node: bool,
     peak_nodes: u64,
     peak_instances: u64,
-    /// The amounts at which cpu, and memory, was fullest.
-    fullest: [Amounts<u64>; 2],
+    peak_nodes_in_use: u64,
 }
 
 impl CapacityTracker {
-    pub fn update(&mut self, now: Time, zones: &[ZoneCapacity]) {
+    pub fn update(&mut self, now: Time, zones: &[ZoneCapacity], nodes_in_use: u32) {
         self.integral = self.present.over(now - self.since, self.integral);
         if self.spot != Size::default() {
             self.spot_integral = self.spot_until(now);
@@ -100,15 +92,20 @@ impl CapacityTracker {
             self.present.add(&Amounts::of(zone), u64::saturating_add);
             self.had_unpriced_node |= zone.unpriced_nodes > 0;
         }
+        self.present.nodes_in_use = nodes_in_use.into();
+        self.note_peaks();
+    }
+
+    fn note_peaks(&mut self) {
         self.peak_nodes = self.peak_nodes.max(self.present.nodes);
+        self.peak_nodes_in_use = self.peak_nodes_in_use.max(self.present.nodes_in_use);
         self.peak_instances = self.peak_instances.max(self.present.instances);
-        for (at, fullest) in self.fullest.iter_mut().enumerate() {
-            let cross =
-                |a: &Amounts<u64>, b: &Amounts<u64>| u128::from(a.requested[at]) * u128::from(b.allocatable[at]);
-            if fullest.allocatable[at] == 0 || cross(&self.present, fullest) > cross(fullest, &self.present) {
-                *fullest = self.present;
-            }
-        }
+    }
+
+    pub fn restart(&mut self, at: Time) {
+        let CapacityTracker { present, spot, had_unpriced_node, .. } = *self;
+        *self = CapacityTracker { since: at, present, spot, had_unpriced_node, ..CapacityTracker::default() };
+        self.note_peaks();
     }
 
     fn spot_until(&self, end: Time) -> [u128; 2] {
@@ -116,10 +113,10 @@ impl CapacityTracker {
         [0, 1].map(|at| self.spot_integral[at] + amounts[at] * u128::from((end - self.since).0))
     }
 
-    pub fn figures(&self, end: Time, elastic: Option<&Elastic>) -> CapacityFigures {
+    pub fn figures(&self, from: Time, end: Time, elastic: Option<&Elastic>) -> CapacityFigures {
         let sum = self.present.over(end - self.since, self.integral);
         // The means of a run that takes no time are those of its one instant.
-        let (weighted, span) = if end == Time::ZERO { (self.present.over(Time(1), sum), 1) } else { (sum, end.0) };
+        let (weighted, span) = if end == from { (self.present.over(Time(1), sum), 1) } else { (sum, (end - from).0) };
         let in_seconds = |[cpu, memory]: [u128; 2]| (cpu as f64 / (1000.0 * MICROS), memory as f64 / (GIB * MICROS));
         let (vcpu_seconds, gib_seconds) = in_seconds(sum.instance_size);
         let cost = |amounts, prices: ElasticPrices| {
@@ -135,8 +132,9 @@ impl CapacityTracker {
             peak_nodes: self.peak_nodes,
             mean_nodes: weighted.nodes as f64 / span as f64,
             node_hours: sum.nodes as f64 / (3600.0 * MICROS),
-            mean_use: weighted.used(),
-            peak_use: [0, 1].map(|at| self.fullest[at].used()[at]),
+            mean_nodes_in_use: weighted.nodes_in_use as f64 / span as f64,
+            peak_nodes_in_use: self.peak_nodes_in_use,
+            final_nodes_in_use: self.present.nodes_in_use,
             peak_instances: self.peak_instances,
             instance_seconds: sum.instances as f64 / MICROS,
             vcpu_seconds,

@@ -7,12 +7,13 @@ use std::sync::Arc;
 use super::bill::{Bill, BillItem};
 use super::capacity::CapacityTracker;
 use super::pods::PodTally;
+use super::resources::{ResourceFigures, ResourceTrackers};
 use super::spread::{SpreadFigures, SpreadTracker};
 use super::{Availability, AvailabilityTracker, Figures, LoadFigures, LoadTracker, Plots};
-use crate::model::{Error, Name, Notice, Phase, Scenario, SpreadMode, Time};
+use crate::model::{CPU, Error, Findings, MEMORY, Name, Notice, Phase, Scenario, SpreadMode, Time};
 use crate::sim::{
-    EndReason, EventRecord, MachineRecord, Observer, Outcome, PodRecord, WorkloadIndex, WorkloadInfo, WorkloadState,
-    ZoneCapacity, ZoneCount,
+    EndReason, EventRecord, MachineRecord, Observer, Outcome, PodRecord, Usage, WorkloadIndex, WorkloadInfo,
+    WorkloadState, ZoneCapacity, ZoneCount,
 };
 
 /// Further reasons of one workload are counted as one.
@@ -30,6 +31,9 @@ pub struct Summary {
     pub has_elastic: bool,
     pub outcome: Outcome,
     pub figures: Figures,
+    /// Where the figures start.
+    pub warm_up: Time,
+    pub resources: Vec<(Name, ResourceFigures)>,
     pub workloads: Vec<WorkloadSummary>,
     /// At the end, bare pods included. Pods on nodes without a zone are not in it.
     pub running_by_zone: BTreeMap<Name, u64>,
@@ -60,7 +64,16 @@ pub struct Reason {
     pub first_pod: String,
 }
 
+fn resource(all: &[(Name, ResourceFigures)], name: &str) -> Option<ResourceFigures> {
+    all.iter().find(|(own, _)| &**own == name).map(|(_, figures)| *figures)
+}
+
 impl Summary {
+    /// `None` if no node had any.
+    pub fn resource(&self, name: &str) -> Option<ResourceFigures> {
+        resource(&self.resources, name)
+    }
+
     /// The gravest first.
     pub fn down(&self) -> Vec<&WorkloadSummary> {
         let mut down: Vec<_> = self.workloads.iter().filter(|workload| workload.downtime().is_some()).collect();
@@ -117,9 +130,13 @@ struct Tracked {
 
 #[derive(Debug, Clone, Default)]
 pub struct Collector {
+    warm_up: Time,
+    /// Until the trackers have forgotten the time before `warm_up`.
+    is_warming_up: bool,
     workloads: Vec<Tracked>,
     pods: PodTally,
     capacity: CapacityTracker,
+    resources: ResourceTrackers,
     bill: Bill,
     bare_running: BTreeMap<Name, u64>,
     bare_reasons: Vec<Reason>,
@@ -127,8 +144,29 @@ pub struct Collector {
 }
 
 impl Collector {
-    pub fn with_plots() -> Collector {
-        Collector { plots: Plots::new(), ..Collector::default() }
+    pub fn new(scenario: &Scenario, with_plots: bool) -> Collector {
+        let (warm_up, plots) = (scenario.warm_up, with_plots.then(Plots::new).flatten());
+        Collector { warm_up, is_warming_up: warm_up > Time::ZERO, plots, ..Collector::default() }
+    }
+
+    /// The figures start from the state in which the instant at `warm_up` ends.
+    #[inline]
+    fn advance(&mut self, now: Time) {
+        if self.is_warming_up && now > self.warm_up {
+            self.restart(self.warm_up);
+        }
+    }
+
+    #[cold]
+    fn restart(&mut self, at: Time) {
+        self.is_warming_up = false;
+        self.capacity.restart(at);
+        self.resources.restart(at);
+        for Tracked { spread, availability, load, .. } in &mut self.workloads {
+            spread.restart(at);
+            availability.iter_mut().for_each(|own| own.restart(at));
+            load.iter_mut().for_each(|own| own.restart(at));
+        }
     }
 
     pub fn take_plots(&mut self) -> Option<Plots> {
@@ -161,8 +199,18 @@ impl Collector {
         outcome.end_reason == EndReason::Settled && !self.pods.any_still_waits()
     }
 
-    pub fn summary(&self, scenario: &Scenario, outcome: Outcome) -> Summary {
-        let end = outcome.end;
+    pub fn summary(&self, scenario: &Scenario, mut outcome: Outcome) -> Summary {
+        let (from, end) = (self.warm_up.min(outcome.end), outcome.end);
+        if self.is_warming_up {
+            let (mut warm, mut findings) = (self.clone(), Findings::default());
+            warm.restart(from);
+            if from == end {
+                let cause = "the run ended before its `warmUp` was over, so its figures are of its last instant alone";
+                findings.warn("warm-up", cause, format!("it ended at {end}"));
+            }
+            outcome.notices.extend(findings.notices(&scenario.allowed_warnings));
+            return warm.summary(scenario, outcome);
+        }
         let figures_of = |pods: &PodTally, spread, availability| Figures {
             end,
             pods: pods.counts(),
@@ -179,7 +227,7 @@ impl Collector {
             let down_for_good = availability.is_some_and(|own| own.is_down_for_good).into();
             let mut tracker = load.clone();
             let load = tracker.as_mut().map(|own| own.figures(end, outcome.is_final));
-            let figures = Figures { down_for_good, load, ..figures_of(pods, spread.figures(end), availability) };
+            let figures = Figures { down_for_good, load, ..figures_of(pods, spread.figures(from, end), availability) };
             worst.include(&figures.spread);
             for zone in zones {
                 *running_by_zone.entry(zone.zone.clone()).or_default() += u64::from(zone.running);
@@ -190,7 +238,8 @@ impl Collector {
         outcome.stuck_workloads.iter().for_each(|&index| workloads[index].figures.stuck += 1);
         let down_for_good = workloads.iter().map(|own| own.figures.down_for_good).sum();
         let stuck = outcome.stuck.len() as u64;
-        let capacity = self.capacity.figures(end, scenario.elastic.as_ref());
+        let capacity = self.capacity.figures(from, end, scenario.elastic.as_ref());
+        let resources = self.resources.figures(end);
         let availability = workloads.iter().filter_map(|own| own.figures.availability).reduce(Availability::with);
         let load = workloads.iter().filter_map(|own| own.figures.load).reduce(LoadFigures::with);
         let upgrades: Option<Vec<Time>> = outcome.upgrades.iter().map(|own| Some(own.ended? - own.began)).collect();
@@ -202,6 +251,7 @@ impl Collector {
             has_elastic: scenario.elastic.is_some(),
             figures: Figures {
                 capacity,
+                resources: [CPU, MEMORY].map(|name| resource(&resources, name)),
                 load,
                 upgrade,
                 stuck,
@@ -209,6 +259,8 @@ impl Collector {
                 ..figures_of(&self.pods, worst, availability)
             },
             outcome,
+            warm_up: from,
+            resources,
             workloads,
             running_by_zone,
             bare_reasons: self.bare_reasons.clone(),
@@ -224,7 +276,7 @@ impl Observer for Collector {
             None => self.workloads.push(Tracked {
                 info: info.clone(),
                 zones: Vec::new(),
-                spread: SpreadTracker::default(),
+                spread: SpreadTracker::new(self.warm_up),
                 availability: None,
                 load: None,
                 pods: PodTally::default(),
@@ -234,12 +286,12 @@ impl Observer for Collector {
     }
 
     fn pod(&mut self, pod: &PodRecord<'_>) {
-        self.pods.add(pod);
+        self.pods.add(pod, self.warm_up);
         if let Some(plots) = &mut self.plots {
             plots.pod(pod);
         }
         if let Some(index) = pod.workload {
-            self.workloads[index].pods.add(pod);
+            self.workloads[index].pods.add(pod, self.warm_up);
             return count_reason(&mut self.workloads[index].reasons, pod);
         }
         count_reason(&mut self.bare_reasons, pod);
@@ -252,6 +304,7 @@ impl Observer for Collector {
     }
 
     fn workload_state(&mut self, now: Time, index: WorkloadIndex, state: &WorkloadState<'_>) {
+        self.advance(now);
         let Tracked { info, zones, spread, availability, load, .. } = &mut self.workloads[index];
         if let Some((wanted, serving)) = state.replicas() {
             availability.get_or_insert_default().update(now, wanted, serving);
@@ -275,15 +328,17 @@ impl Observer for Collector {
         }
     }
 
-    fn capacity(&mut self, now: Time, zones: &[ZoneCapacity]) {
-        self.capacity.update(now, zones);
+    fn capacity(&mut self, now: Time, zones: &[ZoneCapacity], usage: &Usage) {
+        self.advance(now);
+        self.capacity.update(now, zones, usage.nodes_in_use);
+        self.resources.update(now, zones, usage);
         if let Some(plots) = &mut self.plots {
             plots.capacity(now, zones);
         }
     }
 
     fn machine(&mut self, machine: &MachineRecord<'_>) {
-        self.bill.add(machine);
+        self.bill.add(machine, self.warm_up);
     }
 
     fn wants_events(&self) -> bool {

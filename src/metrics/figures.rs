@@ -3,10 +3,10 @@
 use super::capacity::CapacityFigures;
 use super::pods::{PodCounts, WaitFigures};
 use super::spread::SpreadFigures;
-use super::{Availability, LoadFigures};
+use super::{Availability, LoadFigures, ResourceFigures};
 use crate::model::Time;
 
-/// The figures of a run, or of one workload.
+/// The figures of a run, of one workload, or of one resource.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct Figures {
     pub end: Time,
@@ -16,6 +16,8 @@ pub struct Figures {
     pub endless_waits: Option<WaitFigures>,
     pub spread: SpreadFigures,
     pub capacity: CapacityFigures,
+    /// Of a run: cpu and memory. Of one resource: the first is its own.
+    pub resources: [Option<ResourceFigures>; 2],
     /// `None` without a count of replicas.
     pub availability: Option<Availability>,
     /// `None` with neither `demand` nor an HPA.
@@ -28,10 +30,20 @@ pub struct Figures {
     pub down_for_good: u64,
 }
 
+impl Figures {
+    pub fn of_resource(own: ResourceFigures) -> Figures {
+        Figures { resources: [Some(own), None], ..Figures::default() }
+    }
+}
+
+/// `resources.NAME.FIGURE` is a figure of one resource.
+pub const RESOURCES: &str = "resources";
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Scope {
     Run,
     Workload,
+    Resource,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -131,6 +143,7 @@ const HEADLINES: [(&str, &str); 16] = [
 
 const RUN: &[Scope] = &[Scope::Run];
 const WORKLOAD: &[Scope] = &[Scope::Workload];
+const RESOURCE: &[Scope] = &[Scope::Resource];
 const BOTH: &[Scope] = &[Scope::Run, Scope::Workload];
 
 const fn figure(name: &'static str, unit: Unit, scopes: &'static [Scope], read: fn(&Figures) -> Option<f64>) -> Figure {
@@ -173,10 +186,10 @@ static FIGURES: &[Figure] = {
         figure("nodes.peak", Count, RUN, |f| Some(f.capacity.peak_nodes as f64)),
         figure("nodes.mean", Number, RUN, |f| Some(f.capacity.mean_nodes)),
         figure("nodes.hours", Number, RUN, |f| Some(f.capacity.node_hours)),
-        figure("cpu_use.mean", Share, RUN, |f| f.capacity.mean_use[0]),
-        figure("cpu_use.peak", Share, RUN, |f| f.capacity.peak_use[0]),
-        figure("memory_use.mean", Share, RUN, |f| f.capacity.mean_use[1]),
-        figure("memory_use.peak", Share, RUN, |f| f.capacity.peak_use[1]),
+        figure("cpu_use.mean", Share, RUN, |f| Some(f.resources[0]?.mean_use)),
+        figure("cpu_use.peak", Share, RUN, |f| Some(f.resources[0]?.peak_use)),
+        figure("memory_use.mean", Share, RUN, |f| Some(f.resources[1]?.mean_use)),
+        figure("memory_use.peak", Share, RUN, |f| Some(f.resources[1]?.peak_use)),
         figure("instances.peak", Count, RUN, |f| Some(f.capacity.peak_instances as f64)),
         figure("instances.seconds", Seconds, RUN, |f| Some(f.capacity.instance_seconds)),
         figure("instances.vcpu_seconds", Number, RUN, |f| Some(f.capacity.vcpu_seconds)),
@@ -192,5 +205,13 @@ static FIGURES: &[Figure] = {
         figure("stuck", Count, RUN, |f| Some(f.stuck as f64)),
         figure("seconds_overloaded", Seconds, BOTH, |f| f.load?.overloaded),
         figure("seconds_at_max_replicas", Seconds, BOTH, |f| f.load?.at_max_replicas),
+        figure("nodes_in_use.mean", Number, RUN, |f| Some(f.capacity.mean_nodes_in_use)),
+        figure("nodes_in_use.peak", Count, RUN, |f| Some(f.capacity.peak_nodes_in_use as f64)),
+        figure("nodes_in_use.final", Count, RUN, |f| Some(f.capacity.final_nodes_in_use as f64)),
+        figure("use.mean", Share, RESOURCE, |f| Some(f.resources[0]?.mean_use)),
+        figure("use.peak", Share, RESOURCE, |f| Some(f.resources[0]?.peak_use)),
+        figure("use.final", Share, RESOURCE, |f| Some(f.resources[0]?.final_use)),
+        figure("stranded.mean", Share, RESOURCE, |f| Some(f.resources[0]?.mean_stranded)),
+        figure("stranded.final", Share, RESOURCE, |f| Some(f.resources[0]?.final_stranded)),
     ]
 };

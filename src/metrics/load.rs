@@ -113,6 +113,11 @@ impl LoadTracker {
         }
     }
 
+    pub fn restart(&mut self, at: Time) {
+        (self.since, self.figures, self.missing) = (at, LoadFigures::default(), [0.0; 5]);
+        (self.overloaded_at_start, self.range) = (0.0, (self.wanted, self.wanted));
+    }
+
     /// Each signal with what one pod takes of it: at the HPA's target, or with no HPA at the pod's request.
     fn shares(&self) -> SmallVec<[(Signal, f64); 2]> {
         let LoadState { hpa, meter, load, .. } = &self.state;

@@ -43,7 +43,8 @@ pub struct WaitFigures {
 }
 
 impl PodTally {
-    pub fn add(&mut self, pod: &PodRecord<'_>) {
+    /// The wait of a pod from before `warm_up` is left out, unless it never ends.
+    pub fn add(&mut self, pod: &PodRecord<'_>, warm_up: Time) {
         let counts = &mut self.counts;
         counts.submitted += 1;
         counts.never_ran += u64::from(pod.running.is_none());
@@ -54,13 +55,14 @@ impl PodTally {
             Phase::Failed => &mut counts.failed,
             Phase::Deleted => &mut counts.deleted,
         } += 1;
-        if pod.ran_in_input {
+        let still_waits = pod.phase == Phase::Pending && pod.running.is_none();
+        if pod.ran_in_input || pod.submitted < warm_up && !still_waits {
             return;
         }
         for (sum, part) in self.micros_by_cause.iter_mut().zip(wait_by_cause(pod)) {
             *sum += u128::from(part.0);
         }
-        if pod.phase == Phase::Pending && pod.running.is_none() {
+        if still_waits {
             self.open.add(pod.pending);
             let bound = pod.scheduled.is_some();
             self.open_by_cause[0] |= !bound && (pod.gated < pod.pending || pod.pending == Time::ZERO);

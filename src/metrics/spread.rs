@@ -33,6 +33,8 @@ pub struct SpreadTracker {
     is_over: bool,
     has_empty_zone: bool,
     wanted: u32,
+    running: u32,
+    share: Option<f64>,
 
     was_constrained: bool,
     max_skew: u32,
@@ -47,6 +49,12 @@ pub struct SpreadTracker {
 }
 
 impl SpreadTracker {
+    /// Scale-ups that begin before `warm_up` are not timed.
+    pub fn new(warm_up: Time) -> SpreadTracker {
+        let scale_ups = std::array::from_fn(|_| ScaleUps { warm_up, ..ScaleUps::default() });
+        SpreadTracker { scale_ups, ..SpreadTracker::default() }
+    }
+
     pub fn skew(&self) -> u32 {
         self.skew
     }
@@ -78,7 +86,14 @@ impl SpreadTracker {
             }
             scale_ups.reach(now, u64::from(state.running));
         }
-        self.wanted = wanted;
+        (self.wanted, self.running, self.share) = (wanted, state.running, share);
+    }
+
+    pub fn restart(&mut self, at: Time) {
+        (self.since, self.max_skew, self.skew_micros) = (at, self.skew, 0);
+        (self.over, self.with_empty_zone) = (Time::ZERO, Time::ZERO);
+        self.min_running = self.min_running.map(|_| self.running);
+        (self.most_running, self.zone_share) = (self.running, self.share);
     }
 
     fn advance(&mut self, now: Time) {
@@ -89,13 +104,13 @@ impl SpreadTracker {
         self.since = now;
     }
 
-    pub fn figures(&self, end: Time) -> SpreadFigures {
-        let mut all = self.clone();
+    pub fn figures(&self, from: Time, end: Time) -> SpreadFigures {
+        let (mut all, span) = (self.clone(), (end - from).0);
         all.advance(end);
         SpreadFigures {
             max_skew: Some(all.max_skew),
             final_skew: all.skew,
-            mean_skew: Some(if end == Time::ZERO { all.skew.into() } else { all.skew_micros as f64 / end.0 as f64 }),
+            mean_skew: Some(if span == 0 { all.skew.into() } else { all.skew_micros as f64 / span as f64 }),
             over_max_skew: all.was_constrained.then_some(all.over),
             with_empty_zone: all.with_empty_zone,
             max_zone_share: all.zone_share,
@@ -122,6 +137,7 @@ struct ScaleUps {
     /// When each unfinished one began, and the running pods that it needs. Both rise.
     open: VecDeque<(Time, u64)>,
     slowest: Option<Time>,
+    warm_up: Time,
 }
 
 impl ScaleUps {
@@ -137,7 +153,7 @@ impl ScaleUps {
 
     fn reach(&mut self, now: Time, running: u64) {
         while let Some(&(start, _)) = self.open.front().filter(|(_, target)| *target <= running) {
-            self.slowest = self.slowest.max(Some(now - start));
+            self.slowest = self.slowest.max((start >= self.warm_up).then(|| now - start));
             self.open.pop_front();
         }
     }
@@ -161,7 +177,7 @@ mod tests {
             };
             tracker.update(Time::from_seconds(at), &state, Some(1));
         }
-        tracker.figures(Time::from_seconds(end))
+        tracker.figures(Time::ZERO, Time::from_seconds(end))
     }
 
     fn seconds(count: u64) -> Option<Time> {

@@ -4,6 +4,7 @@ use super::Name;
 
 pub const CPU: &str = "cpu";
 pub const MEMORY: &str = "memory";
+pub const PODS: &str = "pods";
 pub const EPHEMERAL_STORAGE: &str = "ephemeral-storage";
 
 /// The resources whose limits a ResourceQuota can cap.
@@ -54,6 +55,19 @@ impl Resources {
         Resources { size: self.size.plus(other.size), ..self }
     }
 
+    pub fn iter(&self) -> impl Iterator<Item = (&str, i64)> {
+        let others = self.others.iter().map(|(name, amount)| (&**name, *amount));
+        [(CPU, self.size.millicores), (MEMORY, self.size.bytes)].into_iter().chain(others)
+    }
+
+    /// For a resource beyond cpu and memory.
+    pub fn set_other(&mut self, name: &Name, amount: i64) {
+        self.others.retain(|(other, _)| other != name);
+        if amount > 0 {
+            self.others.insert(self.others.partition_point(|(other, _)| other < name), (name.clone(), amount));
+        }
+    }
+
     pub fn get(&self, name: &str) -> i64 {
         match name {
             CPU => self.size.millicores,
@@ -62,6 +76,17 @@ impl Resources {
         }
     }
 }
+
+/// A resource that a node has in pieces of `size`, such as GPUs in thousandths.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Device {
+    pub resource: Name,
+    /// Above 0.
+    pub size: i64,
+}
+
+/// Of one resource, on one node.
+pub const MOST_DEVICES: i64 = 1024;
 
 /// What a pod asks for, with init containers, sidecars, overhead and pod-level resources worked in.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]

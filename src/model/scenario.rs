@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
-    Amount, Cadence, Cloud, ClusterAutoscaler, Delay, Elastic, InstanceType, Karpenter, Labels, Load, Name, NodeGroup,
-    Object, OfferingPick, PodTemplate, Profile, RequestRange, Requests, Selector, Taint, Time, WorkloadPattern,
-    WorkloadRef, ZoneChange,
+    Amount, Cadence, Cloud, ClusterAutoscaler, Delay, Device, Elastic, Hooks, InstanceType, Karpenter, Labels, Load,
+    Name, NodeGroup, NodeSource, Object, OfferingPick, PodRules, PodTemplate, Profile, RequestRange, Requests,
+    Resources, Selector, Taint, Time, WorkloadPattern, WorkloadRef, ZoneChange,
 };
 
 pub const DEFAULT_NAMESPACE: &str = "default";
@@ -27,6 +27,8 @@ pub struct Scenario {
     pub allowed_warnings: Vec<Name>,
     pub spread: SpreadMode,
     pub until: Option<Time>,
+    /// The figures leave out the time before this.
+    pub warm_up: Time,
     /// Above zero.
     pub sample_interval: Time,
     /// Applied at time 0. Of an object that was given twice, only the later is here.
@@ -47,6 +49,10 @@ pub struct Scenario {
     /// Never empty. `scheduler.percentageOfNodesToScore` is already applied.
     pub profiles: Vec<Profile>,
     pub cycle_time: Time,
+    /// One order of the nodes settles every tie, and no draw does.
+    pub has_fixed_ties: bool,
+    pub devices: Arc<[Device]>,
+    pub hooks: Hooks,
     pub arrivals: Arc<Vec<ArrivalStream>>,
     /// Of the workloads that have `demand` or an HPA.
     pub loads: Arc<FxHashMap<WorkloadRef, Arc<Load>>>,
@@ -77,6 +83,26 @@ impl Scenario {
             _ => None,
         });
         of_objects.chain(self.arrivals.iter().map(|stream| &stream.template))
+    }
+
+    /// All that any pod may request.
+    pub fn all_requests(&self) -> impl Iterator<Item = &Requests> {
+        let of_templates = self.all_templates().flat_map(|template| {
+            let later = template.admission.as_deref().unwrap_or_default().iter().map(|stage| &stage.requests);
+            later.chain([&template.requests])
+        });
+        of_templates.chain(self.arrivals.iter().flat_map(ArrivalStream::traced).map(|pod| &pod.requests))
+    }
+
+    /// What any ordinary node may have, each with the node, group or instance type that has it.
+    pub fn all_allocatable(&self) -> impl Iterator<Item = (&Name, &Resources)> {
+        let nodes = self.all_objects().filter_map(Object::as_node).filter(|node| !node.is_virtual);
+        let of_groups = self.node_groups.iter().filter_map(|group| match &group.source {
+            NodeSource::Written { allocatable, .. } => Some((&group.name, allocatable)),
+            _ => None,
+        });
+        let of_types = self.cloud.types.values().map(|own| (&own.name, &own.allocatable));
+        nodes.map(|node| (&node.name, &node.allocatable)).chain(of_groups).chain(of_types)
     }
 
     /// Whether any pod may ask for a spot instance.
@@ -127,6 +153,7 @@ impl Default for Scenario {
             allowed_warnings: Vec::new(),
             spread: SpreadMode::Lenient,
             until: None,
+            warm_up: Time::ZERO,
             sample_interval: Time::from_seconds(1),
             objects: Arc::default(),
             node_groups: Vec::new(),
@@ -140,6 +167,9 @@ impl Default for Scenario {
             elastic: None,
             profiles: vec![Profile::default()],
             cycle_time: Time::ZERO,
+            has_fixed_ties: false,
+            devices: Arc::default(),
+            hooks: Hooks::default(),
             arrivals: Arc::default(),
             loads: Arc::default(),
             demand_ends: Time::ZERO,
@@ -212,6 +242,19 @@ pub struct ArrivalStream {
     pub count: Option<u64>,
 }
 
+impl ArrivalStream {
+    pub fn traced(&self) -> &[TracedPod] {
+        if let ArrivalSource::Trace(pods) = &self.source { pods } else { &[] }
+    }
+
+    /// Its template's, then each that rows of its trace have instead.
+    pub fn all_rules(&self) -> impl Iterator<Item = &Arc<PodRules>> {
+        let mut seen = FxHashSet::default();
+        let of_rows = self.traced().iter().filter_map(|pod| pod.rules.as_ref());
+        [&self.template.rules].into_iter().chain(of_rows.filter(move |rules| seen.insert(Arc::as_ptr(rules))))
+    }
+}
+
 #[derive(Debug, Clone, PartialEq)]
 pub enum ArrivalSource {
     /// Each step is (from when, pods a second), by rising time, counted from the stream's `start`. The rate is 0 before
@@ -224,8 +267,10 @@ pub enum ArrivalSource {
 #[derive(Debug, Clone, PartialEq)]
 pub struct TracedPod {
     pub at: Time,
-    /// `None`: the stream's.
+    /// `None`: the stream's, like the next two.
     pub lifetime: Option<Time>,
+    pub name: Option<Name>,
+    pub rules: Option<Arc<PodRules>>,
     pub requests: Requests,
 }
 

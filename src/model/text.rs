@@ -27,7 +27,16 @@ pub fn closest<S: AsRef<str>>(wrong: &str, names: impl IntoIterator<Item = S>) -
     // Longer than any valid name with its namespace, and short enough that no input makes this slow.
     let folded = |text: &str| text.chars().take(400).flat_map(char::to_lowercase).collect::<String>();
     let wrong = folded(wrong);
-    let measured = names.into_iter().map(|name| (strsim::osa_distance(&wrong, &folded(name.as_ref())), name));
+    // One letter apart, and never a slip for each other.
+    let processors = |text: &str| ["cpu", "gpu"].map(|kind| text.contains(kind));
+    let is_other_processor = |name: &str| {
+        let (asked, offered) = (processors(&wrong), processors(name));
+        asked.contains(&true) && offered.contains(&true) && asked != offered
+    };
+    let measured = names.into_iter().filter_map(|name| {
+        let own = folded(name.as_ref());
+        (!is_other_processor(&own)).then(|| (strsim::osa_distance(&wrong, &own), name))
+    });
     measured.min_by(|a, b| (a.0, a.1.as_ref()).cmp(&(b.0, b.1.as_ref())))
 }
 
@@ -44,6 +53,14 @@ pub fn pods_are(count: u32, which: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn cpu_is_never_offered_for_gpu() {
+        assert_eq!(closest("GPU", ["cpu"]), None);
+        assert_eq!(closest("gpu_use.mean", ["cpu_use.mean", "memory_use.mean"]).unwrap().1, "memory_use.mean");
+        assert_eq!(closest("cpus", ["gpus", "cpu"]), Some((1, "cpu")));
+        assert_eq!(closest("cpv", ["cpu"]), Some((1, "cpu")));
+    }
 
     #[test]
     fn text_stays_text() {

@@ -10,8 +10,18 @@ use crate::model::Error;
 
 static SIGNALLED: OnceLock<Arc<AtomicBool>> = OnceLock::new();
 
+static OWNS_SIGNALS: AtomicBool = AtomicBool::new(false);
+
+/// Without this, `defer` does nothing: a program that embeds zonesim keeps its own handlers.
+pub fn own_signals() {
+    OWNS_SIGNALS.store(true, Ordering::Relaxed);
+}
+
 /// From now on the first signal only makes `check` fail. A second one ends the process at once.
 pub fn defer() {
+    if !OWNS_SIGNALS.load(Ordering::Relaxed) {
+        return;
+    }
     SIGNALLED.get_or_init(|| {
         let signalled = Arc::new(AtomicBool::new(false));
         for signal in [SIGINT, SIGTERM] {

@@ -108,10 +108,14 @@ impl Journal {
         Err(Error::new(format!("--out {} holds {what}. Use another folder, or --overwrite", folder.path().display())))
     }
 
-    /// Takes up the folder's earlier runs.
-    pub fn open(folder: Option<&Folder>, header: Header, layout: &Layout, overwrite: bool) -> Result<Journal, Error> {
+    /// Takes up the `earlier` runs.
+    pub fn open(
+        folder: Option<&Folder>,
+        header: Header,
+        layout: &Layout,
+        earlier: Option<Reader>,
+    ) -> Result<Journal, Error> {
         let path = folder.map(|folder| folder.path().join(JOURNAL));
-        let earlier = folder.map(|folder| Journal::earlier_runs(folder, &header, overwrite)).transpose()?.flatten();
         let failed = |cause| cannot_write(path.as_deref().unwrap_or(&std::env::temp_dir()), &cause);
         // Copied and renamed, which drops a last line that was cut short, and loses nothing if this is killed too.
         let copy = path.as_ref().map(|path| path.with_extension("new"));

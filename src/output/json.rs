@@ -6,7 +6,7 @@ use serde::ser::{Serialize, SerializeMap, Serializer};
 use serde_json::json;
 
 use super::provenance::Provenance;
-use crate::metrics::{Figure, Figures, Scope, Summary, Unit, WorkloadSummary, split_notices};
+use crate::metrics::{Figure, Figures, RESOURCES, Scope, Summary, Unit, WorkloadSummary, split_notices};
 use crate::model::Time;
 use crate::study::Finding;
 
@@ -34,7 +34,9 @@ impl Serialize for SummaryJson<'_> {
         map.serialize_entry("seed", &summary.seed)?;
         map.serialize_entry("spread", summary.spread.as_str())?;
         map.serialize_entry("end_reason", summary.end_reason())?;
+        map.serialize_entry("scorer", &provenance.scorer)?;
         Layout::of(Scope::Run).write(&mut map, &summary.figures)?;
+        map.serialize_entry(RESOURCES, &ResourcesJson(summary))?;
         let requirements = provenance.require.iter().map(|requirement| {
             let finding = Finding::new(requirement, summary);
             let met = requirement.is_met_by(finding.judged());
@@ -73,6 +75,27 @@ impl Serialize for SummaryJson<'_> {
         let layout = Layout::of(Scope::Workload);
         let workloads: Vec<_> = summary.workloads.iter().map(|workload| WorkloadJson(workload, &layout)).collect();
         map.serialize_entry("workloads", &workloads)?;
+        map.end()
+    }
+}
+
+struct ResourcesJson<'a>(&'a Summary);
+
+impl Serialize for ResourcesJson<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let layout = Layout::of(Scope::Resource);
+        let entries =
+            self.0.resources.iter().map(|(name, own)| (name, FiguresJson(Figures::of_resource(*own), &layout)));
+        serializer.collect_map(entries)
+    }
+}
+
+struct FiguresJson<'a>(Figures, &'a Layout);
+
+impl Serialize for FiguresJson<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut map = serializer.serialize_map(None)?;
+        self.1.write(&mut map, &self.0)?;
         map.end()
     }
 }

@@ -52,6 +52,9 @@ pub struct Provenance {
     pub formats: Vec<Format>,
     pub name: String,
     pub seed: u64,
+    /// The name of the scorer that stood in for the profile's scores.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub scorer: Option<String>,
     /// Said of the original input. The resolved input no longer holds what they were about.
     pub warnings: Vec<String>,
     pub notes: Vec<String>,
@@ -121,6 +124,7 @@ impl Provenance {
             formats,
             name: input.scenario.name.clone(),
             seed: input.scenario.seed,
+            scorer: input.scenario.hooks.scorer_name().map(String::from),
             warnings,
             notes,
             assumptions: input.assumptions.clone(),

@@ -1,13 +1,16 @@
 //! Writes a run's records to its tables as they come.
 
+use std::collections::BTreeSet;
+
 use super::provenance::Provenance;
-use super::table::{Kind, Table};
+use super::table::{Kind, MOST_RESOURCES, Table};
 use super::{Staging, interrupted};
 use crate::metrics::{Collector, skew_floor};
-use crate::model::{CapacityType, Error, Size, Time};
+use crate::model::{CapacityType, Error, Name, Scenario, Size, Time};
 use crate::scheduler::ids::grown;
 use crate::sim::{
-    Cause, EventRecord, MachineRecord, Observer, PodRecord, WorkloadIndex, WorkloadInfo, WorkloadState, ZoneCapacity,
+    Cause, EventRecord, MachineRecord, Observer, PodRecord, Usage, WorkloadIndex, WorkloadInfo, WorkloadState,
+    ZoneCapacity,
 };
 
 const PODS: &[(&str, Kind)] = &[
@@ -28,6 +31,9 @@ const PODS: &[(&str, Kind)] = &[
     ("reason", Kind::Label),
     ("starting_s", Kind::Seconds),
     ("deleted_by", Kind::Label),
+    ("pod_id", Kind::Count),
+    ("requested_millicores", Kind::Count),
+    ("requested_bytes", Kind::Count),
 ];
 
 const ZONES: &[(&str, Kind)] = &[
@@ -89,6 +95,7 @@ const EVENTS: &[(&str, Kind)] = &[
     ("pod", Kind::Text),
     ("node", Kind::Label),
     ("detail", Kind::Label),
+    ("pod_id", Kind::Count),
 ];
 
 /// The workloads that are due a row.
@@ -117,6 +124,8 @@ impl Changed {
 /// The tables of one run.
 pub struct RunTables {
     pods: Table,
+    /// Those beyond cpu and memory, which have the last columns of `pods`.
+    resources: Vec<Name>,
     zones: Table,
     replicas: Table,
     nodes: Table,
@@ -136,17 +145,23 @@ impl RunTables {
         staging: &mut Staging<'_>,
         provenance: &Provenance,
         log_events: bool,
-        sample_interval: Time,
+        scenario: &Scenario,
     ) -> Result<RunTables, Error> {
+        let requested = scenario.all_requests().flat_map(|requests| &requests.amounts.others).map(|(name, _)| name);
+        let resources: Vec<Name> = BTreeSet::from_iter(requested).into_iter().take(MOST_RESOURCES).cloned().collect();
+        let headings: Vec<String> = resources.iter().map(|name| format!("requested.{name}")).collect();
+        let of_pods =
+            Vec::from_iter(PODS.iter().copied().chain(headings.iter().map(|own| (own.as_str(), Kind::Count))));
         let mut table = |name, columns| Table::create(staging, name, columns, provenance);
         Ok(RunTables {
-            pods: table("pods", PODS)?,
+            pods: table("pods", &of_pods)?,
+            resources,
             zones: table("zones", ZONES)?,
             replicas: table("replicas", REPLICAS)?,
             nodes: table("nodes", NODES)?,
             machines: table("machines", MACHINES)?,
             events: log_events.then(|| table("events", EVENTS)).transpose()?,
-            sample_interval,
+            sample_interval: scenario.sample_interval,
             due: Time::ZERO,
             changed_zones: Changed::default(),
             changed_replicas: Changed::default(),
@@ -233,7 +248,9 @@ impl Observer for Recorder<'_> {
         row.text(pod.node).text(pod.zone).text(pod.phase.as_str());
         row.time(pod.submitted).time(pod.scheduled).time(pod.running).time(pod.ended).time(pod.pending);
         row.time(pod.gated).count(pod.creation_attempts.map(u64::from)).text(pod.reason);
-        row.time(pod.starting).text(pod.deleted_by.map(Cause::as_str));
+        row.time(pod.starting).text(pod.deleted_by.map(Cause::as_str)).count(u64::from(pod.id));
+        row.count(pod.requests.size.millicores as u64).count(pod.requests.size.bytes as u64);
+        tables.resources.iter().for_each(|name| _ = row.count(pod.requests.get(name) as u64));
     }
 
     fn workload_state(&mut self, now: Time, index: WorkloadIndex, state: &WorkloadState<'_>) {
@@ -245,7 +262,7 @@ impl Observer for Recorder<'_> {
         self.collector.workload_state(now, index, state);
     }
 
-    fn capacity(&mut self, now: Time, zones: &[ZoneCapacity]) {
+    fn capacity(&mut self, now: Time, zones: &[ZoneCapacity], usage: &Usage) {
         if let Some(tables) = &mut self.tables {
             tables.advance(now, &self.collector);
             tables.capacity_changed |= tables.capacity.len() != zones.len();
@@ -259,7 +276,7 @@ impl Observer for Recorder<'_> {
                 *old = ZoneCapacity { zone, ..new };
             }
         }
-        self.collector.capacity(now, zones);
+        self.collector.capacity(now, zones, usage);
     }
 
     fn machine(&mut self, machine: &MachineRecord<'_>) {
@@ -284,7 +301,7 @@ impl Observer for Recorder<'_> {
         if let Some(table) = self.tables.as_mut().and_then(|tables| tables.events.as_mut()) {
             let mut row = table.row();
             row.time(event.time).text(event.event).text(event.namespace).text(event.pod);
-            row.text(event.node).text(event.detail);
+            row.text(event.node).text(event.detail).count(event.pod_id.map(u64::from));
         }
     }
 

@@ -3,10 +3,11 @@
 use super::Staging;
 use super::journal::FIRST_FIGURES;
 use super::provenance::Provenance;
-use super::table::{Kind, Table};
-use crate::metrics::{Figure, Scope, Unit};
-use crate::model::Error;
-use crate::study::{Axis, Grid, Requirement, Trial};
+use super::table::{Kind, MOST_RESOURCES, Table};
+use crate::input::as_numbers;
+use crate::metrics::{Figure, Figures, RESOURCES, Scope, Unit};
+use crate::model::{Error, Name};
+use crate::study::{Axis, Digest, Grid, Requirement, Trial};
 
 pub struct RunsTable<'a> {
     table: Table,
@@ -15,6 +16,9 @@ pub struct RunsTable<'a> {
     requirements: &'a [Requirement],
     /// The requirements whose figure, being a workload's, needs a column of its own.
     extra: Vec<usize>,
+    /// The axes of durations or rates, each with its values as numbers.
+    measured: Vec<(usize, Vec<Option<f64>>)>,
+    resources: Vec<Name>,
 }
 
 impl<'a> RunsTable<'a> {
@@ -22,6 +26,7 @@ impl<'a> RunsTable<'a> {
         staging: &mut Staging<'_>,
         provenance: &'a Provenance,
         grid: &'a Grid,
+        digest: &Digest,
     ) -> Result<RunsTable<'a>, Error> {
         let requirements = &provenance.require[..];
         let is_first = |at: usize| requirements[..at].iter().all(|other| other.subject != requirements[at].subject);
@@ -38,14 +43,26 @@ impl<'a> RunsTable<'a> {
         columns.extend((!requirements.is_empty()).then_some(("requirements_met", Kind::Count)));
         // Released columns keep their places.
         columns.extend(figures.skip(FIRST_FIGURES));
+        let (mut headings, mut measured) = (Vec::new(), Vec::new());
+        for (at, axis) in grid.axes.iter().enumerate().filter(|(at, _)| axis_kinds[*at] == Kind::Label) {
+            if let Some((ending, numbers)) = as_numbers(&axis.path, &axis.values) {
+                headings.push(format!("{}{ending}", axis.path));
+                measured.push((at, numbers));
+            }
+        }
+        let resources: Vec<Name> = digest.resources.iter().take(MOST_RESOURCES).cloned().collect();
+        for name in &resources {
+            headings.extend(Figure::all(Scope::Resource).map(|figure| format!("{RESOURCES}.{name}.{}", figure.name)));
+        }
+        columns.extend(headings.iter().map(|heading| (heading.as_str(), Kind::Number)));
         let table = Table::create(staging, "runs", &columns, provenance)?;
-        Ok(RunsTable { table, grid, axis_kinds, requirements, extra })
+        Ok(RunsTable { table, grid, axis_kinds, requirements, extra, measured, resources })
     }
 
     pub fn add(&mut self, trial: &Trial) {
-        let mut row = self.table.row();
+        let (mut row, indexes) = (self.table.row(), self.grid.indexes(trial.point));
         row.seed(trial.seed).text(trial.spread.as_str());
-        for ((axis, kind), index) in self.grid.axes.iter().zip(&self.axis_kinds).zip(self.grid.indexes(trial.point)) {
+        for ((axis, kind), &index) in self.grid.axes.iter().zip(&self.axis_kinds).zip(&indexes) {
             let value = axis.values[index].as_str();
             match kind {
                 Kind::Count => row.count(value.parse().ok()),
@@ -65,6 +82,13 @@ impl<'a> RunsTable<'a> {
                 Kind::Count => row.count(value.map(|count| count as u64)),
                 _ => row.number(value),
             };
+        }
+        for (axis, numbers) in &self.measured {
+            row.number(numbers[indexes[*axis]]);
+        }
+        for name in &self.resources {
+            let own = trial.resources.iter().find(|(own, _)| own == name).map(|(_, own)| Figures::of_resource(*own));
+            Figure::all(Scope::Resource).for_each(|figure| _ = row.number(own.as_ref().and_then(|own| figure.of(own))));
         }
     }
 

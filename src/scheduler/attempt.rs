@@ -4,8 +4,8 @@
 use smallvec::{SmallVec, smallvec};
 
 use super::bits::{self, WORD};
-use super::cluster::Cluster;
 use super::cluster::nodes::{Load, NodeState, Nominee, Shape};
+use super::cluster::{Cluster, Resident};
 use super::ids::{ClassId, NodeId, PodId, ShapeId};
 use super::plan::{Filter, Limit, Plan, Unit};
 use super::refusal::Refusal;
@@ -172,9 +172,13 @@ impl<'a> Attempt<'a> {
         Supposition { position, load, deltas: smallvec![0; self.plan.conditions.len()], attaching: Vec::new() }
     }
 
-    /// `sign` is 1 to add a pod and -1 to take one off.
-    pub fn suppose_pod(&self, supposition: &mut Supposition, class: ClassId, shape: ShapeId, sign: i64) {
-        supposition.load.add(self.cluster.shape(shape), sign);
+    /// `sign` is -1 to take one of the node's pods off, and 1 to put it back.
+    pub fn suppose_resident(&self, supposition: &mut Supposition, resident: &Resident, sign: i64) {
+        self.cluster.count_resident(&mut supposition.load, resident, sign);
+        self.suppose_class(supposition, resident.class, sign);
+    }
+
+    fn suppose_class(&self, supposition: &mut Supposition, class: ClassId, sign: i64) {
         if !self.plan.conditions.is_empty() && !self.cluster.classes.key(class).mounts.attachments.is_empty() {
             supposition.attaching.push((class, sign));
         }
@@ -205,8 +209,11 @@ impl<'a> Attempt<'a> {
     #[inline]
     pub fn crowded(&self, supposition: &Supposition) -> Option<Supposition> {
         let mut crowded: Option<Supposition> = None;
-        for rival in self.rivals(self.cluster.nodes.at(supposition.position)) {
-            self.suppose_pod(crowded.get_or_insert_with(|| supposition.clone()), rival.class, rival.shape, 1);
+        let node = self.cluster.nodes.at(supposition.position);
+        for rival in self.rivals(node) {
+            let crowded = crowded.get_or_insert_with(|| supposition.clone());
+            self.cluster.count_nominee(&mut crowded.load, node, rival.shape);
+            self.suppose_class(crowded, rival.class, 1);
         }
         crowded
     }

@@ -114,7 +114,7 @@ impl Attempt<'_> {
             diagnosis.record(Refusal::Insufficient(nodes.resource_names.name(index).clone()), filter, |word, left| {
                 bits::keep_where(left, |lane| {
                     let node = nodes.at(word * WORD + lane);
-                    is_short(wanted, node.allocatable_other(index), node.load.other(index))
+                    wanted > node.room_for_other(&node.load, index, &nodes.resource_names)
                 })
             });
         }
@@ -144,7 +144,7 @@ impl Attempt<'_> {
             refusals.push(Refusal::Insufficient(MEMORY.into()));
         }
         for (index, wanted) in self.resources().fit.checked(self.shape(), names) {
-            if is_short(wanted, node.allocatable_other(index), load.other(index)) {
+            if wanted > node.room_for_other(load, index, names) {
                 refusals.push(Refusal::Insufficient(names.name(index).clone()));
             }
         }

@@ -31,6 +31,8 @@ ids! {
     ClassId,
     /// Pods with the same requests.
     ShapeId,
+    /// The parts of devices that a pod holds.
+    HoldingId,
     MatcherId,
     RuleId,
     TopologyId,

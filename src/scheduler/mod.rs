@@ -6,6 +6,7 @@ mod attempt;
 mod bits;
 pub mod cluster;
 mod diagnosis;
+pub mod feasible;
 pub mod ids;
 mod lanes;
 #[cfg(test)]
@@ -18,12 +19,14 @@ mod ranking;
 mod refusal;
 mod resources;
 mod room;
+mod ties;
 mod verdict;
 mod window;
 
 use multiversion::multiversion;
 
 pub use self::attempt::{Attempt, Probe, Sieve};
+use self::cluster::nodes::ResourceNames;
 use self::cluster::{Changes, Cluster};
 use self::ids::{ClassId, NodeId, grown};
 pub use self::obstacles::{Aversion, Obstacle, Rule};
@@ -34,11 +37,12 @@ pub use self::preemption::Preemption;
 use self::preemption::{Allowance, DryRuns};
 use self::ranking::Ranking;
 pub use self::refusal::{Blocked, Refusal};
-use self::resources::{Question, ResourceCache, ResourceRules};
+use self::resources::{Answers, Question, ResourceCache, ResourceRules};
 pub use self::room::Room;
+pub use self::ties::{TieOrder, Ties};
 pub use self::verdict::*;
 use self::window::Window;
-use crate::model::{Node, Profile, SpreadMode};
+use crate::model::{Device, Node, Profile, SpreadMode};
 
 #[derive(Debug, Clone)]
 pub struct Scheduler {
@@ -64,8 +68,9 @@ struct Search {
 
 impl Scheduler {
     /// `profiles` is not empty.
-    pub fn new(profiles: &[Profile], mode: SpreadMode) -> Scheduler {
+    pub fn new(profiles: &[Profile], mode: SpreadMode, devices: &[Device]) -> Scheduler {
         let mut cluster = Cluster::default();
+        cluster.nodes.resource_names = ResourceNames::new(devices);
         let resource_rules: Vec<ResourceRules> =
             profiles.iter().map(|profile| ResourceRules::new(profile, &mut cluster.nodes.resource_names)).collect();
         let cache = ResourceCache::new(resource_rules.iter().map(ResourceRules::digits).max().unwrap_or(0));
@@ -132,21 +137,25 @@ impl Scheduler {
         self.prepare(probe).0
     }
 
-    /// The node that kube-scheduler would choose. `draw(n)` breaks a tie among `n` nodes.
-    pub fn choose(&mut self, probe: Probe, draw: &mut dyn FnMut(usize) -> usize) -> Option<NodeId> {
+    /// The node that kube-scheduler would choose.
+    pub fn choose(&mut self, probe: Probe, ties: Ties<'_>) -> Option<NodeId> {
         let (attempt, search) = self.prepare(probe);
-        choose(&attempt, search, draw)
+        choose(&attempt, search, ties)
     }
 
-    /// For a pod that fits nowhere. `draw(n)` picks where among `n` nodes the search starts, if it stops early.
-    pub fn preempt(
-        &mut self,
-        probe: Probe,
-        allowance: &mut Allowance<'_>,
-        draw: &mut dyn FnMut(usize) -> usize,
-    ) -> Preemption {
+    /// In place of `choose`: the nodes that it would score, in the order found.
+    pub fn find_feasible(&mut self, probe: Probe) -> Vec<NodeId> {
         let (attempt, search) = self.prepare(probe);
-        attempt.preempt(search.cache.answers(&attempt.question), &mut search.dry_runs, allowance, draw)
+        let list = |window: &Window, _: &Answers, _: &mut Ranking| {
+            (window.found > 0).then(|| window.parts.iter().flat_map(|part| part.members(&attempt)).collect())
+        };
+        search.find(&attempt, true, |only| vec![only], list).unwrap_or_default()
+    }
+
+    /// For a pod that fits nowhere. If the search stops early, a draw says where it starts.
+    pub fn preempt(&mut self, probe: Probe, allowance: &mut Allowance<'_>, ties: Ties<'_>) -> Preemption {
+        let (attempt, search) = self.prepare(probe);
+        attempt.preempt(search.cache.answers(&attempt.question), &mut search.dry_runs, allowance, ties)
     }
 
     #[cfg(test)]
@@ -234,6 +243,49 @@ impl Search {
     fn advance(&mut self, attempt: &Attempt<'_>, visited: usize) {
         self.next_start = (self.next_start + visited) % attempt.cluster.nodes.len().max(1);
     }
+
+    /// What `of_window` makes of the feasible nodes, or `of_only` of the one that the pod is nominated or pinned to.
+    /// Unless it `ranks` them, the first is enough.
+    #[inline(always)]
+    fn find<T>(
+        &mut self,
+        attempt: &Attempt<'_>,
+        ranks: bool,
+        of_only: impl FnOnce(NodeId) -> T,
+        mut of_window: impl FnMut(&Window, &Answers, &mut Ranking) -> Option<T>,
+    ) -> Option<T> {
+        let (probe, nodes) = (attempt.probe, attempt.cluster.nodes.order.list().len());
+        if attempt.plan.blocked.is_some() || nodes == 0 {
+            return None;
+        }
+        if let Some(node) = probe.nominated.filter(|&node| attempt.accepts(node, Sieve::ALL)) {
+            return Some(of_only(node));
+        }
+        if let Some(node) = probe.pinned {
+            return attempt.accepts(node, Sieve::ALL).then(|| self.advance(attempt, 1)).map(|()| of_only(node));
+        }
+        let named = attempt.named_nodes();
+        let wanted = match named {
+            _ if !ranks => 1,
+            Some(_) => nodes,
+            None => window::nodes_to_find(nodes, attempt.profile.percentage_of_nodes),
+        };
+        let start = if self.next_start < nodes { self.next_start } else { self.next_start % nodes };
+        let answers = self.cache.answers(&attempt.question);
+        let units = attempt.plan.units.len();
+        for unit in 0..units.max(1) {
+            let sieve = Sieve { unit: (units > 0).then_some(unit), ..Sieve::ALL };
+            let stopped_at = self.window.fill(attempt, answers, sieve, start, wanted);
+            if let Some(found) = of_window(&self.window, answers, &mut self.ranking) {
+                self.next_start = match named {
+                    None => stopped_at.unwrap_or(start),
+                    Some(named) => (start + named) % nodes,
+                };
+                return Some(found);
+            }
+        }
+        None
+    }
 }
 
 impl Attempt<'_> {
@@ -254,36 +306,15 @@ impl Attempt<'_> {
 }
 
 #[multiversion(targets("x86_64+avx2+bmi1+bmi2+popcnt+lzcnt"))]
-fn choose(attempt: &Attempt<'_>, search: &mut Search, draw: &mut dyn FnMut(usize) -> usize) -> Option<NodeId> {
-    let (probe, list) = (attempt.probe, attempt.cluster.nodes.order.list());
-    if attempt.plan.blocked.is_some() || list.is_empty() {
-        return None;
-    }
-    if let Some(node) = probe.nominated.filter(|&node| attempt.accepts(node, Sieve::ALL)) {
-        return Some(node);
-    }
-    if let Some(node) = probe.pinned {
-        return attempt.accepts(node, Sieve::ALL).then(|| search.advance(attempt, 1)).map(|()| node);
-    }
-    let named = attempt.named_nodes();
-    let wanted = match named {
-        _ if attempt.profile.scores.is_empty() => 1,
-        Some(_) => list.len(),
-        None => window::nodes_to_find(list.len(), attempt.profile.percentage_of_nodes),
-    };
-    let start = if search.next_start < list.len() { search.next_start } else { search.next_start % list.len() };
-    let answers = search.cache.answers(&attempt.question);
-    let units = attempt.plan.units.len();
-    for unit in 0..units.max(1) {
-        let sieve = Sieve { unit: (units > 0).then_some(unit), ..Sieve::ALL };
-        let stopped_at = search.window.fill(attempt, answers, sieve, start, wanted);
-        if let Some(position) = search.ranking.choose(attempt, answers, &search.window, draw) {
-            search.next_start = match named {
-                None => stopped_at.unwrap_or(start),
-                Some(named) => (start + named) % list.len(),
-            };
-            return Some(list[position]);
-        }
-    }
-    None
+fn choose(attempt: &Attempt<'_>, search: &mut Search, mut ties: Ties<'_>) -> Option<NodeId> {
+    search.find(
+        attempt,
+        !attempt.profile.scores.is_empty() || ties.order.is_some(),
+        |only| only,
+        #[inline(always)]
+        |window, answers, ranking| {
+            let position = ranking.choose(attempt, answers, window, &mut ties)?;
+            Some(attempt.cluster.nodes.order.list()[position])
+        },
+    )
 }

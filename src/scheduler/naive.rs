@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::cluster::Cluster;
 use super::cluster::classes::ClassSpec;
+use super::cluster::devices::Held;
 use super::cluster::mounts::Mounts;
 use super::cluster::sets::Stage;
 use super::ids::NodeId;
@@ -17,6 +18,8 @@ struct Placed<'a> {
     requests: &'a Requests,
     node: &'a Node,
     stage: Stage,
+    /// `None` for a nominated pod.
+    devices: Option<&'a [Held]>,
 }
 
 /// With the default plugins, and either LeastAllocated or MostAllocated on cpu and memory.
@@ -62,6 +65,7 @@ impl<'a> Naive<'a> {
                 requests: cluster.shape(resident.shape).requests,
                 node: &node.spec,
                 stage: resident.stage,
+                devices: Some(cluster.held_by(resident)),
             })
         });
         let nodes = cluster.nodes.order.list().iter().map(|&id| (id, &*cluster.nodes.states[id].spec)).collect();
@@ -162,11 +166,33 @@ impl<'a> Naive<'a> {
             let used: i64 =
                 here.iter().map(|other| amounts(&other.requests.amounts).get(&name).copied().unwrap_or(0)).sum();
             let is_short = wanted > 0 && wanted + used > amounts(&node.allocatable).get(&name).copied().unwrap_or(0);
-            if is_short && !self.cluster.nodes.states[id].is_virtual {
+            if (is_short || self.lacks_devices(node, here, &name)) && !self.cluster.nodes.states[id].is_virtual {
                 refusals.push(Refusal::Insufficient(name));
             }
         }
         refusals
+    }
+
+    fn lacks_devices(&self, node: &Node, here: &[&Placed<'_>], name: &str) -> bool {
+        let names = &self.cluster.nodes.resource_names;
+        let Some((resource, size)) = names.find(name).and_then(|at| Some((at, names.device_size(at)?))) else {
+            return false;
+        };
+        let mut free = vec![size; (node.allocatable.get(name) / size) as usize];
+        let held = here.iter().filter_map(|other| other.devices).flatten();
+        held.filter(|part| part.resource == resource).for_each(|part| free[part.device] -= part.amount);
+        let mut take = |mut wanted: i64| {
+            while wanted > 0 {
+                let amount = wanted.min(size);
+                let Some(fullest) = free.iter_mut().filter(|free| **free >= amount).min() else { return false };
+                *fullest -= amount;
+                wanted -= amount;
+            }
+            true
+        };
+        let mut nominated = here.iter().filter(|other| other.devices.is_none());
+        let wanted = self.requests.amounts.get(name);
+        wanted > 0 && !(nominated.all(|other| take(other.requests.amounts.get(name))) && take(wanted))
     }
 
     fn affinity_refusal(&self, node: &Node, placed: &[Placed<'_>]) -> Option<Refusal> {
@@ -344,6 +370,7 @@ impl<'a> Naive<'a> {
                 requests,
                 node: &state.spec,
                 stage: Stage::NotTerminating,
+                devices: None,
             }));
         }
         [if placed.len() > before { self.refusals_among(id, &placed, unit) } else { Vec::new() }, alone]

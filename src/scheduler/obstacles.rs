@@ -129,7 +129,7 @@ impl Attempt<'_> {
         add(Rule::Resource(MEMORY.into()), size.bytes, &|node, load| node.allocatable.minus(load.size).bytes);
         for (index, wanted) in self.resources().fit.checked(self.shape(), &nodes.resource_names) {
             add(Rule::Resource(nodes.resource_names.name(index).clone()), wanted, &|node, load| {
-                node.allocatable_other(index).saturating_sub(load.other(index))
+                node.room_for_other(load, index, &nodes.resource_names)
             });
         }
     }

@@ -17,6 +17,7 @@ use super::lanes::large_enough;
 use super::plan::Filter;
 use super::refusal::Refusal;
 use super::resources::Answers;
+use super::ties::Ties;
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Preemption {
@@ -93,7 +94,7 @@ impl Attempt<'_> {
         answers: &mut Answers,
         dry_runs: &mut DryRuns,
         allowance: &mut Allowance<'_>,
-        draw: &mut dyn FnMut(usize) -> usize,
+        Ties { draw, order }: Ties<'_>,
     ) -> Preemption {
         let Some(args) = self.profile.preemption.filter(|_| self.may_preempt()) else { return Preemption::Impossible };
         if let Some(position) = self.probe.nominated.and_then(|node| self.position(node))
@@ -110,14 +111,15 @@ impl Attempt<'_> {
         self.apply_all(Sieve::ALL, 0, &mut passing);
 
         let (mut clean, mut breaking) = (0, 0);
-        let mut best: Option<(Cost, usize)> = None;
+        let mut best: Option<((Cost, u64), usize)> = None;
         for position in bits::members_from(&hopeful, start).chain(bits::members(&hopeful).take_while(|&at| at < start))
         {
             let passes = passing[position / WORD] & bits::bit(position) != 0;
             let Some(cost) = self.cost_on(position, passes, dry_runs, allowance) else { continue };
             *(if cost.broken_budgets == 0 { &mut clean } else { &mut breaking }) += 1;
-            if best.is_none_or(|(lowest, _)| cost < lowest) {
-                best = Some((cost, position));
+            let rank = order.map_or(0, |order| order.rank(self.cluster.nodes.order.list()[position]));
+            if best.is_none_or(|(lowest, _)| (cost, rank) < lowest) {
+                best = Some(((cost, rank), position));
             }
             if clean > 0 && clean + breaking >= enough {
                 break;
@@ -249,7 +251,7 @@ impl Attempt<'_> {
     ) -> Vec<Victim> {
         let (mut node, mut victims) = (self.suppose(position), Vec::new());
         for (id, resident) in self.lesser_pods(self.cluster.nodes.at(position)) {
-            self.suppose_pod(&mut node, resident.class, resident.shape, -1);
+            self.suppose_resident(&mut node, resident, -1);
             let priority = self.cluster.classes[resident.class].priority;
             victims.push(Victim { id, priority, started: resident.started, breaks_budget: false });
         }
@@ -260,11 +262,11 @@ impl Attempt<'_> {
         self.mark_broken_budgets(&mut victims, allowance, checks);
         victims.sort_by_key(|victim| !victim.breaks_budget);
         victims.retain(|victim| {
-            let Resident { class, shape, .. } = self.cluster.residents[victim.id];
-            self.suppose_pod(&mut node, class, shape, 1);
+            let resident = &self.cluster.residents[victim.id];
+            self.suppose_resident(&mut node, resident, 1);
             let has_to_go = self.first_failure(&node, sieve).is_some();
             if has_to_go {
-                self.suppose_pod(&mut node, class, shape, -1);
+                self.suppose_resident(&mut node, resident, -1);
             }
             has_to_go
         });

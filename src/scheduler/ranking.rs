@@ -8,6 +8,7 @@ use super::attempt::Attempt;
 use super::bits::{self, QUAD, Quad, combine};
 use super::plan::{Cell, WeightedScorer};
 use super::resources::Answers;
+use super::ties::Ties;
 use super::window::{Part, Window};
 
 #[derive(Debug, Clone, Default)]
@@ -68,14 +69,14 @@ pub struct Ranking {
 }
 
 impl Ranking {
-    /// The position of a node with the highest total. `draw(n)` picks among `n` tied nodes, in the order found.
+    /// The position of a node with the highest total.
     #[inline(always)]
     pub fn choose(
         &mut self,
         attempt: &Attempt<'_>,
         answers: &Answers,
         window: &Window,
-        draw: &mut dyn FnMut(usize) -> usize,
+        ties: &mut Ties<'_>,
     ) -> Option<usize> {
         if window.found <= 1 {
             return window.parts.first().map(|part| part.position(0));
@@ -91,8 +92,9 @@ impl Ranking {
             let winners = &mut self.winners[part.slot as usize];
             *winners = combine(*winners, combine(part.nodes, is_top, |a, b| a & b), |a, b| a | b);
         }
-        let tied = bits::count(self.winners.as_flattened());
-        let mut rank = if tied > 1 { draw(tied) } else { 0 };
+        let mut rank = ties.settle(bits::count(self.winners.as_flattened()), || {
+            window.parts.iter().zip(&self.winners).flat_map(|(part, &nodes)| Part { nodes, ..*part }.members(attempt))
+        });
         for (part, &nodes) in window.parts.iter().zip(&self.winners) {
             match rank.checked_sub(bits::count(&nodes)) {
                 Some(rest) => rank = rest,

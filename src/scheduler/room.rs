@@ -98,10 +98,10 @@ impl Attempt<'_> {
             return add(&node.load);
         }
         let mut load = node.load.clone();
-        self.rivals(node).for_each(|rival| load.add(self.cluster.shape(rival.shape), 1));
         if preempting {
-            self.lesser_pods(node).for_each(|(_, resident)| load.add(self.cluster.shape(resident.shape), -1));
+            self.lesser_pods(node).for_each(|(_, resident)| self.cluster.count_resident(&mut load, resident, -1));
         }
+        self.rivals(node).for_each(|rival| self.cluster.count_nominee(&mut load, node, rival.shape));
         add(&load);
     }
 }

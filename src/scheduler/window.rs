@@ -6,6 +6,7 @@ use std::ops::Range;
 
 use super::attempt::{Attempt, Sieve};
 use super::bits::{self, QUAD, Quad, WORD};
+use super::ids::NodeId;
 use super::resources::Answers;
 
 /// Below this, every node is looked at.
@@ -30,6 +31,11 @@ impl Part {
     #[inline(always)]
     pub fn position(&self, rank: usize) -> usize {
         self.quad as usize * QUAD * WORD + bits::select(&self.nodes, rank)
+    }
+
+    pub fn members<'a>(self, attempt: &Attempt<'a>) -> impl Iterator<Item = NodeId> + use<'a> {
+        let list = &attempt.cluster.nodes.order.list()[self.quad as usize * QUAD * WORD..];
+        (0..QUAD).flat_map(move |word| bits::ones(self.nodes[word]).map(move |lane| list[word * WORD + lane]))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::model::{Error, Hpa, Load, Meter, Name, Node, Notice, Phase, Size, Time};
+use crate::model::{Error, Hpa, Load, Meter, Name, Node, Notice, Phase, Resources, Size, Time};
 
 /// Numbers a run's workloads from 0, in the order that they are announced.
 pub type WorkloadIndex = usize;
@@ -16,7 +16,7 @@ pub trait Observer {
     /// At the end of each instant in which the workload's counts, zones or wanted replicas may have changed.
     fn workload_state(&mut self, now: Time, index: WorkloadIndex, state: &WorkloadState<'_>);
     /// At the end of each instant in which any of it changed: every zone that has ever had a node, in a fixed order.
-    fn capacity(&mut self, now: Time, zones: &[ZoneCapacity]);
+    fn capacity(&mut self, now: Time, zones: &[ZoneCapacity], usage: &Usage);
     /// Once for each ordinary node: when it is removed, or at the end of the run.
     fn machine(&mut self, _machine: &MachineRecord<'_>) {}
     /// Whether `event` should be called. Asked when a run starts or goes on.
@@ -40,6 +40,9 @@ pub struct WorkloadInfo {
 pub struct PodRecord<'a> {
     pub namespace: &'a str,
     pub name: &'a str,
+    /// How many pods were submitted before it.
+    pub id: u32,
+    pub requests: &'a Resources,
     pub workload: Option<WorkloadIndex>,
     pub node: Option<&'a str>,
     pub zone: Option<&'a str>,
@@ -229,6 +232,26 @@ pub struct ZoneCapacity {
     pub spot_size: Size,
 }
 
+/// Of all ordinary nodes together.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Usage {
+    /// Those with a pod that is neither a DaemonSet's nor static.
+    pub nodes_in_use: u32,
+    /// Pods wait, and the scheduler has none left to try.
+    pub has_unschedulable: bool,
+    pub pod_slots: ResourceSums,
+    /// The resources beyond cpu and memory. Each keeps its place.
+    pub others: Vec<(Name, ResourceSums)>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct ResourceSums {
+    pub allocatable: i64,
+    pub requested: i64,
+    /// Those in the scheduler's queue that ask for it. It is kept only for `Usage::others`.
+    pub waiting_pods: u32,
+}
+
 /// One line of the event log.
 #[derive(Debug, Clone, PartialEq)]
 pub struct EventRecord<'a> {
@@ -237,6 +260,7 @@ pub struct EventRecord<'a> {
     pub event: &'static str,
     pub namespace: Option<&'a str>,
     pub pod: Option<&'a str>,
+    pub pod_id: Option<u32>,
     pub node: Option<&'a str>,
     pub detail: Option<&'a str>,
 }

@@ -1,14 +1,19 @@
 //! Sums up a study's runs point by point, in memory that does not grow with their number.
 
+use indexmap::IndexSet;
+use rustc_hash::FxBuildHasher;
+
 use super::{Finding, Mean, Requirement, Trial};
 use crate::metrics::Figure;
-use crate::model::Notice;
+use crate::model::{Name, Notice};
 
 #[derive(Debug)]
 pub struct Digest {
     pub requirements: Vec<Requirement>,
     pub points: Vec<PointDigest>,
     pub runs: u64,
+    /// Those that any run has figures of.
+    pub resources: IndexSet<Name, FxBuildHasher>,
     pub warnings: Vec<String>,
     pub notes: Vec<String>,
     /// The runs in which any workload is down, and the gravest of them.
@@ -46,6 +51,7 @@ impl Digest {
             requirements: requirements.to_vec(),
             points: vec![PointDigest::default(); points],
             runs: 0,
+            resources: IndexSet::default(),
             warnings: Vec::new(),
             notes: Vec::new(),
             down_runs: 0,
@@ -95,6 +101,7 @@ impl Digest {
                 }
             }
         }
+        self.resources.extend(trial.resources.iter().map(|(name, _)| name.clone()));
         add_new_kinds(&mut self.warnings, &trial.warnings);
         add_new_kinds(&mut self.notes, &trial.notes);
         if trial.down.is_some() {

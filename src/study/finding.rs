@@ -37,6 +37,9 @@ impl Finding {
                 other_misses: 0,
             }
         };
+        if let Some(name) = &requirement.resource {
+            return summary.resource(name).map(|own| of(&Figures::of_resource(own), None)).unwrap_or_default();
+        }
         if !requirement.is_of_workload() {
             return of(&summary.figures, to_blame(requirement, summary));
         }

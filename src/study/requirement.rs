@@ -1,14 +1,15 @@
 //! A `--require` CONDITION: one figure against a number.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::str::FromStr;
 
 use super::Finding;
 use super::known::Known;
 use crate::input::{parse_duration, parse_pattern};
-use crate::metrics::{Figure, Scope, Summary, Unit, WorkloadSummary};
+use crate::metrics::{Figure, RESOURCES, Scope, Summary, Unit, WorkloadSummary};
 use crate::model::text::nearest_hint;
-use crate::model::{Error, Scenario, WorkloadPattern};
+use crate::model::{CPU, Error, MEMORY, PODS, Scenario, WorkloadPattern};
 
 /// Two-letter signs first, so that `<=` is not read as `<`.
 const SIGNS: [&str; 6] = ["<=", ">=", "==", "!=", "<", ">"];
@@ -19,6 +20,7 @@ pub struct Requirement {
     pub subject: String,
     pub figure: &'static Figure,
     workload: Option<WorkloadPattern>,
+    pub(super) resource: Option<String>,
     sign: &'static str,
     pub bound: f64,
 }
@@ -64,8 +66,16 @@ impl Requirement {
         })
     }
 
-    /// Refuses a WORKLOAD that stands for nothing in this scenario.
+    /// Refuses a WORKLOAD or a resource that stands for nothing in this scenario.
     pub fn check(&self, scenario: &Scenario) -> Result<(), Error> {
+        if let Some(wanted) = &self.resource {
+            let of_nodes = scenario.all_allocatable().flat_map(|(_, has)| has.iter().map(|(name, _)| name));
+            let known: BTreeSet<&str> = of_nodes.chain([CPU, MEMORY, PODS]).collect();
+            if !known.contains(&**wanted) {
+                let known = Vec::from_iter(known).join(", ");
+                return Err(Error::new(format!("no node has the resource {wanted:?}. They have: {known}")));
+            }
+        }
         let Some(wanted) = self.workload.clone().map(|own| own.or_in(&scenario.namespace)) else { return Ok(()) };
         let known = Known::all(scenario);
         let is_match = |own: &&Known<'_>| wanted.matches(&own.rules.namespace, own.kind, own.name);
@@ -110,12 +120,26 @@ impl FromStr for Requirement {
                 SIGNS.join(" ")
             )));
         };
-        let (workload, figure) = parse_subject(subject)?;
+        let (workload, resource, figure) = match subject.split_once('.') {
+            Some((RESOURCES, rest)) => parse_resource(rest).map(|(name, figure)| (None, Some(name), figure))?,
+            _ => parse_subject(subject).map(|(workload, figure)| (workload, None, figure))?,
+        };
         let duration = || parse_duration(bound).ok().filter(|_| figure.unit == Unit::Seconds).map(|t| t.seconds());
         let number = bound.parse().ok().filter(|number: &f64| number.is_finite()).or_else(duration);
         let bound = number.ok_or_else(|| Error::new(format!("expected a number after {sign}, not {bound:?}")))?;
-        Ok(Requirement { subject: subject.into(), figure, workload, sign, bound })
+        Ok(Requirement { subject: subject.into(), figure, workload, resource, sign, bound })
     }
+}
+
+/// A resource's name may hold dots and a slash.
+fn parse_resource(text: &str) -> Result<(String, &'static Figure), Error> {
+    let split = |figure: &'static Figure| Some((text.strip_suffix(figure.name)?.strip_suffix('.')?.to_owned(), figure));
+    Figure::all(Scope::Resource).find_map(split).ok_or_else(|| {
+        let names = Vec::from_iter(Figure::all(Scope::Resource).map(|figure| figure.name)).join(", ");
+        Error::new(format!(
+            "expected a resource and its figure, as in {RESOURCES}.nvidia.com/gpu.use.mean. It has: {names}"
+        ))
+    })
 }
 
 fn parse_subject(subject: &str) -> Result<(Option<WorkloadPattern>, &'static Figure), Error> {
@@ -136,7 +160,9 @@ fn unknown_figure(scope: Scope, name: &str) -> Error {
     let names: Vec<&str> = Figure::all(scope).map(|figure| figure.name).collect();
     let hint = nearest_hint(name, &names);
     let whose = if scope == Scope::Run { "a run" } else { "a workload" };
-    Error::new(format!("{whose} has no figure {name:?}{hint}. It has: {}", names.join(", ")))
+    let more =
+        if scope == Scope::Run { ", and for each resource such as resources.nvidia.com/gpu.use.mean" } else { "" };
+    Error::new(format!("{whose} has no figure {name:?}{hint}. It has: {}{more}", names.join(", ")))
 }
 
 impl fmt::Display for Requirement {
@@ -181,6 +207,7 @@ mod tests {
             ("max_skew<=1s", "expected a number"),
             ("pending.p99<=1", "The nearest is pending_s.p99"),
             ("min_running>=1", "deployment/web.min_running"),
+            ("resources.cpu.mean<1", "It has: use.mean"),
             ("deployment/web.cost.total<1", "a workload has no figure"),
         ] {
             let message = text.parse::<Requirement>().unwrap_err().to_string();

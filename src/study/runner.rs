@@ -75,7 +75,7 @@ impl Study<'_> {
 
     /// `point` is only for an error's message.
     pub(super) fn run(&self, scenario: &Scenario, point: &str, plots: bool) -> Result<(Collector, Outcome), Error> {
-        let mut collector = if plots { Collector::with_plots() } else { Collector::default() };
+        let mut collector = Collector::new(scenario, plots);
         let outcome = simulate(scenario, &mut collector);
         Ok((collector, outcome.map_err(|error| Error::new(format!("seed {} with {point}: {error}", scenario.seed)))?))
     }

@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Finding, Requirement};
-use crate::metrics::{Figure, Scope, Summary, split_notices};
+use crate::metrics::{Figure, ResourceFigures, Scope, Summary, split_notices};
+use crate::model::Name;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Trial {
@@ -14,6 +15,8 @@ pub struct Trial {
     pub end_reason: String,
     /// In the order of `Figure::all(Scope::Run)`.
     pub figures: Vec<Option<f64>>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub resources: Vec<(Name, ResourceFigures)>,
     /// One for each requirement.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub findings: Vec<Finding>,
@@ -46,6 +49,7 @@ impl Trial {
             spread: summary.spread.as_str().into(),
             end_reason: summary.end_reason().into(),
             figures: Figure::all(Scope::Run).map(|figure| figure.of(&summary.figures)).collect(),
+            resources: summary.resources.clone(),
             findings: requirements.iter().map(|requirement| Finding::new(requirement, summary)).collect(),
             extended_to: None,
             warnings,

@@ -150,6 +150,17 @@ fn a_dumps_claims_give_age_and_drift() {
 }
 
 #[test]
+fn a_claim_that_is_launching_holds_stock_even_past_its_end() {
+    let labels = format!("{{karpenter.sh/nodepool: p, {ZONE}: b, node.kubernetes.io/instance-type: large}}");
+    let claim = object("karpenter.sh/v1 NodeClaim", &format!("c, labels: {labels}"), "spec: {}");
+    let objects = [pool("", "disruption: {consolidateAfter: Never}"), node("old", "small", 2), web(1, ""), claim];
+    let cloud = CLOUD.replacen("cloud: {", "cloud: {stock: [{nodes: 1}], ", 1);
+    let events = "events: [{at: 5m, delete: {node: old}}, {at: 6m, scale: {workload: deployment/web, replicas: 40}}]";
+    // The claim's node alone then takes all the stock.
+    assert_eq!(machines(&play(&format!("{cloud}until: 20m\n{events}"), &objects), &["node"]), ["old", "p-1"]);
+}
+
+#[test]
 fn explain_says_why_no_node_is_launched() {
     let group = "nodeGroups: [{name: g, zones: [a], instanceType: small, autoscaling: {maxPerZone: 0}}]";
     for (fields, objects, text) in [

@@ -266,6 +266,15 @@ claims! {
         assert_eq!(tally(without.of("web", "Running"), "zone"), [("b", 7), ("c", 8)]);
     }
 
+    fn gpu_shares(example) {
+        let figures = |flags: &[&str]| {
+            let run = example.run(flags);
+            [&run.figures("training")["pending_s"]["mean"], &run.summary["resources"]["example.com/gpu"]["stranded"]["mean"]].map(figure)
+        };
+        let ([wait, stranded], [pooled_wait, _]) = (figures(&[]), figures(&["--set", "devices=null"]));
+        assert!(stranded > 0.1 && wait > 2.0 * pooled_wait, "{stranded} {wait} {pooled_wait}");
+    }
+
     fn hpa_behind_the_gate(example) {
         let (strict, lenient) = (example.run(&[]), example.run(&["--spread", "lenient"]));
         assert!(figure(&strict.summary["seconds_overloaded"]) > 2.0 * figure(&lenient.summary["seconds_overloaded"]));

@@ -56,8 +56,13 @@ fn is_word(text: &str) -> bool {
 }
 
 impl Syntax {
+    /// The error is the rest of a sentence that starts with the text.
+    pub fn test(&self, text: &str) -> Result<(), &'static str> {
+        if (self.accepts)(text) { Ok(()) } else { Err(self.rule) }
+    }
+
     pub fn check<'t>(&self, text: &'t str, place: Value) -> Result<&'t str, Error> {
-        if (self.accepts)(text) { Ok(text) } else { Err(place.error(format!("{} {}", quoted(text), self.rule))) }
+        self.test(text).map(|()| text).map_err(|rule| place.error(format!("{} {rule}", quoted(text))))
     }
 
     pub fn read(&self, value: Value) -> Result<Name, Error> {

@@ -57,7 +57,7 @@ pub fn look_for(scenario: &Scenario, findings: &mut Findings) {
         }
     }
     for stream in scenario.arrivals.iter() {
-        survey.rules(&stream.template.rules, &|| format!("stream {}", stream.name));
+        stream.all_rules().for_each(|rules| survey.rules(rules, &|| format!("stream {}", stream.name)));
     }
     claims::look_for(scenario, findings);
     orphans::look_for(scenario, findings);

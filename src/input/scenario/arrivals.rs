@@ -1,13 +1,21 @@
 //! Streams of bare pods.
 
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
 use super::ScenarioReader;
+use super::pod_trace::{Details, PodRow, pod_rows};
 use super::scalars::{delay, duration};
-use super::traces::{PodRow, pod_rows};
 use crate::input::document::Value;
 use crate::input::kube::Context;
 use crate::input::kube::labels::{DNS_LABEL, SUBDOMAIN, unique};
 use crate::input::units::rate;
-use crate::model::{ArrivalSource, ArrivalStream, Error, Requests, Time, TracedPod};
+use crate::model::{
+    ArrivalSource, ArrivalStream, Error, Name, NodeTerm, Operator, PodRules, PodTemplate, Requests, Requirement, Time,
+    TracedPod,
+};
 
 impl ScenarioReader<'_> {
     pub(super) fn arrivals<'a>(
@@ -28,7 +36,7 @@ impl ScenarioReader<'_> {
                 return Err(stream.get("stop").error(format!("is before the start, {start}")));
             }
             Ok(ArrivalStream {
-                source: self.source(stream, &template.requests)?,
+                source: self.source(stream, &template)?,
                 name,
                 template,
                 lifetime: stream.get("lifetime").optional(|time| delay(time, self.files))?,
@@ -55,15 +63,16 @@ impl ScenarioReader<'_> {
         }
     }
 
-    fn source(&self, stream: Value, requests: &Requests) -> Result<ArrivalSource, Error> {
+    fn source(&self, stream: Value, template: &PodTemplate) -> Result<ArrivalSource, Error> {
         let (source, repeat) = (stream.one_of(&["rate", "rates", "trace"])?, stream.get("repeatEvery"));
         match source.key() {
             "rates" => changing_rate(source, repeat),
             _ if repeat.exists() => Err(repeat.error("goes with `rates`")),
             "rate" => Ok(ArrivalSource::Poisson { steps: vec![(Time::ZERO, source.parse(rate)?)], period: None }),
-            _ => Ok(ArrivalSource::Trace(
-                pod_rows(source, self.files)?.into_iter().map(|row| traced(row, requests)).collect(),
-            )),
+            _ => {
+                let (rows, mut known) = (pod_rows(source, self.files)?.into_iter(), KnownRules::default());
+                Ok(ArrivalSource::Trace(rows.map(|row| traced(row, template, &mut known)).collect()))
+            }
         }
     }
 }
@@ -84,9 +93,12 @@ fn changing_rate(list: Value, repeat: Value) -> Result<ArrivalSource, Error> {
     Ok(ArrivalSource::Poisson { steps, period })
 }
 
+/// By priority and node selector, so that rows which are alike share their rules.
+type KnownRules = FxHashMap<(Option<i32>, BTreeMap<Name, Name>), Arc<PodRules>>;
+
 /// A row's amounts take the place of the whole pod's.
-fn traced(row: PodRow, template: &Requests) -> TracedPod {
-    let mut requests = template.clone();
+fn traced(row: PodRow, template: &PodTemplate, known: &mut KnownRules) -> TracedPod {
+    let mut requests = template.requests.clone();
     let Requests { amounts, scored_incoming, scored_resident, instance, declared } = &mut requests;
     for (is_there, amount) in declared.has_requests.iter_mut().zip([row.millicores, row.bytes]) {
         *is_there |= amount.is_some();
@@ -98,5 +110,30 @@ fn traced(row: PodRow, template: &Requests) -> TracedPod {
     }
     instance.millicores = row.millicores.filter(|amount| *amount > 0).unwrap_or(instance.millicores);
     instance.bytes = row.bytes.filter(|amount| *amount > 0).unwrap_or(instance.bytes);
-    TracedPod { at: row.at, lifetime: row.lifetime, requests }
+    let Details { resources, name, priority, node_selector } = row.details.map(|details| *details).unwrap_or_default();
+    resources.iter().for_each(|(resource, amount)| amounts.set_other(resource, *amount));
+    let rules = (priority.is_some() || !node_selector.is_empty()).then(|| {
+        let make = |(priority, selector): &(_, _)| Arc::new(changed_rules(&template.rules, *priority, selector));
+        known.entry((priority, node_selector)).or_insert_with_key(make).clone()
+    });
+    TracedPod { at: row.at, lifetime: row.lifetime, name, rules, requests }
+}
+
+fn changed_rules(template: &PodRules, priority: Option<i32>, selector: &BTreeMap<Name, Name>) -> PodRules {
+    let mut rules = template.clone();
+    if let Some(priority) = priority {
+        (rules.priority, rules.priority_class) = (priority, None);
+    }
+    for (key, choices) in selector {
+        if choices.contains('|') {
+            rules.node_selector.remove(key);
+            let one_of =
+                Requirement { key: key.clone(), operator: Operator::In(choices.split('|').map(Name::from).collect()) };
+            let terms = rules.node_affinity.required.get_or_insert_with(|| vec![NodeTerm::default()]);
+            terms.iter_mut().for_each(|term| term.labels.0.push(one_of.clone()));
+        } else {
+            rules.node_selector.set(key.clone(), choices.clone());
+        }
+    }
+    rules
 }

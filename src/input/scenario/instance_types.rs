@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::capacity::DISK_GIB;
 use super::scalars::price;
-use super::traces::{heading, open};
+use crate::input::columns::{heading, open};
 use crate::input::document::{Kind, Value};
 use crate::input::files::Files;
 use crate::input::kube::labels::VALUE;

@@ -7,8 +7,8 @@ use crate::input::document::Value;
 use crate::input::kube::labels::labels;
 use crate::input::overrides;
 use crate::model::{
-    Action, Error, Name, NodeGroup, NodePick, OLD_ZONE_LABEL, Object, SUCCESSOR_ENDING, Scenario, Selector,
-    VIRTUAL_NODE_PREFIX, WorkloadRef, ZONE_LABEL,
+    Action, ArrivalStream, Error, Name, NodeGroup, NodePick, OLD_ZONE_LABEL, Object, SUCCESSOR_ENDING, Scenario,
+    Selector, VIRTUAL_NODE_PREFIX, WorkloadRef, ZONE_LABEL,
 };
 
 /// The positions of a group and of one of its zones, by `GROUP-ZONE`.
@@ -158,9 +158,12 @@ impl<'a> KnownNames<'a> {
         let pod = namespaced(value, &self.scenario.namespace)?;
         let (namespace, name) = &pod;
         let is_made_by = |owner: &Name| name.strip_prefix(&**owner).is_some_and(|rest| rest.starts_with('-'));
+        let is_of_stream = |stream: &ArrivalStream| {
+            is_made_by(&stream.name) || stream.traced().iter().any(|row| row.name.as_ref() == Some(name))
+        };
         if self.pods.contains(&pod)
             || self.workloads.iter().any(|id| id.namespace == *namespace && is_made_by(&id.name))
-            || self.scenario.arrivals.iter().any(|s| s.template.rules.namespace == *namespace && is_made_by(&s.name))
+            || self.scenario.arrivals.iter().any(|s| s.template.rules.namespace == *namespace && is_of_stream(s))
         {
             return Ok(pod);
         }

@@ -7,8 +7,8 @@ use super::ScenarioReader;
 use super::capacity::DISK_GIB;
 use crate::input::document::Value;
 use crate::model::{
-    EPHEMERAL_STORAGE, HOSTNAME_LABEL, Name, NodeSource, NodeTerm, Object, Operator, PodTemplate, Requirement,
-    Scenario, VolumeLabels, ZONE_LABEL,
+    EPHEMERAL_STORAGE, HOSTNAME_LABEL, Name, NodeSource, NodeTerm, Object, Operator, Requirement, Scenario,
+    VolumeLabels, ZONE_LABEL,
 };
 
 impl ScenarioReader<'_> {
@@ -17,20 +17,10 @@ impl ScenarioReader<'_> {
         if scenario.node_groups.is_empty() && scenario.elastic.is_none() && !has_pools {
             return;
         }
-        let wants_disk =
-            |pod: &PodTemplate| pod.requests.amounts.others.iter().any(|(name, _)| &**name == EPHEMERAL_STORAGE);
-        let (mut is_disk_wanted, mut has_attach_limits) =
-            (scenario.arrivals.iter().any(|s| wants_disk(&s.template)), false);
-        for object in scenario.all_objects() {
-            match object {
-                Object::Pod(pod) => is_disk_wanted |= wants_disk(&pod.template),
-                Object::Workload(workload) => is_disk_wanted |= wants_disk(&workload.template),
-                Object::CsiNode(node) => {
-                    has_attach_limits |= node.drivers.iter().any(|driver| driver.attach_limit.is_some())
-                }
-                _ => {}
-            }
-        }
+        let is_disk_wanted = scenario.all_requests().any(|requests| requests.amounts.get(EPHEMERAL_STORAGE) > 0);
+        let has_attach_limits = scenario.all_objects().any(|object| {
+            matches!(object, Object::CsiNode(node) if node.drivers.iter().any(|driver| driver.attach_limit.is_some()))
+        });
         let labels = volume_labels(scenario);
         for (group, written) in scenario.node_groups.iter_mut().zip(root.get("nodeGroups").items()) {
             let NodeSource::Written { volume_labels, .. } = &mut group.source else { continue };

@@ -8,6 +8,7 @@ mod capacity;
 mod cloud;
 mod demand;
 mod descheduling;
+mod devices;
 mod elastic;
 mod events;
 mod initial;
@@ -15,6 +16,7 @@ pub mod instance_types;
 mod known_names;
 mod made_nodes;
 mod objects;
+pub mod pod_trace;
 mod scalars;
 mod size;
 mod timings;
@@ -105,7 +107,7 @@ pub fn resolve(assembly: &Assembly, cache: &InitialCache) -> Result<(Resolved, V
         assumptions: Vec::new(),
     };
     assembly.notices.iter().for_each(|notice| reader.findings.add(notice));
-    reader.findings.merge(traces::unread_columns(root, assembly.files));
+    reader.findings.merge(pod_trace::unread_columns(root, assembly.files));
     reader.findings.merge(assembly.findings.clone());
 
     DNS_LABEL.read_if_filled(root.get("namespace"))?;
@@ -137,6 +139,7 @@ pub fn resolve(assembly: &Assembly, cache: &InitialCache) -> Result<(Resolved, V
         allowed_warnings: root.get("allowWarnings").items().map(|code| code.raw().into()).collect(),
         spread: scheduler.get("spread").choice_or_first(&modes)?,
         until: root.get("until").optional(duration)?,
+        warm_up: root.get("warmUp").or(Time::ZERO, duration)?,
         sample_interval: root.get("sampleInterval").or(Time::from_seconds(1), positive_duration)?,
         objects: initial.objects.clone(),
         node_groups,
@@ -146,17 +149,22 @@ pub fn resolve(assembly: &Assembly, cache: &InitialCache) -> Result<(Resolved, V
         elastic,
         profiles: scheduler_profiles(assembly, &mut reader.findings)?,
         cycle_time: scheduler.get("cycleTime").or(Time::ZERO, duration)?,
+        has_fixed_ties: scheduler.get("ties").choice_or_first(&[("random", false), ("fixed", true)])?,
         arrivals: Arc::new(reader.arrivals(root.get("arrivals"), &context)?),
         limits,
         request_ranges: context.request_ranges(),
         ..Scenario::default()
     };
+    if let Some(until) = scenario.until.filter(|&until| scenario.warm_up > Time::ZERO && until <= scenario.warm_up) {
+        return Err(root.get("warmUp").error(format!("must be shorter than the run, which ends at {until}")));
+    }
     reader.add_provisioners(assembly, &applied, &mut scenario)?;
     scenario.events = Arc::new(reader.events(assembly, &mut applied, &scenario)?);
     scenario.timings = reader.timings(root.get("timings"), &scenario)?.into();
     scenario.loads = reader.loads(root.get("demand"), &scenario)?.into();
     scenario.demand_ends = scenario.loads.values().map(|load| load.last_change()).max().unwrap_or_default();
     scenario.descheduling = reader.descheduling(assembly, &initial.shared, &scenario)?;
+    scenario.devices = reader.devices(root.get("devices"), &scenario)?.into();
     reader.complete_made_nodes(root, &mut scenario);
     reader.add_cloud_assumptions(root.get("cloud"), &scenario);
     reader.add_elastic_assumptions(root.get("elastic"), &scenario);

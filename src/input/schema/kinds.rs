@@ -72,7 +72,7 @@ static HPA: ObjectKind = kind("HorizontalPodAutoscaler", "autoscaling/v2", Role:
 pub static HPA_V1: ObjectKind = kind("HorizontalPodAutoscaler", "autoscaling/v1", Role::Hpa, &autoscaling::HPA_V1);
 pub static DESCHEDULER_POLICY: ObjectKind =
     kind("DeschedulerPolicy", "descheduler/v1alpha2", Role::DeschedulerPolicy, &descheduler::POLICY);
-static KINDS: &[&ObjectKind] = &[
+pub static KINDS: &[&ObjectKind] = &[
     &kind("Pod", "v1", Role::Pod, &kubernetes::POD),
     &kind("Node", "v1", Role::Node, &kubernetes::NODE),
     &kind("Namespace", "v1", Role::Namespace, &kubernetes::NAMESPACE),

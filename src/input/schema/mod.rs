@@ -12,5 +12,6 @@ pub mod kubernetes;
 pub mod provisioners;
 pub mod scenario;
 pub mod scheduler_config;
+pub mod tables;
 
 pub use json_schema::schema;

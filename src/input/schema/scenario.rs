@@ -6,6 +6,7 @@ use super::field_type::FieldType::{
 use super::field_type::{Field, FieldType, Others, Struct};
 use super::kubernetes::TEMPLATE;
 use super::provisioners::AUTOSCALER_FLAGS;
+use super::tables::{DEMAND_TRACE, POD_TRACE, REPLICA_TRACE};
 
 /// `fields!(NAME { "key": field_type, "description"; ... })`.
 macro_rules! fields {
@@ -21,6 +22,7 @@ pub(super) use fields;
 macro_rules! nested {
     ($($table:tt)*) => { FieldType::Struct(&fields!($($table)*)) };
 }
+pub(super) use nested;
 /// The same, after the fields that pick nodes.
 macro_rules! on_nodes {
     ($name:literal { $($rest:tt)* }) => {
@@ -55,17 +57,6 @@ macro_rules! on_offerings {
             "zone": Text, "By default, every zone.";
             "instanceType": Text, "By default, every type.";
             "capacityType": CAPACITY_TYPE, "By default, both.";
-            $($rest)*
-        })
-    };
-}
-/// The same, after the fields that say how to read a CSV file.
-macro_rules! from_csv {
-    ($name:literal { $($rest:tt)* }) => {
-        fields!($name {
-            "file": Text, "A CSV file, relative to the scenario.";
-            "decimal": Choice(&[".", ","]), "The file's decimal mark, if its numbers leave that open.";
-            "dateOrder": Choice(&["dmy", "mdy"]), "Whether day or month comes first, if its dates leave that open.";
             $($rest)*
         })
     };
@@ -172,26 +163,6 @@ const ELASTIC: FieldType = zone_settings!("Elastic" {
     "vswitches": Map(&Text), "The zone of each vSwitch id that pods' annotations name.";
 });
 
-pub static POD_TRACE: Struct = from_csv!("PodTrace" {
-    "columns": nested!("PodTraceColumns" {
-        "arrival": Text, "When the pod is submitted.";
-        "duration": Text, "Its lifetime.";
-        "cpu": Text, "Its cpu request.";
-        "memory": Text, "Its memory request.";
-    }), "Each column's heading, or its number from 1.";
-    "units": nested!("PodTraceUnits" {
-        "arrival": Text, "ns, us, ms, s, m, h or d.";
-        "duration": Text, "ns, us, ms, s, m, h or d.";
-        "cpu": Text, "cores or m.";
-        "memory": Text, "bytes, or a suffix such as Mi or G.";
-    }), "The units of bare numbers.";
-    "rows": List(&nested!("TracedPod" {
-        "arrival": Text, "Seconds, or a duration, from the stream's start.";
-        "duration": Text, "Seconds, or a duration.";
-        "cpu": Quantity, "Its cpu request.";
-        "memory": Quantity, "Its memory request.";
-    })), "The pods, instead of a file.";
-});
 const STREAM: FieldType = nested!("ArrivalStream" {
     "name": Text, "Pods are named NAME-N.";
     "template": FieldType::Struct(&TEMPLATE), "A pod template.";
@@ -208,35 +179,6 @@ const STREAM: FieldType = nested!("ArrivalStream" {
     "count": Count, "The most pods that it submits.";
 });
 
-pub static REPLICA_TRACE: Struct = from_csv!("ReplicaTrace" {
-    "workload": Text, "[NAMESPACE/]KIND/NAME.";
-    "start": Text, "The simulated time at which the trace starts.";
-    "columns": nested!("ReplicaTraceColumns" {
-        "time": Text, "When the count changes.";
-        "replicas": Text, "The count from then on.";
-    }), "Each column's heading, or its number from 1.";
-    "units": nested!("ReplicaTraceUnits" { "time": Text, "ns, us, ms, s, m, h or d."; }), "The units of bare numbers.";
-    "rows": List(&nested!("ReplicaCount" {
-        "time": Text, "Seconds, or a duration, from `start`.";
-        "replicas": Count, "The count from then on.";
-    })), "The counts, instead of a file.";
-});
-
-pub static DEMAND_TRACE: Struct = from_csv!("DemandTrace" {
-    "start": Text, "The simulated time at which the trace starts.";
-    "columns": nested!("DemandTraceColumns" {
-        "time": Text, "When the value changes.";
-        "value": Text, "The value from then on. By default, the only other column.";
-    }), "Each column's heading, or its number from 1.";
-    "units": nested!("DemandTraceUnits" {
-        "time": Text, "ns, us, ms, s, m, h or d.";
-        "value": Text, "For cpu, cores or m. For memory, bytes or a suffix such as Mi.";
-    }), "The units of bare numbers.";
-    "rows": List(&nested!("DemandRow" {
-        "time": Text, "Seconds, or a duration, from `start`.";
-        "value": Quantity, "The value from then on.";
-    })), "The values, instead of a file.";
-});
 const CURVE: FieldType = Either(&Quantity, &ListOrMap(&STEPS, &FieldType::Struct(&DEMAND_TRACE)));
 const STEPS: FieldType = List(&nested!("DemandStep" {
     "at": Text, "From when.";
@@ -303,13 +245,18 @@ pub static SCENARIO: Struct = fields!("Scenario" {
     "namespace": Text, "The namespace of objects and names that give none.";
     "allowWarnings": NAMES, "The codes of warnings to leave out.";
     "until": Text, "When the run ends. By default, when nothing is left to happen.";
+    "warmUp": Text, "The time at the start that the figures leave out.";
     "sampleInterval": Text, "The grid of the tables over time.";
-    "manifests": MANIFESTS, "Files, folders or objects, applied in order at time 0.";
+    "manifests": MANIFESTS, "Files, folders, objects or node tables, applied in order at time 0.";
     "nodeGroups": List(&NODE_GROUP), "Groups of like nodes.";
     "nodePrices": List(&nested!("NodePrice" {
         "selector": LABELS, "The labels of the nodes. By default, every node.";
         "hourlyCost": Number, "The price of one node for an hour.";
     })), "Prices of Node objects, their copies and Karpenter's nodes. The first match counts.";
+    "devices": List(&nested!("Device" {
+        "resource": Text, "Such as example.com/gpu.";
+        "size": Quantity, "How much of it one device is.";
+    })), "Resources that nodes have in pieces. A request that is smaller than one has to fit in one.";
     "kubelet": nested!("Kubelet" {
         "startupTime": DELAY, "From bound to Running.";
         "shutdownTime": DELAY, "From deleted to gone.";
@@ -332,6 +279,7 @@ pub static SCENARIO: Struct = fields!("Scenario" {
     "scheduler": nested!("Scheduler" {
         "spread": Choice(&["strict", "lenient", "anyway"]), "How a DoNotSchedule constraint on the zone key is read.";
         "percentageOfNodesToScore": Count, "Overrides the KubeSchedulerConfiguration. 0 is the adaptive share.";
+        "ties": Choice(&["random", "fixed"]), "Whether each tie is drawn, or one order of the nodes settles all.";
         "cycleTime": Text, "The simulated time that placing one pod takes.";
         "seesStock": Bool, "Whether it passes over an elastic zone that has no stock, as ACK Pro's does.";
     }), "The scheduler's settings.";

@@ -6,6 +6,10 @@ use crate::input::units::{bounded, duration, nanoseconds_in, scaled, time_from_n
 use crate::input::words::{error, quoted};
 use crate::model::{CPU, Error, MEMORY, Time};
 
+/// What a column may measure, beside what `unit` lists. An extended resource's unit is its own, whatever its heading says.
+pub const TEXT: &str = "text";
+pub const ANY_RESOURCE: &str = "a resource";
+
 const SECOND: u128 = 1_000_000_000;
 const BLANKS: [&str; 9] = ["", "-", "null", "nan", "n/a", "na", "#n/a", "none", "undefined"];
 /// Each unit, with the other words for it.
@@ -37,9 +41,9 @@ const PLAIN_UNITS: [(&str, &str); 3] = [("", "ones req/s reqps rps ops/s ops"), 
 pub fn unit(field: &str, word: &str) -> Result<&'static str, String> {
     let known: &[(&str, &str)] = match field {
         CPU => &CPU_UNITS,
-        MEMORY => &MEMORY_UNITS,
+        MEMORY | ANY_RESOURCE => &MEMORY_UNITS,
         "value" => &PLAIN_UNITS,
-        "replicas" | "count" => &[],
+        "replicas" | "count" | TEXT => &[],
         _ => &TIME_UNITS,
     };
     let is_it = |(suffix, words): &&(&str, &str)| {
@@ -54,19 +58,22 @@ pub fn unit(field: &str, word: &str) -> Result<&'static str, String> {
     })
 }
 
+/// Nanoseconds, and their calendar: `None` if the cell has no date, else the name of its time zone.
+type Instant<'a> = (i128, Option<&'a str>);
+
 impl Table {
     fn column(&self, column: usize) -> impl Iterator<Item = &str> {
         (0..self.lines.len()).map(move |row| &self.cells[row * self.headings.len() + column])
     }
 
-    fn error(&self, row: usize, column: usize, cause: &str) -> Error {
+    pub fn error(&self, row: usize, column: usize, cause: &str) -> Error {
         let cell = &self.cells[row * self.headings.len() + column];
         let heading = quoted(&self.headings[column].name);
         error(format!("{}:{}: under {heading}, {} {cause}", self.file_name, self.lines[row], quoted(cell)))
     }
 
     /// `None` for a blank cell.
-    fn parse<'t, T>(
+    pub fn parse<'t, T>(
         &'t self,
         column: usize,
         read: impl Fn(&'t str) -> Result<T, String>,
@@ -89,7 +96,7 @@ impl Table {
     fn unit(&self, column: usize) -> Option<&'static str> {
         let heading = &self.headings[column];
         let name = heading.name.trim_end_matches([':', ' ']);
-        let hinted = |word: &str| unit(heading.measures, word).ok();
+        let hinted = |word: &str| unit(heading.measures, word).ok().filter(|_| heading.measures != ANY_RESOURCE);
         let last_word = || {
             let mut words = name.rsplit(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
             let (last, before) = (words.next()?, words.next());
@@ -105,8 +112,8 @@ impl Table {
     }
 
     /// A number of the column's unit or of its own, or a duration such as `1h30m`, in nanoseconds.
-    fn span_reader(&self, column: usize) -> impl Fn(&str) -> Result<u128, String> {
-        let (mark, own_unit) = (self.mark(column), self.unit(column).unwrap_or("s"));
+    fn span_reader(&self, column: usize, own_unit: Option<&'static str>) -> impl Fn(&str) -> Result<u128, String> {
+        let (mark, own_unit) = (self.mark(column), own_unit.unwrap_or("s"));
         // A legacy code page's micro sign is lost, and what is left of it would read as seconds.
         let heading = &self.headings[column];
         let may_be_micros =
@@ -126,7 +133,7 @@ impl Table {
     }
 
     pub fn durations(&self, column: usize) -> Result<Vec<Option<Time>>, Error> {
-        let span = self.span_reader(column);
+        let span = self.span_reader(column, self.unit(column));
         self.parse(column, |cell| match dates::clock(cell) {
             Some((nanoseconds, "")) if cell.matches(':').count() == 2 => {
                 time_from_nanoseconds(nanoseconds.unsigned_abs())
@@ -138,15 +145,49 @@ impl Table {
 
     /// Dates are counted from the earliest. Plain numbers and times of day are taken as they are.
     pub fn moments(&self, column: usize) -> Result<Vec<Time>, Error> {
+        self.in_either_date_order(&[column], |day_first| self.moments_with(column, day_first))
+    }
+
+    /// As `moments`, and the time from each to its row's `end`.
+    pub fn spans(&self, start: usize, end: usize) -> Result<(Vec<Time>, Vec<Option<Time>>), Error> {
+        self.in_either_date_order(&[start, end], |day_first| {
+            let starts = self.instants(start, self.unit(start), day_first)?;
+            let ends = self.instants(end, self.unit(end).or(self.unit(start)), day_first)?;
+            let length = |(row, pair): (usize, (Option<Instant<'_>>, Option<Instant<'_>>))| match pair {
+                (Some((_, one)), Some((_, other))) if one != other => {
+                    Err(self.error(row, end, "is not on the same clock as the row's arrival"))
+                }
+                (Some((from, _)), Some((to, _))) if to < from => {
+                    Err(self.error(row, end, "is before the row's arrival"))
+                }
+                (Some((from, _)), Some((to, _))) => {
+                    time_from_nanoseconds(to.abs_diff(from)).map(Some).map_err(|cause| self.error(row, end, &cause))
+                }
+                _ => Ok(None),
+            };
+            let lengths = starts.into_iter().zip(ends).enumerate().map(length);
+            Ok((self.moments_with(start, day_first)?, lengths.collect::<Result<_, _>>()?))
+        })
+    }
+
+    /// Refuses dates that give another result with the day first than with the month first.
+    fn in_either_date_order<T: PartialEq>(
+        &self,
+        columns: &[usize],
+        read: impl Fn(Option<bool>) -> Result<T, Error>,
+    ) -> Result<T, Error> {
         if self.options.day_first.is_some() {
-            return self.moments_with(column, self.options.day_first);
+            return read(self.options.day_first);
         }
-        let month_first = self.moments_with(column, None);
-        let depends_on_order = |cell| dates::timestamp(cell, Some(true)) != dates::timestamp(cell, None);
-        let Some(row) = self.column(column).position(|cell| cell.contains(['/', '-']) && depends_on_order(cell)) else {
+        let month_first = read(None);
+        let is_doubtful = |cell: &str| {
+            cell.contains(['/', '-']) && dates::timestamp(cell, Some(true)) != dates::timestamp(cell, None)
+        };
+        let Some((row, column)) = columns.iter().find_map(|&at| Some((self.column(at).position(is_doubtful)?, at)))
+        else {
             return month_first;
         };
-        match (self.moments_with(column, Some(true)), month_first) {
+        match (read(Some(true)), month_first) {
             (Ok(one), Ok(other)) if one != other => {
                 Err(self.error(row, column, "may have the day or the month first; set `dateOrder` to dmy or mdy"))
             }
@@ -154,10 +195,14 @@ impl Table {
         }
     }
 
-    fn moments_with(&self, column: usize, day_first: Option<bool>) -> Result<Vec<Time>, Error> {
-        let (span, has_unit) = (self.span_reader(column), self.unit(column).is_some());
-        // Each moment comes with its calendar: `None` if it has no date, else the name of its time zone.
-        let moments = self.parse(column, |cell| {
+    fn instants(
+        &self,
+        column: usize,
+        unit: Option<&'static str>,
+        day_first: Option<bool>,
+    ) -> Result<Vec<Option<Instant<'_>>>, Error> {
+        let (span, has_unit) = (self.span_reader(column, unit), unit.is_some());
+        self.parse(column, |cell| {
             if let Some((moment, zone)) =
                 Some(cell).filter(|cell| cell.len() >= 6).and_then(|cell| dates::timestamp(cell, day_first))
             {
@@ -177,7 +222,11 @@ impl Table {
                 .map(|scale| read / scale)
                 .find(|moment| (SECOND * SECOND..4 * SECOND * SECOND).contains(moment));
             Ok((i128::try_from(unix.unwrap_or(read)).unwrap_or(i128::MAX), unix.map(|_| "")))
-        })?;
+        })
+    }
+
+    fn moments_with(&self, column: usize, day_first: Option<bool>) -> Result<Vec<Time>, Error> {
+        let (moments, has_unit) = (self.instants(column, self.unit(column), day_first)?, self.unit(column).is_some());
         let moments: Vec<_> = (0..)
             .zip(moments)
             .map(|(row, moment)| moment.ok_or_else(|| self.error(row, column, "is blank, and every row needs a time")))

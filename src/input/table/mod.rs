@@ -7,7 +7,7 @@ mod samples;
 
 use std::borrow::Cow;
 
-pub use columns::unit;
+pub use columns::{ANY_RESOURCE, TEXT, unit};
 pub use samples::samples;
 
 use super::document::File;
@@ -124,7 +124,10 @@ fn matches(row: &csv::StringRecord, Heading { measures, name, .. }: &Heading) ->
         [&|cell| cell == name, &|cell| !simple.is_empty() && simplified(cell) == simple, &|cell| {
             let (before, last) =
                 cell.trim_end_matches([')', ']']).rsplit_once([' ', '_', '(', '[']).unwrap_or_default();
-            !simple.is_empty() && simplified(before) == simple && unit(measures, last).is_ok()
+            !simple.is_empty()
+                && simplified(before) == simple
+                && *measures != ANY_RESOURCE
+                && unit(measures, last).is_ok()
         }];
     let found = |test: &dyn Fn(&str) -> bool| (0..row.len()).filter(|at| test(tidy(&row[*at]))).collect::<Vec<_>>();
     tests.into_iter().map(found).find(|found| !found.is_empty()).unwrap_or_default()
@@ -132,7 +135,8 @@ fn matches(row: &csv::StringRecord, Heading { measures, name, .. }: &Heading) ->
 
 fn layout(file: &File, headings: &[Heading]) -> Result<Layout, Error> {
     let number = |heading: &Heading| heading.name.parse::<usize>().ok()?.checked_sub(1);
-    let by_number = headings.iter().all(|heading| !heading.required || number(heading).is_some());
+    let required = || headings.iter().filter(|heading| heading.required);
+    let by_number = required().next().is_some() && required().all(|heading| number(heading).is_some());
     let declared = file.text.lines().next().and_then(|line| tidy(line).strip_prefix("sep=")?.bytes().next());
     let delimiters = declared.filter(u8::is_ascii).map_or(DELIMITERS.to_vec(), |delimiter| vec![delimiter]);
     let mut closest = (0, csv::StringRecord::new());
@@ -141,15 +145,18 @@ fn layout(file: &File, headings: &[Heading]) -> Result<Layout, Error> {
         for (at, row) in rows(&file.text, delimiter).take(OPENING_ROWS).enumerate() {
             if by_number {
                 let positions: Vec<_> = headings.iter().map(number).collect();
+                let numeric = headings.iter().filter(|heading| heading.measures != TEXT).find_map(number);
                 let is_data = positions.iter().flatten().all(|at| *at < row.len())
-                    && positions[0].is_some_and(|at| starts_like_a_number(&row[at]));
+                    && numeric.is_some_and(|at| starts_like_a_number(&row[at]));
                 if is_data && (row.len() > 1 || delimiter == b',') {
                     return Ok(Layout { delimiter, skipped: at, header: None, positions });
                 }
                 continue;
             }
             let found: Vec<Vec<usize>> = headings.iter().map(|heading| matches(&row, heading)).collect();
-            if headings.iter().zip(&found).all(|(heading, found)| !heading.required || !found.is_empty()) {
+            if headings.iter().zip(&found).all(|(heading, found)| !heading.required || !found.is_empty())
+                && found.iter().any(|found| !found.is_empty())
+            {
                 if let Some((heading, _)) = headings.iter().zip(&found).find(|(_, found)| found.len() > 1) {
                     return Err(error(format!(
                         "{}:{}: two columns are called {}",
@@ -218,6 +225,18 @@ pub fn other_headings(file: &File, wanted: &[Heading]) -> Result<Vec<String>, Er
 }
 
 impl Table {
+    pub fn file_name(&self) -> &str {
+        &self.file_name
+    }
+
+    pub fn rows(&self) -> usize {
+        self.lines.len()
+    }
+
+    pub fn line(&self, row: usize) -> u64 {
+        self.lines[row]
+    }
+
     pub fn read(file: &File, mut headings: Vec<Heading>, options: Options) -> Result<Table, Error> {
         let Layout { delimiter, skipped, header, positions } = layout(file, &headings)?;
         for (heading, position) in headings.iter_mut().zip(&positions) {

@@ -140,7 +140,9 @@ fn text(blocker: &Blocker, advice: &Advice) -> String {
         Rule::Resource(resource) => {
             let [wanted, free] =
                 [advice.requests.get(resource), blocker.most_free].map(|it| written_amount(resource, it));
-            format!("too little {resource}: it needs {wanted}, and the most that any of these has free is {free}")
+            let is_device = advice.devices.iter().any(|device| device.resource == *resource);
+            let how = if is_device { " on one device, or in whole ones," } else { "" };
+            format!("too little {resource}: it needs {wanted}, and the most that any of these has free{how} is {free}")
         }
         Rule::Disk(disk) => format!("the disk {disk} is in use by {pods}"),
         Rule::ClaimInUse(claim) => format!("its ReadWriteOncePod claim {claim} is in use by {pods}"),

@@ -122,8 +122,9 @@ fn best_nodes(found: &Explanation) -> Vec<String> {
     let heading = match best(found) {
         [only] => format!("The scheduler picks {}. The best nodes, with weighted scores:", only.name),
         tied => format!(
-            "The scheduler picks one of {} nodes that tie, at random. The best, with weighted scores:",
-            count(tied.len() as u64)
+            "The scheduler picks one of {} nodes that tie, {}. The best, with weighted scores:",
+            count(tied.len() as u64),
+            if found.has_fixed_ties { "by the seed's order of nodes" } else { "at random" }
         ),
     };
     let mut rows = vec![["node", "zone", "total"].map(String::from).to_vec()];

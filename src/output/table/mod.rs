@@ -19,6 +19,9 @@ use super::Staging;
 use super::provenance::Provenance;
 use crate::model::Error;
 
+/// A table has columns for no more resources than this.
+pub const MOST_RESOURCES: usize = 64;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
 pub enum Format {

@@ -35,10 +35,11 @@ pub(super) fn open(file: File, columns: &[(&str, Kind)], provenance: &Provenance
     let fields = columns.iter().map(|&(name, kind)| field(name, kind).map(Arc::new)).collect::<Result<_>>()?;
     let schema = Type::group_type_builder("schema").with_fields(fields).build()?;
     let metadata = [("zonesim.version", provenance.zonesim.clone()), ("zonesim.seed", provenance.seed.to_string())];
+    let metadata = metadata.into_iter().chain(provenance.scorer.clone().map(|name| ("zonesim.scorer", name)));
     let properties = WriterProperties::builder()
         // The default names the crate's version, which would change a seed's bytes with every upgrade.
         .set_created_by("zonesim".into())
-        .set_key_value_metadata(Some(metadata.map(|(key, value)| KeyValue::new(key.into(), value)).into()))
+        .set_key_value_metadata(Some(metadata.map(|(key, value)| KeyValue::new(key.into(), value)).collect()))
         .build();
     let writer = SerializedFileWriter::new(file, Arc::new(schema), Arc::new(properties))?;
     Ok(Box::new(ParquetFile { writer, pages: Pages { plain: Vec::new(), snappy: snap::raw::Encoder::new() } }))

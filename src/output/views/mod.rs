@@ -32,10 +32,9 @@ const ASSUMPTIONS: [&str; 4] = [
 
 fn opening(provenance: &Provenance, what: &str) -> Document {
     let mut doc = Document::default();
-    doc.push(Block::Title(format!(
-        "{}: {what}",
-        if provenance.name.is_empty() { "zonesim" } else { &provenance.name }
-    )));
+    let name = if provenance.name.is_empty() { "zonesim" } else { &provenance.name };
+    let scorer = provenance.scorer.as_ref().map(|scorer| format!(", with the scorer {scorer}")).unwrap_or_default();
+    doc.push(Block::Title(format!("{name}: {what}{scorer}")));
     doc
 }
 

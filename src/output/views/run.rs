@@ -136,13 +136,13 @@ fn charts(doc: &mut Document, summary: &Summary, plots: &Plots, timeline: &Timel
 }
 
 fn answer(summary: &Summary, events: &[Event], provenance: &Provenance) -> Document {
-    let mut doc = opening(
-        provenance,
-        &match summary.has_elastic || summary.spread != SpreadMode::Lenient {
-            true => format!("{} spread, seed {}", summary.spread.as_str(), summary.seed),
-            false => format!("seed {}", summary.seed),
-        },
-    );
+    let has_mode = summary.has_elastic || summary.spread != SpreadMode::Lenient;
+    let details = [
+        has_mode.then(|| format!("{} spread", summary.spread.as_str())),
+        Some(format!("seed {}", summary.seed)),
+        (summary.warm_up > Time::ZERO).then(|| format!("figures from {} on", words::duration(summary.warm_up))),
+    ];
+    let mut doc = opening(provenance, &Vec::from_iter(details.into_iter().flatten()).join(", "));
     match [story::tell(summary, events), load::tell(summary)]
         .into_iter()
         .flatten()
@@ -225,6 +225,15 @@ fn facts(doc: &mut Document, summary: &Summary) {
         let nodes = listed(&[("peak", "nodes.peak"), ("mean", "nodes.mean")]);
         let used = listed(&[("cpu", "cpu_use.mean"), ("memory", "memory_use.mean")]);
         facts.push(("Nodes", format!("{nodes}; requested on average: {used}")));
+    }
+    for (name, own) in summary.resources.iter().filter(|(name, own)| name.contains('/') && own.peak_use > 0.0).take(5) {
+        let share = |value| amount(Unit::Share, Some(value));
+        let used = format!("requested: mean {}, at the end {}", share(own.mean_use), share(own.final_use));
+        let stranded = format!("stranded: mean {}, at the end {}", share(own.mean_stranded), share(own.final_stranded));
+        facts.push((
+            name,
+            if own.mean_stranded + own.final_stranded > 0.0 { format!("{used}; {stranded}") } else { used },
+        ));
     }
     if value("instances.peak") > Some(0.0) {
         let billed = format!("{} vCPU-seconds", show("instances.vcpu_seconds"));

@@ -3,6 +3,7 @@
 pub mod classes;
 pub mod columns;
 pub mod counters;
+pub mod devices;
 pub mod images;
 pub mod matchers;
 pub mod mounts;
@@ -20,6 +21,7 @@ use rustc_hash::FxHashMap;
 use self::classes::{Class, ClassSpec};
 use self::columns::Columns;
 use self::counters::{Counter, Scope};
+use self::devices::Held;
 use self::images::Images;
 use self::matchers::{Matcher, Matchers};
 use self::nodes::{Nodes, Nominee, Shape};
@@ -38,6 +40,7 @@ pub struct Resident {
     pub shape: ShapeId,
     pub node: NodeId,
     pub stage: Stage,
+    pub devices: HoldingId,
     /// In microseconds, and negative before time 0. Preemption spares the older pod.
     pub started: i64,
     /// It is terminating because it was preempted.
@@ -102,6 +105,7 @@ pub struct Cluster {
     pub nominations: Tally,
     pub classes: Interned<ClassId, ClassSpec, Class>,
     shapes: Interned<ShapeId, Requests, Vec<(usize, i64)>>,
+    holdings: Interned<HoldingId, Vec<Held>, ()>,
     pub matchers: Matchers,
     pub services: Selecting<Arc<Service>>,
     policies: Selecting<Arc<ResourcePolicy>>,
@@ -118,6 +122,8 @@ pub struct Cluster {
     pub changes: Changes,
     /// Changes are being tried out and will be undone, so they wake nobody.
     pub is_what_if: bool,
+    /// Some shape asks for more than cpu and memory.
+    pub has_other_requests: bool,
     /// Nodes say whether they are sold out.
     pub sees_stock: bool,
 }
@@ -219,6 +225,7 @@ impl Cluster {
     }
 
     pub fn shape_of(&mut self, requests: &Requests) -> ShapeId {
+        self.has_other_requests |= !requests.amounts.others.is_empty();
         self.shapes.intern(requests.clone(), |requests| self.nodes.resource_names.indexed(&requests.amounts)).0
     }
 
@@ -244,16 +251,26 @@ impl Cluster {
         answers.sync(rule, &self.nodes);
     }
 
-    pub fn bind(&mut self, pod: Nominee, node: NodeId, stage: Stage, started: i64) -> ResidentId {
+    pub fn bind(&mut self, pod: Nominee, node: NodeId, stage: Stage, started: i64, devices: HoldingId) -> ResidentId {
         let Nominee { pod, class, shape } = pod;
         let index_in_node = self.nodes.states[node].residents.len() as u32;
         let index_in_class = self.classes[class].residents.len() as u32;
-        let resident =
-            Resident { pod, class, shape, node, stage, started, preempted: false, index_in_node, index_in_class };
+        let resident = Resident {
+            pod,
+            class,
+            shape,
+            node,
+            stage,
+            devices,
+            started,
+            preempted: false,
+            index_in_node,
+            index_in_class,
+        };
         let id = self.residents.insert(resident);
         self.nodes.states[node].residents.push(id);
         self.classes[class].residents.push(id);
-        self.add_load(node, shape, 1);
+        self.add_load(node, shape, devices, 1);
         self.move_between_stages(class, shape, node, None, Some(stage));
         id
     }
@@ -266,7 +283,7 @@ impl Cluster {
     }
 
     pub fn unbind(&mut self, id: ResidentId) {
-        let Resident { class, shape, node, stage, index_in_node, index_in_class, .. } = self.residents[id];
+        let Resident { class, shape, node, stage, devices, index_in_node, index_in_class, .. } = self.residents[id];
         if let Some(moved) = swap_out(&mut self.nodes.states[node].residents, index_in_node) {
             self.residents[moved].index_in_node = index_in_node;
         }
@@ -274,14 +291,27 @@ impl Cluster {
             self.residents[moved].index_in_class = index_in_class;
         }
         self.residents.release(id);
-        self.add_load(node, shape, -1);
+        self.add_load(node, shape, devices, -1);
         self.move_between_stages(class, shape, node, Some(stage), None);
         self.note_freed(node);
     }
 
+    /// The pod stays on its node and its devices.
+    pub fn reclass(&mut self, id: ResidentId, class: ClassId) -> ResidentId {
+        let Resident { pod, shape, node, stage, started, devices, .. } = self.residents[id];
+        self.unbind(id);
+        self.bind(Nominee { pod, class, shape }, node, stage, started, devices)
+    }
+
     /// Undoes the `unbind` that came last, down to the pod's id and its places among the others.
     pub fn rebind(&mut self, old: Resident) {
-        let id = self.bind(Nominee { pod: old.pod, class: old.class, shape: old.shape }, old.node, old.stage, 0);
+        let id = self.bind(
+            Nominee { pod: old.pod, class: old.class, shape: old.shape },
+            old.node,
+            old.stage,
+            0,
+            old.devices,
+        );
         let Resident { index_in_node, index_in_class, .. } = self.residents[id];
         let (on_node, in_class) = (&mut self.nodes.states[old.node].residents, &mut self.classes[old.class].residents);
         on_node.swap(old.index_in_node as usize, index_in_node as usize);
@@ -291,7 +321,8 @@ impl Cluster {
         self.residents[id] = old;
     }
 
-    fn add_load(&mut self, node: NodeId, shape: ShapeId, sign: i64) {
+    fn add_load(&mut self, node: NodeId, shape: ShapeId, devices: HoldingId, sign: i64) {
+        self.hold_devices(node, devices, sign);
         let (requests, others) = self.shapes.entry(shape);
         self.nodes.states[node].load.add(Shape { requests, others }, sign);
         self.nodes.stamp(node);

@@ -5,24 +5,47 @@ use std::sync::Arc;
 use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
 
+use super::devices::DeviceLoad;
 use super::order::Order;
-use crate::model::{Name, Node, Requests, Resources, Size};
+use crate::model::{Device, Name, Node, Requests, Resources, Size};
 use crate::scheduler::ids::{ClassId, NodeId, PodId, ResidentId, ShapeId, Slots, grown};
 
 /// What a virtual node has of every resource beyond cpu and memory.
 const UNLIMITED: i64 = 1 << 62;
 
-/// Numbers the resources beyond cpu and memory.
+/// Numbers the resources beyond cpu and memory. Devices come first.
 #[derive(Debug, Clone, Default)]
-pub struct ResourceNames(IndexSet<Name, FxBuildHasher>);
+pub struct ResourceNames {
+    names: IndexSet<Name, FxBuildHasher>,
+    device_sizes: Vec<i64>,
+}
 
 impl ResourceNames {
+    pub fn new(devices: &[Device]) -> ResourceNames {
+        let (names, device_sizes) = devices.iter().map(|device| (device.resource.clone(), device.size)).unzip();
+        ResourceNames { names, device_sizes }
+    }
+
     pub fn index(&mut self, name: &Name) -> usize {
-        self.0.insert_full(name.clone()).0
+        self.names.insert_full(name.clone()).0
+    }
+
+    pub fn find(&self, name: &str) -> Option<usize> {
+        self.names.get_index_of(name)
     }
 
     pub fn name(&self, index: usize) -> &Name {
-        &self.0[index]
+        &self.names[index]
+    }
+
+    #[inline]
+    pub fn device_size(&self, index: usize) -> Option<i64> {
+        self.device_sizes.get(index).copied()
+    }
+
+    #[inline]
+    pub fn has_devices(&self) -> bool {
+        !self.device_sizes.is_empty()
     }
 
     pub fn indexed(&mut self, resources: &Resources) -> Vec<(usize, i64)> {
@@ -54,7 +77,9 @@ pub struct Load {
     /// With the stand-ins for missing requests.
     pub scored: Size,
     pub pods: i64,
-    others: Vec<i64>,
+    pub others: Vec<i64>,
+    /// `add` leaves it as it is.
+    pub(super) devices: Option<Box<DeviceLoad>>,
 }
 
 impl Load {
@@ -93,7 +118,7 @@ pub struct NodeState {
     /// Copied out of `spec`, to lie beside `load` in memory.
     pub allocatable: Size,
     pub pod_slots: i64,
-    allocatable_others: Vec<i64>,
+    pub allocatable_others: Vec<i64>,
     pub load: Load,
     pub residents: Vec<ResidentId>,
     pub nominees: Vec<Nominee>,
@@ -108,8 +133,8 @@ impl NodeState {
 
     /// A copy of the node and its load, to compare with after a change.
     pub fn without_pods(&self) -> NodeState {
-        let (spec, load) = (self.spec.clone(), self.load.clone());
-        NodeState { spec, load, allocatable_others: Vec::new(), residents: Vec::new(), nominees: Vec::new(), ..*self }
+        let (spec, load, allocatable_others) = (self.spec.clone(), self.load.clone(), self.allocatable_others.clone());
+        NodeState { spec, load, allocatable_others, residents: Vec::new(), nominees: Vec::new(), ..*self }
     }
 
     fn set_spec(&mut self, spec: Arc<Node>, names: &mut ResourceNames) {

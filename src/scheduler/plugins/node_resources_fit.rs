@@ -81,9 +81,7 @@ impl Fit {
 
     #[inline]
     pub fn others_fit(&self, node: &NodeState, load: &Load, shape: Shape<'_>, names: &ResourceNames) -> bool {
-        !self
-            .checked(shape, names)
-            .any(|(index, wanted)| is_short(wanted, node.allocatable_other(index), load.other(index)))
+        self.checked(shape, names).all(|(index, wanted)| wanted <= node.room_for_other(load, index, names))
     }
 
     #[inline]

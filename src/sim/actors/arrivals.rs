@@ -95,10 +95,8 @@ impl Actor for Arrivals {
         let (spec, stream) = (&self.specs[key as usize], &mut self.streams[key as usize]);
         let lifetime = spec.lifetime.as_ref().map(|delay| stream.lifetimes.delay(delay));
         let mut pod = NewPod { lifetime, ..NewPod::of(stream.revision) };
-        if let ArrivalSource::Trace(pods) = &spec.source
-            && let Some(traced) = pods.get(stream.arrived as usize)
-        {
-            (pod.requests, pod.lifetime) = (Some(&traced.requests), traced.lifetime.or(lifetime));
+        if let Some(traced) = spec.traced().get(stream.arrived as usize) {
+            (pod.traced, pod.lifetime) = (Some(traced), traced.lifetime.or(lifetime));
         }
         stream.arrived += 1;
         if !api.workload(api.revision(stream.revision).workload).is_endless() {

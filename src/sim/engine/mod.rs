@@ -55,6 +55,7 @@ impl Engine {
     /// nothing. Says how the run would end, if no instant is left.
     pub fn run_until(&mut self, pause: Time, observer: &mut dyn Observer) -> Result<Option<EndReason>, Error> {
         let Engine { store, actors, script, is_fresh, horizon } = self;
+        store.scenario().hooks.check_stop()?;
         let mut player = Player { writer: store.writer(observer), actors, script };
         if std::mem::take(is_fresh) {
             player.play(Time::ZERO)?;

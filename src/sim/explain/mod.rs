@@ -28,7 +28,7 @@ use super::engine::Engine;
 use super::records::*;
 use super::store::{Api, Mode, Pod, PodState, Store, WhatIf, WorkloadId};
 use crate::model::text::nearest_hint;
-use crate::model::{Controller, Error, Name, Notice, Object, Resources, Scenario, Time, Workload, WorkloadRef};
+use crate::model::{Controller, Device, Error, Name, Notice, Object, Resources, Scenario, Time, Workload, WorkloadRef};
 use crate::scheduler::ids::PodId;
 use crate::scheduler::{Preemption, Probe, Verdict};
 
@@ -48,6 +48,7 @@ pub struct Explanation {
     pub subject: String,
     pub at: Option<Time>,
     pub verdict: Verdict,
+    pub has_fixed_ties: bool,
     /// For the pods that the verdict mentions.
     pub pod_names: FxHashMap<PodId, String>,
     pub advice: Advice,
@@ -60,6 +61,7 @@ pub struct Explanation {
 #[derive(Debug, Clone)]
 pub struct Advice {
     pub requests: Resources,
+    pub devices: Arc<[Device]>,
     pub holds: Vec<Hold>,
     pub blockers: Vec<Blocker>,
     /// The only node that the pod may take, and so the only one that `blockers` is about.
@@ -81,7 +83,7 @@ impl Observer for Deaf {
     fn workload(&mut self, _: WorkloadIndex, _: &WorkloadInfo) {}
     fn pod(&mut self, _: &PodRecord<'_>) {}
     fn workload_state(&mut self, _: Time, _: WorkloadIndex, _: &WorkloadState<'_>) {}
-    fn capacity(&mut self, _: Time, _: &[ZoneCapacity]) {}
+    fn capacity(&mut self, _: Time, _: &[ZoneCapacity], _: &Usage) {}
     fn wants_events(&self) -> bool {
         false
     }
@@ -123,6 +125,7 @@ fn advise(search: &Search<'_>, names_nodes: bool, what_if: &mut WhatIf<'_>) -> A
     let (found, probe) = (survey(search.case, what_if), search.case.probe);
     let mut advice = Advice {
         requests: what_if.cluster().shape(probe.shape).requests.amounts.clone(),
+        devices: what_if.scenario().devices.clone(),
         holds: found.holds,
         blockers: blockers(search.case, &found.obstacles, names_nodes, what_if),
         own_node: probe.pinned.map(|node| what_if.node(node).name.clone()),
@@ -178,7 +181,17 @@ pub fn explain(scenario: &Scenario, subject: &Subject, at: Option<Time>) -> Resu
         );
     }
     let pod_names = verdict.pods().map(|pod| (pod, describe_pod(pod, &store))).collect();
-    Ok(Explanation { subject: title, at, verdict, pod_names, advice, remarks, notices: store.notices() })
+    let has_fixed_ties = scenario.has_fixed_ties;
+    Ok(Explanation {
+        subject: title,
+        at,
+        verdict,
+        has_fixed_ties,
+        pod_names,
+        advice,
+        remarks,
+        notices: store.notices(),
+    })
 }
 
 /// Whether a dump says that the real scheduler found no node for the pod.

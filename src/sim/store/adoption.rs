@@ -217,7 +217,7 @@ impl Writer<'_> {
         match object.node_name.as_ref().map(|name| (name, self.nodes.find(name))) {
             Some((_, Some(node))) if history.phase == Phase::Running => {
                 self.vouch_for_claims(id);
-                self.put_on_node(id, node);
+                self.put_on_node(id, node, &[]);
                 self.mark_bound(id);
                 self.create_instance(id);
                 self.mark_running(id);
@@ -231,7 +231,7 @@ impl Writer<'_> {
                 }
             }
             Some((_, Some(node))) if history.is_stalled => {
-                self.put_on_node(id, node);
+                self.put_on_node(id, node, &[]);
                 self.mark_bound(id);
                 self.set_state(id, PodState::Stalled);
             }

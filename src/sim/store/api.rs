@@ -210,6 +210,11 @@ impl Api<'_> {
         self.writer.reserve_machine(offering)
     }
 
+    /// For an order that the cloud has taken already, whatever is left of its stock.
+    pub fn hold(&mut self, offering: &Offering) {
+        self.writer.hold(offering, 1);
+    }
+
     /// When that order arrives, or is given up.
     pub fn release(&mut self, offering: &Offering) {
         self.writer.release(offering);

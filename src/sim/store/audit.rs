@@ -6,7 +6,7 @@ use super::Store;
 use super::pod::{Pod, PodState, QueueOrder};
 use super::routing::Route;
 use super::timers::{Alarm, Timer};
-use crate::model::{Size, SpreadMode, Time, WorkloadKind};
+use crate::model::{Device, Size, SpreadMode, Time, WorkloadKind};
 use crate::scheduler::Probe;
 use crate::scheduler::ids::{NodeId, PodId};
 use crate::scheduler::naive::Naive;
@@ -67,7 +67,7 @@ impl Store {
                 waiting.into_iter().filter(|other| self.pods[other.pod].order < self.pods[probe.pod].order),
             );
         }
-        let index = if best.len() > 1 { self.ties.clone().below(best.len()) } else { 0 };
+        let index = self.ties.clone().lend(|mut ties| ties.settle(best.len(), || best.iter().copied()));
         Some(Expected { node: best.get(index).copied(), next_start })
     }
 
@@ -130,6 +130,20 @@ impl Store {
                 "{} is over-committed",
                 node.spec.name
             );
+            let users = pods.iter().filter(|&&pod| !node.is_virtual && !self.pods[pod].stays_on_node()).count();
+            assert_eq!(self.nodes[id].users as usize, users);
+            for (resource, Device { size, .. }) in self.scenario.devices.iter().enumerate() {
+                let held = || node.residents.iter().flat_map(|&pod| cluster.held_by(&cluster.residents[pod]));
+                for (device, free) in node.free_by_device(&node.load, resource, *size).enumerate() {
+                    let parts = held().filter(|part| (part.resource, part.device) == (resource, device));
+                    assert_eq!(
+                        free + parts.map(|part| part.amount).sum::<i64>(),
+                        *size,
+                        "a device of {}",
+                        node.spec.name
+                    );
+                }
+            }
             let is_down = self.nodes[id].outages > 0;
             assert!(
                 !is_down || pods.iter().all(|&pod| self.pods[pod].state != PodState::Running),

@@ -3,15 +3,15 @@
 use index_vec::IndexVec;
 use rustc_hash::FxHashMap;
 
-use super::pod::{PodState, RevisionId, WorkloadId, ZoneId};
+use super::pod::{Pod, PodState, RevisionId, WorkloadId, ZoneId};
 use super::provider::Order;
 use super::revisions::Revision;
 use super::workloads::Workloads;
 use crate::model::{Name, Size, Time, micros};
-use crate::scheduler::cluster::nodes::NodeState;
+use crate::scheduler::cluster::nodes::{NodeState, ResourceNames, Shape};
 use crate::scheduler::cluster::rules::NodeRule;
 use crate::scheduler::ids::{Interned, grown, ids};
-use crate::sim::records::{LoadState, Observer, WorkloadState, ZoneCapacity, ZoneCount};
+use crate::sim::records::{LoadState, Observer, Usage, WorkloadState, ZoneCapacity, ZoneCount};
 
 ids!(EligibleId);
 
@@ -43,6 +43,7 @@ pub struct Census {
     /// The zones that have a name, sorted by it.
     named_zones: Vec<(Name, ZoneId)>,
     capacity: IndexVec<ZoneId, ZoneCapacity>,
+    usage: Usage,
     capacity_has_changed: bool,
     eligibles: Interned<EligibleId, NodeRule, Eligible>,
     headcounts: Vec<Headcount>,
@@ -55,9 +56,14 @@ pub fn step(count: &mut u32, up: bool) {
 }
 
 /// Wraps, so that taking away always undoes adding.
+#[inline]
+fn shift_amount(sum: &mut i64, amount: i64, up: bool) {
+    *sum = if up { sum.wrapping_add(amount) } else { sum.wrapping_sub(amount) };
+}
+
 fn shift(sum: &mut Size, size: Size, up: bool) {
-    let change = if up { i64::wrapping_add } else { i64::wrapping_sub };
-    *sum = Size { millicores: change(sum.millicores, size.millicores), bytes: change(sum.bytes, size.bytes) };
+    shift_amount(&mut sum.millicores, size.millicores, up);
+    shift_amount(&mut sum.bytes, size.bytes, up);
 }
 
 impl Census {
@@ -83,8 +89,37 @@ impl Census {
     }
 
     #[inline]
-    pub fn add_requests(&mut self, zone: ZoneId, size: Size, up: bool) {
-        shift(&mut self.capacity_mut(zone).requested, size, up);
+    pub fn add_requests(&mut self, zone: ZoneId, shape: Shape<'_>, up: bool) {
+        shift(&mut self.capacity_mut(zone).requested, shape.size(), up);
+        shift_amount(&mut self.usage.pod_slots.requested, 1, up);
+        for &(index, amount) in shape.others {
+            shift_amount(&mut grown(&mut self.usage.others, index).1.requested, amount, up);
+        }
+    }
+
+    /// `users` is the count of the pod's node.
+    #[inline]
+    pub fn count_user(&mut self, users: &mut u32, pod: &Pod, up: bool) {
+        if !pod.stays_on_node() {
+            step(users, up);
+            if *users == u32::from(up) {
+                step(&mut self.usage.nodes_in_use, up);
+            }
+        }
+    }
+
+    /// For a pod that joins or leaves the scheduler's queue.
+    pub fn count_wanted(&mut self, shape: Shape<'_>, up: bool) {
+        for &(index, _) in shape.others {
+            step(&mut grown(&mut self.usage.others, index).1.waiting_pods, up);
+            self.capacity_has_changed = true;
+        }
+    }
+
+    /// Before `publish`: whether pods wait for which the scheduler has found no node.
+    #[inline]
+    pub fn set_unschedulable(&mut self, has_any: bool) {
+        self.capacity_has_changed |= std::mem::replace(&mut self.usage.has_unschedulable, has_any) != has_any;
     }
 
     pub fn add_instance(&mut self, zone: ZoneId, order: Order, up: bool) {
@@ -110,6 +145,14 @@ impl Census {
             match node.spec.hourly_cost {
                 Some(cost) => capacity.hourly_cost_micros = change(capacity.hourly_cost_micros, micros(cost)),
                 None => step(&mut capacity.unpriced_nodes, up),
+            }
+            let Usage { pod_slots, others, .. } = &mut self.usage;
+            shift_amount(&mut pod_slots.allocatable, node.pod_slots, up);
+            shift_amount(&mut pod_slots.requested, node.load.pods, up);
+            for index in 0..node.allocatable_others.len().max(node.load.others.len()) {
+                let (_, sums) = grown(others, index);
+                shift_amount(&mut sums.allocatable, node.allocatable_other(index), up);
+                shift_amount(&mut sums.requested, node.load.other(index), up);
             }
         }
         for id in self.eligibles.ids() {
@@ -194,6 +237,7 @@ impl Census {
         now: Time,
         workloads: &Workloads,
         revisions: &IndexVec<RevisionId, Revision>,
+        names: &ResourceNames,
         observer: &mut dyn Observer,
     ) {
         self.changed.sort_unstable();
@@ -240,7 +284,9 @@ impl Census {
         }
         self.changed.clear();
         if std::mem::take(&mut self.capacity_has_changed) || now == Time::ZERO {
-            observer.capacity(now, self.capacity.as_raw_slice());
+            let unnamed = self.usage.others.iter_mut().enumerate().rev().take_while(|(_, (name, _))| name.is_empty());
+            unnamed.for_each(|(index, (name, _))| *name = names.name(index).clone());
+            observer.capacity(now, self.capacity.as_raw_slice(), &self.usage);
         }
     }
 }

@@ -108,7 +108,9 @@ impl Writer<'_> {
         let store = &mut *self.store;
         debug_assert!(!store.has_unread_changes(), "an instant ended with work queued");
         store.set_gate_clocks();
-        store.census.publish(store.now, &store.workloads, &store.revisions, self.observer);
+        store.census.set_unschedulable(store.queue.waiting > 0 && store.now >= store.scheduler_busy_until);
+        let names = &store.scheduler.cluster.nodes.resource_names;
+        store.census.publish(store.now, &store.workloads, &store.revisions, names, self.observer);
         if store.bound_this_instant > MANY_BINDS && store.scenario.cycle_time == Time::ZERO {
             store.note(format!(
                 "more than {MANY_BINDS} pods were bound in one instant, since placing a pod takes no time here. A real \

@@ -27,7 +27,7 @@ impl Foresight {
     pub fn of(scenario: &Scenario) -> Foresight {
         let mut foresight = Foresight { lowest_priority: i32::MAX, reads_identity: false, has_node_pools: false };
         scenario.all_objects().for_each(|object| foresight.learn(object));
-        scenario.arrivals.iter().for_each(|stream| foresight.learn_rules(&stream.template.rules));
+        scenario.arrivals.iter().flat_map(|stream| stream.all_rules()).for_each(|rules| foresight.learn_rules(rules));
         foresight
     }
 

@@ -58,6 +58,7 @@ impl Writer<'_> {
 
     #[cold]
     fn check_work(&mut self) -> Result<(), Error> {
+        self.scenario.hooks.check_stop()?;
         self.keep_within(self.work.done, self.scenario.limits.events, "simulated events", "events")?;
         let size = (self.pods.peak() + self.cluster().nodes.len()) as u64;
         if self.work.done - self.work.before_instant > WORK_AN_INSTANT + WORK_A_POD * size {

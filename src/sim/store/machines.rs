@@ -57,7 +57,7 @@ impl Store {
         &self.machines.by_node[node.index()].offering
     }
 
-    fn hold(&mut self, offering: &Offering, change: i32) {
+    pub(super) fn hold(&mut self, offering: &Offering, change: i32) {
         let stock = self.scenario.cloud.stock.iter().zip(&mut self.machines.held);
         stock
             .filter(|((own, _), _)| own.matches(offering))

@@ -12,7 +12,7 @@ mod audit;
 mod budgets;
 mod census;
 mod changes;
-
+mod choice;
 mod clock;
 mod cron_jobs;
 mod daemons;
@@ -58,6 +58,7 @@ use self::budgets::Budgets;
 use self::census::Census;
 use self::changes::Changes;
 pub use self::changes::{DrainManner, DrainOrder, PodChange, PodEvent, WorkloadChange};
+use self::choice::TieBreaker;
 pub use self::daemons::daemon_belongs;
 use self::foresight::Foresight;
 use self::limits::Work;
@@ -82,7 +83,6 @@ pub use self::timers::{Alarm, Outlook};
 pub use self::what_if::WhatIf;
 pub use self::workloads::Origin;
 use self::workloads::Workloads;
-use super::random::Random;
 use super::records::Observer;
 use crate::model::{Findings, Name, PodRules, Scenario, SpreadMode, Time};
 use crate::scheduler::Scheduler;
@@ -128,7 +128,7 @@ pub struct Store {
     offer: Offer,
     scheduler_busy_until: Time,
     bound_this_instant: usize,
-    ties: Random,
+    ties: TieBreaker,
     kubelet: kubelet::Kubelet,
     provider: Provider,
 
@@ -148,7 +148,7 @@ impl Store {
             SpreadMode::Strict if scenario.elastic.is_none() => SpreadMode::Lenient,
             spread => spread,
         };
-        let mut scheduler = Scheduler::new(&scenario.profiles, spread);
+        let mut scheduler = Scheduler::new(&scenario.profiles, spread, &scenario.devices);
         scheduler.cluster.sees_stock = scenario.elastic.as_ref().is_some_and(|elastic| elastic.sees_stock);
         Store {
             scenario: Arc::new(scenario.clone()),
@@ -175,7 +175,7 @@ impl Store {
             offer: Offer::default(),
             scheduler_busy_until: Time::ZERO,
             bound_this_instant: 0,
-            ties: Random::new(scenario.seed, "ties"),
+            ties: TieBreaker::new(scenario),
             kubelet: kubelet::Kubelet::new(scenario.seed),
             provider: Provider::new(scenario),
             census: Census::default(),

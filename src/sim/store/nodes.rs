@@ -23,6 +23,8 @@ pub struct NodeEntry {
     pub zone: ZoneId,
     /// How many outages it is in.
     pub outages: u32,
+    /// Its pods, but for those that every node has.
+    pub users: u32,
     /// Of a virtual node: an index into the provider's zones.
     pub elastic_zone: Option<usize>,
     /// Its `NoExecute` taints, each with the time at which it came.
@@ -224,6 +226,7 @@ impl Writer<'_> {
             store.show_stock(zone);
         }
         store.add_machine(id);
+        store.ties.add_node(id, &name);
         self.after_node_change("node-added", id);
         self.join_outages(id);
         self.follow_report(id);

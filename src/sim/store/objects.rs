@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::{Store, Writer};
+use super::{Origin, Revision, Store, Writer};
 use crate::model::{Error, Name, Object};
 use crate::scheduler::ids::PodId;
 
@@ -26,7 +26,8 @@ impl Store {
     /// An active pod, whether an object or made by a controller.
     pub(super) fn find_pod(&mut self, namespace: &Name, name: &Name) -> Option<PodId> {
         self.index_pod_names().get(&(namespace.clone(), name.clone())).copied().or_else(|| {
-            let revisions = self.revisions.iter().filter(|revision| name.starts_with(&*revision.prefix));
+            let is_stream = |own: &Revision| matches!(self.workloads[own.workload].origin, Origin::Stream { .. });
+            let revisions = self.revisions.iter().filter(|own| name.starts_with(&*own.prefix) || is_stream(own));
             let mut buffer = String::new();
             revisions.flat_map(|revision| &revision.pods).copied().find(|&id| {
                 self.write_name(&self.pods[id], &mut buffer);

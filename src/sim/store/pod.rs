@@ -101,8 +101,10 @@ impl Failure {
 /// What few pods have, kept apart so that the many stay small. Forks share it.
 #[derive(Debug, Clone, Default)]
 pub struct Extras {
-    /// Of a Pod object. Other pods are named after their revision and `number`.
+    /// Of a Pod object. Pods with neither name are called after their revision and `number`.
     pub name: Option<Name>,
+    /// Unlike `name`, it need not be unique.
+    pub traced_name: Option<Name>,
     /// A DaemonSet's pod may take only this node.
     pub pinned: Option<NodeId>,
     pub nominated: Option<NodeId>,

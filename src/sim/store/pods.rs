@@ -3,7 +3,8 @@
 use super::pod::{Ending, Extras, Pod, PodHandle, PodState, QueueOrder, RevisionId};
 
 use super::{PodEvent, Store, Writer};
-use crate::model::{Admission, Error, Name, Requests, Time};
+use crate::model::{Admission, Error, Name, Time, TracedPod};
+use crate::scheduler::cluster::devices::Held;
 use crate::scheduler::cluster::sets::Stage;
 use crate::scheduler::cluster::swap_out;
 use crate::scheduler::ids::{ClassId, NodeId, PodId, ShapeId};
@@ -19,14 +20,15 @@ pub struct NewPod<'a> {
     pub index: Option<u32>,
     /// The only node that a DaemonSet's pod may take.
     pub pinned: Option<NodeId>,
-    pub requests: Option<&'a Requests>,
+    /// A row of a trace.
+    pub traced: Option<&'a TracedPod>,
     /// From Running to Succeeded.
     pub lifetime: Option<Time>,
 }
 
 impl NewPod<'_> {
     pub fn of(revision: RevisionId) -> Self {
-        NewPod { revision, ordinal: None, index: None, pinned: None, requests: None, lifetime: None }
+        NewPod { revision, ordinal: None, index: None, pinned: None, traced: None, lifetime: None }
     }
 }
 
@@ -61,18 +63,16 @@ impl Store {
     }
 
     fn has_room_for(&self, id: PodId, node: NodeId) -> bool {
-        let (node, shape) = (&self.cluster().nodes.states[node], self.cluster().shape(self.pods[id].shape));
+        let (nodes, shape) = (&self.cluster().nodes, self.cluster().shape(self.pods[id].shape));
+        let (node, names) = (&nodes.states[node], &nodes.resource_names);
         node.load.pods < node.pod_slots
             && node.load.size.plus(shape.size()).fits_in(node.allocatable)
-            && shape
-                .others
-                .iter()
-                .all(|&(at, amount)| node.load.other(at).saturating_add(amount) <= node.allocatable_other(at))
+            && shape.others.iter().all(|&(at, amount)| amount <= node.room_for_other(&node.load, at, names))
     }
 
-    /// Takes room on the node.
+    /// Takes room on the node, and on the `picked` devices if there are any.
     #[inline]
-    pub(super) fn put_on_node(&mut self, id: PodId, node: NodeId) {
+    pub(super) fn put_on_node(&mut self, id: PodId, node: NodeId, picked: &[Held]) {
         let (pod, cluster) = (&mut self.pods[id], &mut self.scheduler.cluster);
         debug_assert!(!pod.holds_room && cluster.nodes.states[node].exists);
         // Read together, so that their two cache misses overlap.
@@ -80,9 +80,11 @@ impl Store {
         let stage = if is_virtual { Stage::NotTerminating } else { Stage::Created };
         let started = (self.now.0 as i64).wrapping_sub(pod.started_ago().0 as i64);
         (pod.node, pod.state, pod.holds_room) = (node, PodState::Assumed, true);
-        pod.resident = cluster.bind(pod.probe(id).nominee(), node, stage, started);
+        let devices = cluster.holding_for(pod.shape, node, picked);
+        pod.resident = cluster.bind(pod.probe(id).nominee(), node, stage, started, devices);
         if !is_virtual {
-            self.census.add_requests(zone, cluster.shape(pod.shape).size(), true);
+            self.census.add_requests(zone, cluster.shape(pod.shape), true);
+            self.census.count_user(&mut self.nodes[node].users, pod, true);
         }
         self.changes.raise_version();
     }
@@ -120,9 +122,7 @@ impl Store {
         }
         (pod.class, pod.shape) = (class, shape);
         if pod.holds_room {
-            let old = cluster.residents[pod.resident];
-            cluster.unbind(pod.resident);
-            pod.resident = cluster.bind(pod.probe(id).nominee(), old.node, old.stage, old.started);
+            pod.resident = cluster.reclass(pod.resident, class);
         }
         self.charge_pod(id, 1);
         if is_waiting {
@@ -141,8 +141,12 @@ impl Writer<'_> {
             return Ok(false);
         }
         let of_claims = new.ordinal.and_then(|ordinal| self.create_own_claims(workload, ordinal));
-        let probe = self.probe_of(new.revision, new.ordinal);
-        let shape = new.requests.map_or(probe.shape, |requests| self.scheduler.cluster.shape_of(requests));
+        let mut probe = self.probe_of(new.revision, new.ordinal);
+        let shape = new.traced.map_or(probe.shape, |row| self.scheduler.cluster.shape_of(&row.requests));
+        if let Some(rules) = new.traced.and_then(|row| row.rules.as_ref()).map(|rules| self.with_profile(rules)) {
+            let class = self.class_for(rules, None);
+            probe.class = self.class_with_claims(class, &[]);
+        }
         let of_template =
             Admission::at(&self.revisions[new.revision].admission, self.now).and_then(|stage| stage.refusal.clone());
         if let Some(reason) = of_claims.or(of_template).or_else(|| self.quota_refusal(probe.class, shape)) {
@@ -162,6 +166,9 @@ impl Writer<'_> {
         if new.pinned.is_some() || new.index.is_some() || revision.fault.is_some() {
             let (pinned, index, fault) = (new.pinned, new.index, revision.fault.clone());
             *pod.extras_mut() = Extras { pinned, index, stays_on_node: pinned.is_some(), fault, ..Extras::default() };
+        }
+        if let Some(name) = new.traced.and_then(|row| row.name.clone()) {
+            pod.extras_mut().traced_name = Some(name);
         }
         self.draw_lifetime(&mut pod);
         pod.lifetime = new.lifetime.unwrap_or(pod.lifetime);
@@ -206,7 +213,7 @@ impl Writer<'_> {
                 let cause = "pods that name their node overfill it. They run here, where a kubelet would fail them";
                 store.findings.warn("node-overfilled", cause, format!("{} on {name}", store.subject(id)));
             }
-            store.put_on_node(id, node);
+            store.put_on_node(id, node, &[]);
             return self.finish_binding(id);
         }
         store.pods[id].state = PodState::NodeMissing;
@@ -308,7 +315,8 @@ impl Writer<'_> {
             let cluster = &mut store.scheduler.cluster;
             cluster.unbind(resident);
             if !cluster.nodes.states[node].is_virtual {
-                store.census.add_requests(store.nodes[node].zone, cluster.shape(shape).size(), false);
+                store.census.add_requests(store.nodes[node].zone, cluster.shape(shape), false);
+                store.census.count_user(&mut store.nodes[node].users, &store.pods[id], false);
             }
             if store.nodes[node].is_to_be_removed {
                 store.changes.emptying_nodes.push(node);

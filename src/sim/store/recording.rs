@@ -19,7 +19,7 @@ impl Store {
     /// Without the namespace.
     pub(super) fn write_name(&self, pod: &Pod, into: &mut String) {
         into.clear();
-        if let Some(name) = pod.own_name() {
+        if let Some(name) = pod.extras.as_ref().and_then(|own| own.name.as_ref().or(own.traced_name.as_ref())) {
             into.push_str(name);
         } else if let Some(revision) = pod.revision {
             into.push_str(&self.revisions[revision].prefix);
@@ -100,6 +100,8 @@ impl Writer<'_> {
         self.observer.pod(&PodRecord {
             namespace: &cluster.classes.key(pod.class).rules.namespace,
             name: &name,
+            id: pod.uid(),
+            requests: &cluster.shape(pod.shape).requests.amounts,
             workload: store.owner(id).map(|workload| workload.index()),
             node: node.map(|node| &*node.name),
             zone: node.and_then(|_| store.census.zone_name(pod.zone)),
@@ -161,6 +163,7 @@ impl Writer<'_> {
                 event,
                 namespace,
                 pod: Some(&name),
+                pod_id: Some(pod.uid()),
                 node,
                 detail,
             });
@@ -176,6 +179,7 @@ impl Writer<'_> {
                 event,
                 namespace: None,
                 pod: None,
+                pod_id: None,
                 node,
                 detail: detail.as_deref(),
             });

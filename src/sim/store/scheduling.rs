@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
+use super::choice::Choice;
 use super::pod::{PodState, QueueOrder, SubqueueId};
 use super::queue::{SubqueueKey, Waiting};
 use super::routing::Route;
@@ -9,7 +10,7 @@ use super::size_index::SizeIndex;
 use super::timers::{PodStep, Timer};
 use super::{Store, Writer};
 use crate::model::{Error, ResourcePolicy, Size, Time};
-use crate::scheduler::ids::{NodeId, PodId, ResidentId};
+use crate::scheduler::ids::{NodeId, PodId, ResidentId, ShapeId};
 use crate::scheduler::{Preemption, Probe, Room};
 use crate::sim::records::Cause;
 
@@ -53,6 +54,7 @@ impl Store {
         } else {
             SubqueueKey::Class(class, self.scheduler.cluster.shape(shape).others.to_vec())
         };
+        self.count_wanted(shape, true);
         let subqueue = self.queue.push(key, Waiting { key: order, size, value: id });
         let pod = &mut self.pods[id];
         pod.subqueue = subqueue;
@@ -62,7 +64,16 @@ impl Store {
         }
     }
 
+    #[inline]
+    fn count_wanted(&mut self, shape: ShapeId, up: bool) {
+        let cluster = &self.scheduler.cluster;
+        if cluster.has_other_requests {
+            self.census.count_wanted(cluster.shape(shape), up);
+        }
+    }
+
     pub(super) fn dequeue(&mut self, id: PodId) {
+        self.count_wanted(self.pods[id].shape, false);
         let pod = &mut self.pods[id];
         pod.gated_micros = pod.gated_micros.wrapping_add(self.queue.subqueues[pod.subqueue].gate.micros(self.now));
         self.queue.remove(pod.subqueue, pod.order);
@@ -207,21 +218,16 @@ impl Store {
     }
 
     #[inline]
-    fn choose_node(&mut self, probe: Probe) -> Option<NodeId> {
+    fn choose_node(&mut self, probe: Probe) -> Result<Option<Choice>, Error> {
         let route = if probe.pinned.is_some() { Route::Scheduler } else { self.route(probe.class) };
-        if route == Route::Provider {
-            return self.let_provider_pick(probe);
+        if route != Route::Provider {
+            let chosen = self.choose(probe)?;
+            let goes_elastic = |(node, _): &Choice| self.scheduler.cluster.nodes.states[*node].is_virtual;
+            if route == Route::Scheduler || !chosen.as_ref().is_none_or(goes_elastic) {
+                return Ok(chosen);
+            }
         }
-        #[cfg(test)]
-        let expected = self.audit_before_choice(probe);
-        let chosen = self.scheduler.choose(probe, &mut |tied| self.ties.below(tied));
-        #[cfg(test)]
-        self.audit_choice(expected, chosen);
-        let goes_elastic = |node: NodeId| self.scheduler.cluster.nodes.states[node].is_virtual;
-        if route == Route::ProviderIfElastic && chosen.is_none_or(goes_elastic) {
-            return self.let_provider_pick(probe);
-        }
-        chosen
+        Ok(self.let_provider_pick(probe).map(|node| (node, Vec::new())))
     }
 
     pub(super) fn find_victims(&mut self, probe: Probe) -> Preemption {
@@ -230,7 +236,7 @@ impl Store {
         let mut allowance = |cluster: &_, index: usize| {
             *known.entry(index).or_insert_with(|| budgets.status(index, cluster, workloads).allowed)
         };
-        self.scheduler.preempt(probe, &mut allowance, &mut |nodes| ties.below(nodes))
+        ties.lend(|ties| self.scheduler.preempt(probe, &mut allowance, ties))
     }
 
     /// At the end of an instant: starts or stops the gate clock of each subqueue whose lot may have changed.
@@ -257,20 +263,23 @@ impl Writer<'_> {
     pub fn schedule(&mut self) -> Result<(), Error> {
         while let Some((subqueue, waiting)) = self.next_to_try() {
             self.count_work()?;
-            self.try_pod(subqueue, waiting);
+            self.try_pod(subqueue, waiting)?;
         }
         self.release_lingering_pods();
         Ok(())
     }
 
     #[inline]
-    fn try_pod(&mut self, subqueue: SubqueueId, waiting: Waiting) {
+    fn try_pod(&mut self, subqueue: SubqueueId, waiting: Waiting) -> Result<(), Error> {
         let id = waiting.value;
         let probe = self.pods[id].probe(id);
-        let Some(node) = self.choose_node(probe) else { return self.handle_failure(subqueue, waiting, probe) };
+        let Some((node, devices)) = self.choose_node(probe)? else {
+            self.handle_failure(subqueue, waiting, probe);
+            return Ok(());
+        };
         self.dequeue(id);
         self.bound_this_instant += 1;
-        self.put_on_node(id, node);
+        self.put_on_node(id, node, &devices);
         let cycle_time = self.scenario.cycle_time;
         if cycle_time == Time::ZERO {
             self.finish_binding(id);
@@ -279,6 +288,7 @@ impl Writer<'_> {
             self.set_pod_timer(id, cycle_time, PodStep::Bound);
             self.set_timer(cycle_time, Timer::SchedulerFree);
         }
+        Ok(())
     }
 
     fn handle_failure(&mut self, subqueue: SubqueueId, waiting: Waiting, probe: Probe) {

@@ -9,7 +9,6 @@ use super::{RevisionId, Store, Writer};
 use crate::model::{Error, Node, PodRules, Requests};
 use crate::scheduler::cluster::Resident;
 use crate::scheduler::cluster::matchers::Matcher;
-use crate::scheduler::cluster::nodes::Nominee;
 use crate::scheduler::cluster::sets::{PodSet, Stage};
 use crate::scheduler::ids::{ClassId, NodeId, PodId, ResidentId, SetId, ShapeId};
 use crate::scheduler::{Attempt, Preemption, Probe, Sieve};
@@ -118,14 +117,15 @@ impl<'a> WhatIf<'a> {
     pub fn reclass(&mut self, resident: ResidentId, class: ClassId) {
         let cluster = &mut self.writer.scheduler.cluster;
         let old = cluster.residents[resident];
-        cluster.unbind(resident);
-        let new = cluster.bind(Nominee { pod: old.pod, class, shape: old.shape }, old.node, old.stage, old.started);
+        let new = cluster.reclass(resident, class);
         self.undo.extend([Undo::Rebind(old), Undo::Unbind(new)]);
     }
 
     /// No filter is run.
     pub fn place(&mut self, pod: Probe, node: NodeId) {
-        let resident = self.writer.scheduler.cluster.bind(pod.nominee(), node, Stage::Created, 0);
+        let cluster = &mut self.writer.scheduler.cluster;
+        let devices = cluster.holding_for(pod.shape, node, &[]);
+        let resident = cluster.bind(pod.nominee(), node, Stage::Created, 0, devices);
         self.undo.push(Undo::Unbind(resident));
     }
 
@@ -219,9 +219,9 @@ impl<'a> WhatIf<'a> {
         if !store.scheduler.is_considered(pod.class) || store.scheduler.is_gated(pod) {
             return Preemption::Impossible;
         }
-        let ties = store.ties.clone();
+        let luck = store.ties.luck.clone();
         let preemption = store.find_victims(pod);
-        store.ties = ties;
+        store.ties.luck = luck;
         preemption
     }
 

@@ -30,8 +30,8 @@ impl Observer for Transcript {
         writeln!(self.0, "{now} {index} {state:?}").unwrap();
     }
 
-    fn capacity(&mut self, now: Time, zones: &[ZoneCapacity]) {
-        writeln!(self.0, "{now} {zones:?}").unwrap();
+    fn capacity(&mut self, now: Time, zones: &[ZoneCapacity], usage: &Usage) {
+        writeln!(self.0, "{now} {zones:?} {usage:?}").unwrap();
     }
 
     fn machine(&mut self, machine: &MachineRecord<'_>) {

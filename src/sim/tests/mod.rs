@@ -4,6 +4,7 @@ mod forks;
 mod generate;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -13,7 +14,7 @@ use self::generate::{Generator, resolve};
 use super::Engine;
 use super::explain::Deaf;
 use super::records::*;
-use crate::model::{Error, Phase, Scenario, Time, ZONE_LABEL};
+use crate::model::{Error, FeasibleNodes, Hooks, PendingPod, Phase, Scenario, Scorer, ScorerError, Time, ZONE_LABEL};
 
 /// Keeps what the properties need of a run's records.
 #[derive(Default)]
@@ -45,8 +46,10 @@ impl Observer for Ledger {
         self.worst_skew = self.worst_skew.max(running().max().unwrap_or(0) - running().min().unwrap_or(0));
     }
 
-    fn capacity(&mut self, _: Time, zones: &[ZoneCapacity]) {
+    fn capacity(&mut self, _: Time, zones: &[ZoneCapacity], usage: &Usage) {
         self.nodes.0 = zones.iter().map(|zone| zone.nodes).sum();
+        let mut sums = usage.others.iter().map(|(_, sums)| sums).chain([&usage.pod_slots]);
+        assert!(sums.all(|own| (0..=own.allocatable).contains(&own.requested)), "{usage:?}");
         assert!(
             zones.iter().all(|zone| zone.requested.fits_in(zone.allocatable) && zone.nodes_down <= zone.nodes),
             "{zones:?}"
@@ -74,8 +77,12 @@ fn audited_run(input: &Value) -> Ledger {
     if let Some(path) = std::env::var_os("ZONESIM_KEEP_SCENARIO") {
         std::fs::write(path, format!("{input:#}")).unwrap();
     }
-    let (scenario, mut ledger) = (resolve(input), Ledger::default());
-    let mut engine = Engine::new(&scenario, &mut ledger).unwrap();
+    audited(&resolve(input))
+}
+
+fn audited(scenario: &Scenario) -> Ledger {
+    let mut ledger = Ledger::default();
+    let mut engine = Engine::new(scenario, &mut ledger).unwrap();
     engine.store_mut().begin_audit();
     engine.run_until(Time::NEVER, &mut ledger).unwrap();
     let submitted = engine.store().pods_submitted();
@@ -83,6 +90,20 @@ fn audited_run(input: &Value) -> Ledger {
     assert_eq!(ledger.phases.values().sum::<u64>(), submitted, "every pod has one record");
     assert_eq!(ledger.nodes.0, ledger.nodes.1, "every node has one record");
     ledger
+}
+
+/// As unlike the usual choices as can be.
+struct Contrary;
+
+impl Scorer for Contrary {
+    fn score(&self, _: &PendingPod, nodes: &FeasibleNodes) -> Result<Vec<f64>, ScorerError> {
+        Ok(nodes.pod_requests("pods").iter().map(|pods| pods.len() as f64).collect())
+    }
+
+    fn pick_device(&self, _: &PendingPod, node: &FeasibleNodes, resource: &str) -> Result<Option<usize>, ScorerError> {
+        let free = &node.devices(resource).unwrap()[0];
+        Ok((0..free.len()).max_by_key(|&device| free[device]))
+    }
 }
 
 fn spread_on_elastic(seed: u64, replicas: usize, max_skew: usize, elastic: &Value) -> Value {
@@ -127,6 +148,12 @@ proptest! {
     #[test]
     fn any_mix_of_events_agrees_with_the_naive_scheduler(seed in 0..1u64 << 32, nodes in 0..8usize) {
         audited_run(&Generator::new(seed).scenario(nodes, 25));
+    }
+
+    #[test]
+    fn a_scorer_breaks_no_rule_and_leaves_no_pod_that_fits(seed in 0..1u64 << 32, nodes in 1..8usize) {
+        let hooks = Hooks { scorer: Some(Arc::new(Contrary)), stop: None };
+        audited(&Scenario { hooks, ..resolve(&Generator::new(seed).scenario(nodes, 8)) });
     }
 
     #[test]

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crate::metrics::AvailabilityTracker;
 use crate::model::{Error, Time};
 use crate::sim::{
-    Cause, EventRecord, Observer, PodRecord, WorkloadIndex, WorkloadInfo, WorkloadState, ZoneCapacity, ZoneCount,
+    Cause, EventRecord, Observer, PodRecord, Usage, WorkloadIndex, WorkloadInfo, WorkloadState, ZoneCapacity, ZoneCount,
 };
 
 #[derive(Debug, Clone)]
@@ -71,7 +71,7 @@ impl Observer for Watch<'_> {
         }
     }
 
-    fn capacity(&mut self, _: Time, _: &[ZoneCapacity]) {}
+    fn capacity(&mut self, _: Time, _: &[ZoneCapacity], _: &Usage) {}
 
     fn wants_events(&self) -> bool {
         false

@@ -1,13 +1,13 @@
 //! The least that a figure can come to on any seed, known before running: what the nodes that must stay add up to.
 
 use crate::metrics::Figure;
-use crate::model::{Action, CapacityType, NODE_POOL_LABEL, Node, Object, Scenario, Time, micros};
+use crate::model::{Action, CapacityType, NODE_POOL_LABEL, Node, Object, Scenario, micros};
 
 /// No figure is negative, so 0 is a floor for all that is not known here.
 pub(super) fn floor(figure: &Figure, scenario: &Scenario) -> f64 {
-    let Some(until) = scenario.until.filter(|&until| until > Time::ZERO) else { return 0.0 };
+    let Some(until) = scenario.until.filter(|&until| until > scenario.warm_up) else { return 0.0 };
     let first_loss = scenario.events.iter().find(|event| !keeps_every_node(&event.action));
-    let lasts = first_loss.map_or(until, |event| event.at.min(until)).seconds();
+    let lasts = (first_loss.map_or(until, |event| event.at.min(until)) - scenario.warm_up).seconds();
     let (mut nodes, mut hourly_cost) = (0.0, 0.0);
     let mut add = |price: Option<u64>, count: u32| {
         nodes += price.map_or(0.0, |_| f64::from(count));
@@ -30,7 +30,7 @@ pub(super) fn floor(figure: &Figure, scenario: &Scenario) -> f64 {
     match figure.name {
         "cost.total" | "cost.nodes" => hourly_cost * lasts / 3600.0,
         "nodes.hours" => nodes * lasts / 3600.0,
-        "nodes.mean" | "nodes.peak" => nodes * lasts / until.seconds(),
+        "nodes.mean" | "nodes.peak" => nodes * lasts / (until - scenario.warm_up).seconds(),
         _ => 0.0,
     }
 }

@@ -178,7 +178,7 @@ impl Karpenter {
 
     fn await_node(&mut self, node: Node, pool: &Arc<NodePool>, age: Time, api: &mut Api<'_>) -> u64 {
         let (offering, delay) = (Offering::of(&node), self.provisioning.delay(&api.scenario().cloud.provision_time));
-        api.reserve(&offering);
+        api.hold(&offering);
         api.log("node-ordered", |_| {
             let [zone, of] = [offering.zone, offering.instance_type].map(Option::unwrap_or_default);
             format!("{}: {} {of}, zone {zone}", node.name, offering.capacity_type.as_str())

@@ -10,6 +10,7 @@ use crate::model::{HOSTNAME_LABEL, Scenario, ZONE_LABEL};
 use crate::sim::random::Random;
 
 const APPS: [&str; 4] = ["web", "db", "cache", "batch"];
+const GPU: &str = "example.com/gpu";
 const ZONES: [&str; 3] = ["a", "b", "c"];
 const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
 const PREFERRED: &str = "preferredDuringSchedulingIgnoredDuringExecution";
@@ -20,6 +21,8 @@ pub struct Generator {
     kinds: Vec<&'static str>,
     /// Whether the cluster has storage classes, volumes and attach limits.
     has_storage: bool,
+    /// Whether a GPU is a device of ten shares, which many pods ask for.
+    has_devices: bool,
 }
 
 pub fn resolve(scenario: &Value) -> Scenario {
@@ -29,7 +32,13 @@ pub fn resolve(scenario: &Value) -> Scenario {
 
 impl Generator {
     pub fn new(seed: u64) -> Generator {
-        Generator { random: Random::new(seed, "generator"), nodes: 0, kinds: Vec::new(), has_storage: false }
+        Generator {
+            random: Random::new(seed, "generator"),
+            nodes: 0,
+            kinds: Vec::new(),
+            has_storage: false,
+            has_devices: false,
+        }
     }
 
     pub fn between(&mut self, low: usize, high: usize) -> usize {
@@ -67,7 +76,7 @@ impl Generator {
         let images = Vec::from_iter(self.chance(0.3).then(|| json!({"names": ["web:1"], "sizeBytes": 900_000_000})));
         let allocatable = json!({
             "cpu": self.pick(&["2", "3", "3900m"]), "memory": self.pick(&["4Gi", "7654321Ki"]),
-            "pods": self.pick(&[3, 110, 110]), "example.com/gpu": self.between(0, 2),
+            "pods": self.pick(&[3, 110, 110]), GPU: self.between(0, 2) * if self.has_devices { 20 } else { 1 },
         });
         json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": name, "labels": labels},
                "spec": {"taints": taints}, "status": {"allocatable": allocatable, "images": images}})
@@ -110,14 +119,18 @@ impl Generator {
         affinity
     }
 
+    fn gpu_request(&mut self) -> usize {
+        if self.has_devices { self.pick(&[2, 3, 4, 6, 7, 10, 20]) } else { 1 }
+    }
+
     fn template(&mut self, app: &str) -> Value {
         let mut container = json!({"name": "c", "image": format!("{app}:1")});
         if self.chance(0.9) {
             container["resources"]["requests"] =
                 json!({"cpu": format!("{}00m", self.between(0, 15)), "memory": format!("{}Mi", self.between(1, 2000))});
         }
-        if self.chance(0.08) {
-            container["resources"]["limits"] = json!({"example.com/gpu": 1});
+        if self.chance(if self.has_devices { 0.6 } else { 0.08 }) {
+            container["resources"]["limits"] = json!({GPU: self.gpu_request()});
         }
         if self.chance(0.08) {
             container["ports"] = json!([{"containerPort": 80, "hostPort": 80, "hostIP": self.pick(&["0.0.0.0", "127.0.0.1", "127.0.0.2"])}]);
@@ -320,6 +333,7 @@ impl Generator {
     pub fn scenario(&mut self, nodes: usize, events: usize) -> Value {
         let class = |name, value| json!({"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "metadata": {"name": name}, "value": value});
         let mut manifests = vec![class("low", 0), class("high", 10)];
+        self.has_devices = self.chance(0.3);
         manifests.extend((0..nodes).map(|_| self.node()));
         self.has_storage = self.chance(0.4);
         if self.has_storage {
@@ -351,7 +365,13 @@ impl Generator {
         // One class in many sizes, which the queue passes over by size.
         let row = |index: usize| {
             let (cpu, memory) = (format!("{}00m", self.between(1, 30)), format!("{}00Mi", self.between(1, 50)));
-            json!({"arrival": format!("{}s", 4 * index), "duration": format!("{}s", self.between(10, 90)), "cpu": cpu, "memory": memory})
+            let mut row = json!({"arrival": format!("{}s", 4 * index), "duration": format!("{}s", self.between(10, 90)), "cpu": cpu, "memory": memory});
+            if self.has_devices {
+                (row["cpu"], row["resources"]) = (json!("100m"), json!({GPU: self.gpu_request()}));
+                (row["priority"], row["nodeSelector"]) =
+                    (json!(self.between(0, 2)), json!({"disk": self.pick(&["", "", "ssd", "ssd|hdd"])}));
+            }
+            row
         };
         let rows: Value = (0..20).map(row).collect();
         let mut scenario = json!({
@@ -363,6 +383,8 @@ impl Generator {
             "arrivals": [{"name": "stream", "template": self.template(app), "rate": "6/m", "count": 15, "lifetime": "50s"},
                          {"name": "trace", "template": self.template(traced), "trace": {"rows": rows}}],
         });
+        scenario["devices"] = self.has_devices.then(|| json!([{"resource": GPU, "size": 10}])).into();
+        scenario["scheduler"]["ties"] = json!(self.pick(&["random", "random", "fixed"]));
         if is_elastic {
             scenario["elastic"] = json!({
                 "zones": ZONES, "creationTime": {"uniform": {"min": "20s", "max": "60s"}}, "retryDelay": "40s", "failureRate": 0.2,
