@@ -101,8 +101,9 @@ fn a_bad_cell_is_refused_with_its_line() {
         ("pods.csv", ",7,", ",high,", ["pods.csv:4", "`priorities`"]),
         ("pods.csv", "P100|V100", "P100|V 100", ["pods.csv:3", "gpu_spec"]),
         ("pods.csv", "fourth", "fo\u{1b}rth", ["pods.csv:5", "control character"]),
+        ("pods.csv", "fourth", "Total", ["pods.csv:5", "sum up the others"]),
         ("nodes.csv", "plain,", "small,", ["nodes.csv:4", "twice"]),
-        ("nodes.csv", "large,32000", "large,", ["nodes.csv:3", "blank"]),
+        ("nodes.csv", "large,32000", "large,", ["nodes.csv:3", "the cell is blank"]),
         ("nodes.csv", "large,", "Large_1,", ["nodes.csv:3", "Large_1"]),
     ] {
         let sandbox = published();

@@ -69,7 +69,8 @@ impl Table {
     pub fn error(&self, row: usize, column: usize, cause: &str) -> Error {
         let cell = &self.cells[row * self.headings.len() + column];
         let heading = quoted(&self.headings[column].name);
-        error(format!("{}:{}: under {heading}, {} {cause}", self.file_name, self.lines[row], quoted(cell)))
+        let cell = if cell.is_empty() { "the cell".into() } else { quoted(cell) };
+        error(format!("{}:{}: under {heading}, {cell} {cause}", self.file_name, self.lines[row]))
     }
 
     /// `None` for a blank cell.

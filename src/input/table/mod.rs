@@ -40,6 +40,7 @@ const SUMMARIES: [&str; 19] = [
     "gesamt",
     "mittelwert",
 ];
+const SUMS_UP: &str = "this row seems to sum up the others, and would be read as one of them; remove it";
 
 const CODE_FENCE: &str = "```";
 
@@ -63,7 +64,7 @@ pub struct Options {
     pub day_first: Option<bool>,
     /// The scenario names columns, so any that it leaves out are not wanted.
     pub columns_named: bool,
-    /// With no time to read in each row, a row of totals would pass for data.
+    /// With no time to read in each row, a row of totals would pass for data wherever it stood.
     pub has_no_times: bool,
 }
 
@@ -224,6 +225,10 @@ pub fn other_headings(file: &File, wanted: &[Heading]) -> Result<Vec<String>, Er
     Ok(others.map(|(_, heading)| tidy(heading).to_owned()).collect())
 }
 
+fn is_summary(cell: &str) -> bool {
+    SUMMARIES.contains(&&*simplified(cell))
+}
+
 impl Table {
     pub fn file_name(&self) -> &str {
         &self.file_name
@@ -247,7 +252,7 @@ impl Table {
         if let (Some(header), false) = (&header, options.columns_named) {
             refuse_near_misses(file, header, &headings, &positions)?;
         }
-        let (mut cells, mut lines) = (csv::StringRecord::new(), Vec::new());
+        let (mut cells, mut lines, mut last) = (csv::StringRecord::new(), Vec::new(), csv::StringRecord::new());
         for row in
             rows(&file.text, delimiter).skip(skipped).filter(|row| !is_comment(row) && Some(row) != header.as_ref())
         {
@@ -255,8 +260,8 @@ impl Table {
             if header.as_ref().is_some_and(|header| row.iter().skip(header.len()).any(|cell| !tidy(cell).is_empty())) {
                 return refused("the row has more cells than the header; is a decimal comma not in quotes?");
             }
-            if options.has_no_times && row.iter().any(|cell| SUMMARIES.contains(&&*simplified(cell))) {
-                return refused("this row seems to sum up the others, and would be read as one of them; remove it");
+            if options.has_no_times && row.iter().any(is_summary) {
+                return refused(SUMS_UP);
             }
             if row.iter().any(|cell| cell.matches('\n').count() > OPENING_ROWS) {
                 return refused("a quote in this row is never closed");
@@ -265,6 +270,12 @@ impl Table {
                 .iter()
                 .for_each(|at| cells.push_field(&narrow(tidy(at.and_then(|at| row.get(at)).unwrap_or_default()))));
             lines.push(line_of(file, &row));
+            last = row;
+        }
+        // A sum of times can pass for a time. But a word that opens every row is only their label.
+        let opens_with_summary = |row: &csv::StringRecord| row.get(0).is_some_and(is_summary);
+        if opens_with_summary(&last) && rows(&file.text, delimiter).filter(opens_with_summary).count() < lines.len() {
+            return Err(error(format!("{}:{}: {SUMS_UP}", file.name, line_of(file, &last))));
         }
         if lines.is_empty() {
             return Err(error(format!("{}: the file has no rows below its header", file.name)));
