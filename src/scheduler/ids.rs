@@ -4,9 +4,11 @@ use std::hash::Hash;
 use std::marker::PhantomData;
 use std::ops::{Index, IndexMut};
 
-use index_vec::{Idx, IndexVec};
+use index_vec::Idx;
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
+
+use super::paged::Paged;
 
 macro_rules! ids {
     ($($(#[$doc:meta])* $name:ident),* $(,)?) => {
@@ -97,17 +99,21 @@ impl<I: Idx, K, V> IndexMut<I> for Interned<I, K, V> {
 /// A vector whose places are reused. A released item stays readable until its place is taken.
 #[derive(Debug, Clone)]
 pub struct Slots<I: Idx, T> {
-    items: IndexVec<I, T>,
+    items: Paged<I, T>,
     free: Vec<I>,
 }
 
 impl<I: Idx, T> Default for Slots<I, T> {
     fn default() -> Self {
-        Slots { items: IndexVec::new(), free: Vec::new() }
+        Slots { items: Paged::default(), free: Vec::new() }
     }
 }
 
-impl<I: Idx, T> Slots<I, T> {
+impl<I: Idx, T: Clone> Slots<I, T> {
+    pub fn share(&mut self) {
+        self.items.share();
+    }
+
     pub fn insert(&mut self, item: T) -> I {
         match self.free.pop() {
             Some(id) => {
@@ -125,7 +131,7 @@ impl<I: Idx, T> Slots<I, T> {
 
     /// The most that were ever in use at once.
     pub fn peak(&self) -> usize {
-        self.items.len()
+        self.items.count()
     }
 
     pub fn release(&mut self, id: I) {
@@ -133,12 +139,12 @@ impl<I: Idx, T> Slots<I, T> {
     }
 
     pub fn in_use(&self) -> usize {
-        self.items.len() - self.free.len()
+        self.items.count() - self.free.len()
     }
 
     /// Released ones too.
     pub fn ids(&self) -> impl DoubleEndedIterator<Item = I> + use<I, T> {
-        (0..self.items.len()).map(I::from_usize)
+        self.items.ids()
     }
 }
 
@@ -149,7 +155,7 @@ impl<I: Idx, T> Index<I> for Slots<I, T> {
     }
 }
 
-impl<I: Idx, T> IndexMut<I> for Slots<I, T> {
+impl<I: Idx, T: Clone> IndexMut<I> for Slots<I, T> {
     fn index_mut(&mut self, id: I) -> &mut T {
         &mut self.items[id]
     }

@@ -12,6 +12,7 @@ mod lanes;
 #[cfg(test)]
 pub mod naive;
 mod obstacles;
+pub mod paged;
 mod plan;
 mod plugins;
 mod preemption;

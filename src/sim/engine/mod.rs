@@ -37,6 +37,11 @@ impl Engine {
         Ok(Engine { store, actors, script: Script::new(scenario), is_fresh: true, horizon: scenario.cut_off() })
     }
 
+    /// For a run that will be forked often: its forks then copy little beyond what they change.
+    pub fn share(&mut self) {
+        self.store.share();
+    }
+
     /// It comes after the events that are already set for its time. If that instant has been played, it is played again.
     pub fn add_event(&mut self, event: Event) -> Result<(), Error> {
         if event.at < self.store.now() {

@@ -11,6 +11,7 @@ use crate::model::{Name, Size, Time, micros};
 use crate::scheduler::cluster::nodes::{NodeState, ResourceNames, Shape};
 use crate::scheduler::cluster::rules::NodeRule;
 use crate::scheduler::ids::{Interned, grown, ids};
+use crate::scheduler::paged::Paged;
 use crate::sim::records::{LoadState, Observer, Usage, WorkloadState, ZoneCapacity, ZoneCount};
 
 ids!(EligibleId);
@@ -236,7 +237,7 @@ impl Census {
         &mut self,
         now: Time,
         workloads: &Workloads,
-        revisions: &IndexVec<RevisionId, Revision>,
+        revisions: &Paged<RevisionId, Revision>,
         names: &ResourceNames,
         observer: &mut dyn Observer,
     ) {

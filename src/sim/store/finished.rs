@@ -54,7 +54,7 @@ impl Store {
 
     /// After budgets or quotas were applied.
     pub(super) fn review_finished_pods(&mut self) {
-        for id in self.revisions.indices() {
+        for id in self.revisions.ids() {
             self.revisions[id].finished.expire_at.into_iter().for_each(|at| self.expire_finished_pods(id, at));
         }
     }

@@ -49,7 +49,6 @@ mod workloads;
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
-use index_vec::IndexVec;
 use rustc_hash::FxHashMap;
 
 use self::admission::Quotas;
@@ -88,6 +87,7 @@ use crate::model::{Findings, Name, PodRules, Scenario, SpreadMode, Time};
 use crate::scheduler::Scheduler;
 use crate::scheduler::cluster::Cluster;
 use crate::scheduler::ids::{ClassId, PodId, Slots};
+use crate::scheduler::paged::Paged;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Mode {
@@ -111,7 +111,7 @@ pub struct Store {
     /// Active Pod objects by namespace and name, from when one is first looked for.
     pods_by_name: Option<FxHashMap<(Name, Name), PodId>>,
     workloads: Workloads,
-    revisions: IndexVec<RevisionId, Revision>,
+    revisions: Paged<RevisionId, Revision>,
     storage: Storage,
     budgets: Budgets,
     quotas: Quotas,
@@ -161,7 +161,7 @@ impl Store {
             pods_submitted: 0,
             pods_by_name: None,
             workloads: Workloads::default(),
-            revisions: IndexVec::new(),
+            revisions: Paged::default(),
             storage: Storage::new(scenario),
             budgets: Budgets::new(mode == Mode::Snapshot),
             quotas: Quotas::default(),
@@ -186,6 +186,15 @@ impl Store {
             #[cfg(test)]
             audit: None,
         }
+    }
+
+    /// Makes its clones cheap, and itself a little slower.
+    pub fn share(&mut self) {
+        self.pods.share();
+        self.revisions.share();
+        self.workloads.share();
+        self.scheduler.cluster.residents.share();
+        self.scheduler.cluster.nodes.states.share();
     }
 
     pub fn writer<'a>(&'a mut self, observer: &'a mut dyn Observer) -> Writer<'a> {

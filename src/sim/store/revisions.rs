@@ -111,7 +111,7 @@ impl Store {
 
     /// For when admission may treat new pods differently.
     pub(super) fn forget_classes_of_revisions(&mut self) {
-        self.revisions.iter_mut().for_each(|revision| revision.class = None);
+        self.revisions.ids().for_each(|id| self.revisions[id].class = None);
     }
 
     /// Of no pod that exists.

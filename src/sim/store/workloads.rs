@@ -4,7 +4,6 @@ use std::fmt;
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
-use index_vec::IndexVec;
 use rustc_hash::FxHashMap;
 
 use super::kubelet::JobContainers;
@@ -16,6 +15,7 @@ use crate::model::{
 };
 use crate::scheduler::cluster::rules::NodeRule;
 use crate::scheduler::ids::PodId;
+use crate::scheduler::paged::Paged;
 use crate::scheduler::unselected;
 use crate::sim::records::{Cause, WorkloadInfo};
 
@@ -110,7 +110,7 @@ impl fmt::Display for WorkloadEntry {
 
 #[derive(Debug, Clone, Default)]
 pub struct Workloads {
-    entries: IndexVec<WorkloadId, WorkloadEntry>,
+    entries: Paged<WorkloadId, WorkloadEntry>,
     /// By namespace, kind and name. Both indexes are shared with forks, which seldom add to them.
     by_name: Arc<FxHashMap<(Name, Name, Name), WorkloadId>>,
     /// The objects that are revisions of another, such as a Deployment's ReplicaSets, by namespace, kind and name.
@@ -123,6 +123,10 @@ pub fn key_of(id: &WorkloadRef) -> (Name, Name, Name) {
 }
 
 impl Workloads {
+    pub(super) fn share(&mut self) {
+        self.entries.share();
+    }
+
     pub(super) fn name_revision(&mut self, key: (Name, Name, Name), id: RevisionId) {
         Arc::make_mut(&mut self.revisions_by_name).insert(key, id);
     }
@@ -152,7 +156,7 @@ impl Store {
     }
 
     pub fn workloads(&self) -> impl Iterator<Item = (WorkloadId, &WorkloadEntry)> {
-        self.workloads.entries.iter_enumerated()
+        self.workloads.entries.ids().map(|id| (id, &self.workloads[id]))
     }
 
     pub fn find_workload(&self, id: &WorkloadRef) -> Option<WorkloadId> {

@@ -111,7 +111,10 @@ proptest! {
     #[test]
     fn a_fork_at_any_instant_ends_as_the_unforked_run(seed in 0..1u64 << 32, nodes in 0..8usize, at in moment(), again in moment()) {
         let scenario = random_scenario(seed, nodes);
-        let (wanted, original) = (unforked(&scenario), Run::paused(&scenario, at));
+        let (wanted, mut original) = (unforked(&scenario), Run::paused(&scenario, at));
+        if !seed.is_multiple_of(3) {
+            original.engine.share();
+        }
         let mut fork = original.clone();
         fork.go_on_to(at + again);
         assert_same(&fork.clone().finish(), &wanted);

@@ -156,6 +156,7 @@ impl<'a> Scene<'a> {
         let (played, workloads) = (self.judge(), self.watch.all());
         let conditions = (0..workloads.len()).map(|index| (index, self.condition(index)));
         let troubles = conditions.filter(|(_, condition)| *condition != Condition::default()).collect();
+        self.engine.share();
         Ok((Stage { engine: self.engine, seed: self.seed, workloads, troubles, unevicted: self.blockers }, played))
     }
 
