@@ -91,15 +91,16 @@ fn write<T: Clone>(pages: &mut [Arc<Vec<T>>], index: usize) -> &mut T {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::scheduler::ids::PodId;
 
     #[test]
     fn a_clone_and_its_original_go_their_own_ways() {
         for count in [0, 1, PAGE - 1, PAGE, PAGE + 1, 3 * PAGE] {
-            let mut original = Paged::<usize, usize>::default();
+            let mut original = Paged::<PodId, usize>::default();
             (0..count).for_each(|item| _ = original.push(item));
             original.share();
             let mut clone = original.clone();
-            (count..count + PAGE + 1).for_each(|item| assert_eq!(clone.push(item), item));
+            (count..count + PAGE + 1).for_each(|item| assert_eq!(clone.push(item).index(), item));
             clone.share();
             clone.ids().for_each(|id| clone[id] += 1);
             assert!(original.iter().copied().eq(0..count));
