@@ -20,15 +20,16 @@ ROW = "{:<14}{:>8}{:>7}{:>11}{:>12}{:>15}"
 
 
 def scorer_for(policy: str, trace: Trace, seed: int) -> zonesim.Scorer:
-    scorers: tuple[zonesim.Scorer, ...] = (
-        policies.Random(seed),
-        policies.dot_prod,
-        policies.gpu_clustering,
-        policies.gpu_packing,
-        policies.best_fit,
-        Fgd(trace),
-    )
-    return scorers[POLICIES.index(policy)]
+    if policy == "FGD":
+        return Fgd(trace)
+    others: dict[str, zonesim.Scorer] = {
+        "Random": policies.Random(seed),
+        "DotProd": policies.dot_prod,
+        "GpuClustering": policies.gpu_clustering,
+        "GpuPacking": policies.gpu_packing,
+        "BestFit": policies.best_fit,
+    }
+    return others[policy]
 
 
 def play(policy: str, trace: Trace, seed: int) -> tuple[float, float]:

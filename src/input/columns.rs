@@ -34,6 +34,14 @@ pub fn open(spec: Value, file: Value, files: &Files, headings: Vec<Heading>) -> 
     Table::read(&*files.text(file)?, headings, options)
 }
 
+/// `entry` is one of a `resources` map.
+pub fn refuse_common_resource(entry: Value) -> Result<(), Error> {
+    match entry.key() {
+        CPU | MEMORY | PODS => Err(entry.error("is not given under `resources`, which is for all other resources")),
+        _ => Ok(()),
+    }
+}
+
 /// The columns that are wanted of one file. Each `add` gives their places in the table.
 pub struct Wanted<'a> {
     spec: Value<'a>,
@@ -82,10 +90,8 @@ impl<'a> Wanted<'a> {
             return Err(stray.error("is not among `columns.resources`"));
         }
         let add = |entry: Value| {
+            refuse_common_resource(entry)?;
             let (name, first) = (entry.key(), self.headings.len());
-            if [CPU, MEMORY, PODS].contains(&name) {
-                return Err(entry.error("is not given under `resources`, which is for all other resources"));
-            }
             let measures = if name.contains('/') { ANY_RESOURCE } else { MEMORY };
             let factors = if entry.is_container() { entry.non_empty()?.children().collect() } else { vec![entry] };
             factors.into_iter().try_for_each(|factor| self.add_named(FIELD, measures, factor).map(drop))?;

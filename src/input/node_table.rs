@@ -12,10 +12,9 @@ use super::schema::field_type::FieldType;
 use super::schema::tables::NODE_TABLE_ENTRY;
 use super::table::TEXT;
 use super::words::quoted;
-use crate::model::{ARCH_LABEL, CPU, Error, Findings, HOSTNAME_LABEL, MEMORY, OS_LABEL, PODS, ZONE_LABEL};
+use crate::model::{ARCH_LABEL, CPU, Error, Findings, HOSTNAME_LABEL, MEMORY, OS_LABEL, PODS, USUAL_PODS, ZONE_LABEL};
 
 const KEY: &str = "nodeTable";
-const USUAL_PODS: u32 = 110;
 
 /// `entry` is an item of `manifests` or `apply`.
 pub fn is_one(entry: Value) -> bool {

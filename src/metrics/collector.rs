@@ -64,16 +64,7 @@ pub struct Reason {
     pub first_pod: String,
 }
 
-fn resource(all: &[(Name, ResourceFigures)], name: &str) -> Option<ResourceFigures> {
-    all.iter().find(|(own, _)| &**own == name).map(|(_, figures)| *figures)
-}
-
 impl Summary {
-    /// `None` if no node had any.
-    pub fn resource(&self, name: &str) -> Option<ResourceFigures> {
-        resource(&self.resources, name)
-    }
-
     /// The gravest first.
     pub fn down(&self) -> Vec<&WorkloadSummary> {
         let mut down: Vec<_> = self.workloads.iter().filter(|workload| workload.downtime().is_some()).collect();
@@ -251,7 +242,7 @@ impl Collector {
             has_elastic: scenario.elastic.is_some(),
             figures: Figures {
                 capacity,
-                resources: [CPU, MEMORY].map(|name| resource(&resources, name)),
+                resources: [CPU, MEMORY].map(|name| ResourceFigures::find(&resources, name)),
                 load,
                 upgrade,
                 stuck,

@@ -15,6 +15,13 @@ pub struct ResourceFigures {
     pub final_stranded: f64,
 }
 
+impl ResourceFigures {
+    /// `None` if no node had any.
+    pub fn find(all: &[(Name, ResourceFigures)], name: &str) -> Option<ResourceFigures> {
+        all.iter().find(|(own, _)| &**own == name).map(|(_, figures)| *figures)
+    }
+}
+
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 struct Level {
     allocatable: u64,

@@ -16,6 +16,9 @@ pub const NOT_READY_TAINT: &str = "node.kubernetes.io/not-ready";
 pub const TO_BE_DELETED_TAINT: &str = "ToBeDeletedByClusterAutoscaler";
 pub const DELETION_CANDIDATE_TAINT: &str = "DeletionCandidateOfClusterAutoscaler";
 
+/// The kubelet's default `maxPods`.
+pub const USUAL_PODS: u32 = 110;
+
 /// What a node that is in no group adds to the name of the one that it replaces.
 pub const SUCCESSOR_ENDING: &str = "-new";
 

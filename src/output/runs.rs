@@ -5,7 +5,7 @@ use super::journal::FIRST_FIGURES;
 use super::provenance::Provenance;
 use super::table::{Kind, MOST_RESOURCES, Table};
 use crate::input::as_numbers;
-use crate::metrics::{Figure, Figures, RESOURCES, Scope, Unit};
+use crate::metrics::{Figure, Figures, RESOURCES, ResourceFigures, Scope, Unit};
 use crate::model::{Error, Name};
 use crate::study::{Axis, Digest, Grid, Requirement, Trial};
 
@@ -87,7 +87,7 @@ impl<'a> RunsTable<'a> {
             row.number(numbers[indexes[*axis]]);
         }
         for name in &self.resources {
-            let own = trial.resources.iter().find(|(own, _)| own == name).map(|(_, own)| Figures::of_resource(*own));
+            let own = ResourceFigures::find(&trial.resources, name).map(Figures::of_resource);
             Figure::all(Scope::Resource).for_each(|figure| _ = row.number(own.as_ref().and_then(|own| figure.of(own))));
         }
     }

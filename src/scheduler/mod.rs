@@ -27,7 +27,6 @@ mod window;
 use multiversion::multiversion;
 
 pub use self::attempt::{Attempt, Probe, Sieve};
-use self::cluster::nodes::ResourceNames;
 use self::cluster::{Changes, Cluster};
 use self::ids::{ClassId, NodeId, grown};
 pub use self::obstacles::{Aversion, Obstacle, Rule};
@@ -70,8 +69,7 @@ struct Search {
 impl Scheduler {
     /// `profiles` is not empty.
     pub fn new(profiles: &[Profile], mode: SpreadMode, devices: &[Device]) -> Scheduler {
-        let mut cluster = Cluster::default();
-        cluster.nodes.resource_names = ResourceNames::new(devices);
+        let mut cluster = Cluster::with_devices(devices);
         let resource_rules: Vec<ResourceRules> =
             profiles.iter().map(|profile| ResourceRules::new(profile, &mut cluster.nodes.resource_names)).collect();
         let cache = ResourceCache::new(resource_rules.iter().map(ResourceRules::digits).max().unwrap_or(0));

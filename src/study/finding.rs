@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Requirement;
-use crate::metrics::{Figures, Summary, Unit, WorkloadSummary};
+use crate::metrics::{Figures, ResourceFigures, Summary, Unit, WorkloadSummary};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Finding {
@@ -38,7 +38,8 @@ impl Finding {
             }
         };
         if let Some(name) = &requirement.resource {
-            return summary.resource(name).map(|own| of(&Figures::of_resource(own), None)).unwrap_or_default();
+            let own = ResourceFigures::find(&summary.resources, name);
+            return own.map(|own| of(&Figures::of_resource(own), None)).unwrap_or_default();
         }
         if !requirement.is_of_workload() {
             return of(&summary.figures, to_blame(requirement, summary));

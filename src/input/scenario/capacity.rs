@@ -12,7 +12,7 @@ use crate::input::kube::labels::{DNS_LABEL, VALUE, labels, unique};
 use crate::input::kube::node::{allocatable, taints};
 use crate::model::{
     Adoption, Autoscaling, CPU, Delay, EPHEMERAL_STORAGE, Error, HOSTNAME_LABEL, MEMORY, Name, NodeGroup, NodeSource,
-    Object, PROVISION_TIME, Scenario, Selector, Size, VolumeLabels, ZONE_LABEL,
+    Object, PROVISION_TIME, Scenario, Selector, Size, USUAL_PODS, VolumeLabels, ZONE_LABEL,
 };
 
 pub const DEFAULT_ZONES: [&str; 3] = ["a", "b", "c"];
@@ -130,7 +130,11 @@ impl ScenarioReader<'_> {
             allocatable.others.push((EPHEMERAL_STORAGE.into(), DISK_GIB << 30));
             allocatable.others.sort();
         }
-        Ok(NodeSource::Written { allocatable, pod_slots: slots.unwrap_or(110), volume_labels: VolumeLabels::default() })
+        Ok(NodeSource::Written {
+            allocatable,
+            pod_slots: slots.unwrap_or(USUAL_PODS.into()),
+            volume_labels: VolumeLabels::default(),
+        })
     }
 
     /// `group` is the name of one that the scenario has. `total` are the limits that a dump gives.

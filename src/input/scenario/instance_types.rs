@@ -16,12 +16,11 @@ use crate::input::units::quantity;
 use crate::input::words::quoted;
 use crate::model::{
     ARCH_LABEL, CPU, EPHEMERAL_STORAGE, Error, GPU, INSTANCE_TYPE_LABEL, InstanceType, Labels, MEMORY, Name, Node,
-    Resources, Size, TYPE_LABEL_PREFIX, relative_price,
+    Resources, Size, TYPE_LABEL_PREFIX, USUAL_PODS, relative_price,
 };
 
 const MIB: i64 = 1 << 20;
 const MOST_TYPES: usize = 10_000;
-const USUAL_PODS: u32 = 110;
 const USUAL_ARCH: &str = "amd64";
 /// Of the relative price.
 pub const SPOT_SHARE: f64 = 0.35;

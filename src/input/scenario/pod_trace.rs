@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::scalars::duration;
 use super::traces::{seconds, source};
-use crate::input::columns::{ResourceColumns, Wanted};
+use crate::input::columns::{ResourceColumns, Wanted, refuse_common_resource};
 use crate::input::document::Value;
 use crate::input::files::Files;
 use crate::input::kube::labels::{KEY, VALUE};
@@ -15,7 +15,7 @@ use crate::input::table::{TEXT, Table};
 use crate::input::units::{LARGEST_AMOUNT, LONGEST_TIME, quantity};
 use crate::input::words::quoted;
 use crate::model::text::printable;
-use crate::model::{CPU, Error, Findings, MEMORY, Name, PODS, Time};
+use crate::model::{CPU, Error, Findings, MEMORY, Name, Time};
 
 const LONGEST_NAME: usize = 253;
 
@@ -105,12 +105,13 @@ fn choices(text: &str) -> Result<Name, String> {
 }
 
 fn written_row(row: Value) -> Result<PodRow, Error> {
-    let request = |entry: Value| match KEY.check(entry.key(), entry)? {
-        CPU | MEMORY | PODS => Err(entry.error("is not given under `resources`, which is for all other resources")),
-        name => match entry.parse(quantity)? {
+    let request = |entry: Value| {
+        let name = KEY.check(entry.key(), entry)?;
+        refuse_common_resource(entry)?;
+        match entry.parse(quantity)? {
             thousandths if thousandths % 1000 != 0 && name.contains('/') => Err(entry.error("comes in whole units")),
             thousandths => Ok((name.into(), in_units(name, thousandths).min(LARGEST_AMOUNT))),
-        },
+        }
     };
     let label = |entry: Value| Ok((KEY.check(entry.key(), entry)?.into(), entry.parse(choices)?));
     let selector = row.get("nodeSelector").children().filter_map(Value::filled);

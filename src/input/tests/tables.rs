@@ -115,6 +115,7 @@ fn what_is_ambiguous_or_wrong_is_refused_with_its_line() {
         (counts("23:50,1\n00:10,2"), "t.csv:3: under `time`, `00:10` seems to be on the next day"),
         (counts("0,1\n2025-01-01,2"), "not on the same clock"),
         (counts("0,1\n\n\n0,5,2"), "t.csv:5: the row has more cells than the header"),
+        (counts("0,1\nTotal,1\n5,2"), "t.csv:3: under `time`, `Total` is not a number"),
         (counts("0,1\nTotal,1"), "t.csv:3: this row seems to sum up the others"),
         (counts("0,1\n0,2"), "has two counts for 0s"),
         (counts("0,-1"), "must not be negative"),

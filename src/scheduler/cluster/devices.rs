@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::nodes::{Load, NodeState, ResourceNames, Shape};
 use super::{Cluster, Resident};
-use crate::model::MOST_DEVICES;
+use crate::model::{Device, MOST_DEVICES};
 use crate::scheduler::ids::{HoldingId, NodeId, ShapeId, grown};
 
 /// What is taken of each device, by resource. Those past a list's end are wholly free.
@@ -62,6 +62,14 @@ impl NodeState {
 }
 
 impl Cluster {
+    pub fn with_devices(devices: &[Device]) -> Cluster {
+        let mut cluster = Cluster::default();
+        cluster.nodes.resource_names = ResourceNames::new(devices);
+        // The first, so that it is `NO_DEVICES`.
+        cluster.holdings.intern(Vec::new(), |_| ());
+        cluster
+    }
+
     /// The shape's requests for devices, each with their size.
     pub fn device_requests<'a>(&'a self, shape: Shape<'a>) -> impl Iterator<Item = ((usize, i64), i64)> {
         let names = &self.nodes.resource_names;
@@ -80,7 +88,6 @@ impl Cluster {
                 parts.extend(node.devices_for(&node.load, request, size));
             }
         }
-        self.holdings.intern(Vec::new(), |_| ());
         self.holdings.intern(parts, |_| ()).0
     }
 
