@@ -123,6 +123,15 @@ def test_a_scorer_s_own_exception_comes_out_and_leaves_no_results(simulation, tm
         assert caught.value is mine and not (tmp_path / "out").exists()
 
 
+@pytest.mark.parametrize("command", ["run", "compare", "sweep"])
+def test_a_file_in_the_way_is_kept_and_named_in_the_notes(simulation, tmp_path, capfd, command):
+    (tmp_path / "report.html").write_text("mine")
+    answer = getattr(simulation, command)(out=tmp_path)
+    assert (tmp_path / "report.html.1.bak").read_text() == "mine"
+    assert any(note.endswith("report.html.1.bak") for note in answer.notes)
+    assert capfd.readouterr().err == ""
+
+
 def test_studies_take_a_scorer_and_never_resume_with_one(simulation, tmp_path):
     def peaks(scorer):
         answer = simulation.sweep({"arrivals.job.lifetime": ["500ms", "1m"]}, seeds=2, scorer=scorer, out=tmp_path)

@@ -179,7 +179,7 @@ pub fn execute(job: &Job, as_markdown: bool) -> Result<Verdict, Error> {
     let json = view.json();
     if let Some(folder) = &folder {
         let files = StudyFiles { json_name: "check.json", json: &json, report: view.report() };
-        files.store(folder.stage()?, &job.provenance, &|out| job.write_input(out))?;
+        files.store(folder.stage()?, &job.provenance, &|out| job.write_input(out), &job.caller)?;
     }
     if as_markdown {
         console::print(&markdown::render(&view.comment()))?;

@@ -121,8 +121,8 @@ impl Job {
     }
 }
 
-pub fn commit(staging: Staging<'_>, provenance: &Provenance) -> Result<(), Error> {
-    staging.commit(provenance.clone())?.iter().for_each(|note| console::note(note));
+pub fn commit(staging: Staging<'_>, provenance: &Provenance, caller: &Caller) -> Result<(), Error> {
+    staging.commit(provenance.clone())?.into_iter().for_each(|note| caller.note(note));
     Ok(())
 }
 

@@ -5,6 +5,7 @@ use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use super::caller::Caller;
 use super::flags::{InputFlags, Output};
 use super::job::show;
 use super::study::replayer;
@@ -61,7 +62,8 @@ pub fn main(args: &Args) -> Result<Verdict, Error> {
     if let Some(out) = &args.out {
         let folder = Folder::open(out)?;
         Journal::earlier_runs(&folder, &header, args.overwrite)?;
-        sweep::store(&folder, &view, journal.trials(), &|out| io::copy(&mut File::open(&input)?, out).map(drop))?;
+        let copy_input = |out: &mut dyn io::Write| io::copy(&mut File::open(&input)?, out).map(drop);
+        sweep::store(&folder, &view, journal.trials(), &copy_input, &Caller::Terminal)?;
     }
     digest.notices().iter().for_each(console::notice);
     let brief = || view.brief(&replayer(&InputFlags::of_file(input), &layout.grid));

@@ -56,7 +56,7 @@ pub fn execute(job: &Job, log_events: bool) -> Result<Verdict, Error> {
         let report = views::run::report(&summary, plots.as_ref(), &scenario.events, provenance, &replay);
         staging.write(REPORT, |out| page::write(out, &report))?;
         tables.map_or(Ok(()), RunTables::finish)?;
-        commit(staging, provenance)?;
+        commit(staging, provenance, &job.caller)?;
     }
     let brief = || {
         let replay = InputFlags { seed: Some(summary.seed), ..job.flags.clone() }.run_command();

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use serde::Serialize;
 
+use super::caller::Caller;
 use super::console::Progress;
 use super::flags::InputFlags;
 use super::job::{Job, commit};
@@ -77,7 +78,7 @@ impl Job {
         let mut table = RunsTable::create(&mut staging, &self.provenance, grid, digest)?;
         trials.iter().for_each(|trial| table.add(trial));
         table.finish()?;
-        files.store(staging, &self.provenance, &|out| self.write_input(out))
+        files.store(staging, &self.provenance, &|out| self.write_input(out), &self.caller)
     }
 }
 
@@ -91,11 +92,17 @@ pub struct StudyFiles<'a, T> {
 pub type WriteInput<'a> = &'a dyn Fn(&mut dyn Write) -> io::Result<()>;
 
 impl<T: Serialize> StudyFiles<'_, T> {
-    pub fn store(self, mut staging: Staging<'_>, provenance: &Provenance, input: WriteInput<'_>) -> Result<(), Error> {
+    pub fn store(
+        self,
+        mut staging: Staging<'_>,
+        provenance: &Provenance,
+        input: WriteInput<'_>,
+        caller: &Caller,
+    ) -> Result<(), Error> {
         staging.write(self.json_name, |out| write_pretty(out, self.json))?;
         staging.write(REPORT, |out| page::write(out, &self.report))?;
         staging.write(RESOLVED_INPUT, input)?;
-        commit(staging, provenance)
+        commit(staging, provenance, caller)
     }
 }
 

@@ -124,7 +124,7 @@ pub fn execute(mut job: Job, overwrite: bool) -> Result<Verdict, Error> {
     };
     let view = View { digest: &digest, layout: &layout, provenance: &job.provenance };
     if let Some(folder) = &folder {
-        store(folder, &view, journal.trials(), &|out| job.write_input(out))?;
+        store(folder, &view, journal.trials(), &|out| job.write_input(out), &job.caller)?;
     }
     journal.discard();
     job.show(|| view.brief(&replayer(&job.flags, &layout.grid)), &view)?;
@@ -148,6 +148,7 @@ pub fn store(
     view: &View<'_>,
     trials: impl Iterator<Item = Result<Trial, Error>>,
     input: WriteInput<'_>,
+    caller: &Caller,
 ) -> Result<(), Error> {
     let (grid, (_, header)) = (&view.layout.grid, layout(view.provenance)?);
     let mut staging = folder.stage()?;
@@ -164,5 +165,5 @@ pub fn store(
     lines.into_inner().map_err(|error| failed(error.into_error()))?;
     table.finish()?;
     let report = view.report(&stored_replayer(grid));
-    StudyFiles { json_name: "sweep.json", json: view, report }.store(staging, view.provenance, input)
+    StudyFiles { json_name: "sweep.json", json: view, report }.store(staging, view.provenance, input, caller)
 }
