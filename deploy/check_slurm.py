@@ -20,7 +20,9 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests/reference"))
 
 from control_plane import LOOPBACK, free_port, wait_for
-from unsharded import GRID, ROOT, SCENARIO, SHARDS, binary_argument, compare
+from unsharded import GRID, ROOT, SCENARIO, SHARDS, UNMET, binary_argument, compare, expect
+
+RECIPE = ROOT / "deploy/slurm-sweep.sh"
 
 
 def configuration(folder: Path, host: str, address: str) -> str:
@@ -40,6 +42,7 @@ ProctrackType=proctrack/linuxproc
 SelectType=select/cons_tres
 SelectTypeParameters=CR_CPU
 SlurmdParameters=config_overrides
+MaxArraySize={SHARDS}
 MailProg=/bin/true
 NodeName={host} NodeAddr={address} CPUs=2
 PartitionName=main Nodes={host} Default=YES State=UP
@@ -63,6 +66,16 @@ def output(*command: object) -> str:
     return subprocess.run([str(word) for word in command], stdout=subprocess.PIPE, text=True, check=True).stdout.strip()
 
 
+def sweep(zonesim: Path, out: Path, status: int, *flags: str) -> None:
+    merge = output(RECIPE, SHARDS, out, SCENARIO, *GRID, *flags)
+    wait_for("the jobs", lambda: not output("squeue", "--noheader"), 300)
+    if f"ExitCode={status}:0" not in output("scontrol", "show", "job", merge).split():
+        raise SystemExit("".join(f"--- {log.name}\n{log.read_text()}" for log in sorted(out.glob("logs/*"))))
+    jobs = output("scontrol", "show", "jobs").split()
+    expect("the jobs' restarts", {word for word in jobs if word.startswith("Restarts=")}, {"Restarts=0"})
+    compare(zonesim, out / "merged", *flags)
+
+
 def main() -> None:
     zonesim = binary_argument(__doc__)
     host = socket.gethostname().split(".")[0]
@@ -83,13 +96,13 @@ def main() -> None:
         daemons.enter_context(daemon(folder, "slurmd", "-D"))
         wait_for("an idle node", lambda: output("sinfo", "--noheader", "--format=%t") == "idle")
 
-        out = folder / "my results"
-        merge = output(ROOT / "deploy/slurm-sweep.sh", SHARDS, out, SCENARIO, *GRID)
-        wait_for("the jobs", lambda: not output("squeue", "--noheader"), 300)
-        if "JobState=COMPLETED" not in output("scontrol", "show", "job", merge):
-            raise SystemExit("".join(f"--- {log.name}\n{log.read_text()}" for log in sorted(out.glob("logs/*"))))
         print(output("sbatch", "--version"))
-        compare(zonesim, out / "merged")
+        sweep(zonesim, folder / "my results", 0)
+        sweep(zonesim, folder / "unmet", 1, UNMET)
+        too_many = subprocess.run([RECIPE, str(SHARDS + 1), folder / "too many", SCENARIO], capture_output=True)
+        expect("the exit status past MaxArraySize", too_many.returncode, 1)
+        expect("the jobs submitted past MaxArraySize", output("squeue", "--noheader").splitlines(), [])
+        print(f"Past MaxArraySize: {too_many.stderr.decode().strip()}")
 
 
 if __name__ == "__main__":

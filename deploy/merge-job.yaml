@@ -1,4 +1,5 @@
 # Merges the shards of sweep-job.yaml into /results/merged. Create it once that Job is complete.
+# It fails if a requirement is not met, with the results written.
 apiVersion: batch/v1
 kind: Job
 metadata:

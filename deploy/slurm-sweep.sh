@@ -2,6 +2,7 @@
 # Submits a sweep as a Slurm job array, and a job that merges the shards into OUT/merged. Prints the merge job's id.
 # OUT, the inputs and the binary ($ZONESIM, else zonesim) must be on a file system that the nodes share.
 # sbatch's own variables set the rest: SBATCH_PARTITION, SBATCH_ACCOUNT, SBATCH_TIMELIMIT.
+# SHARDS may be at most the cluster's MaxArraySize. See docs/many-machines.md.
 set -eu
 
 if [ $# -lt 3 ]; then

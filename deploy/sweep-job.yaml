@@ -17,6 +17,7 @@ spec:
   completions: 4 # the N of --shard
   parallelism: 4
   backoffLimitPerIndex: 3 # a shard that is tried again resumes
+  maxFailedIndexes: 0 # there is no merge without every shard, so stop at the first that gives up
   podReplacementPolicy: Failed # never two pods in one shard's folder
   podFailurePolicy:
     rules:
@@ -36,7 +37,17 @@ spec:
         - name: sweep
           image: registry.example/zonesim:0.2.0 # yours, built from deploy/Dockerfile
           command:
-            - zonesim
+            - sh
+            - -c
+            - |
+              trap 'exit 143' TERM # as process 1, the shell would ignore it
+              zonesim "$@" &
+              wait $!
+              status=$?
+              # With 1, a requirement is not met, but the shard is whole. The merge gives the verdict.
+              [ $status -eq 1 ] || exit $status
+            - sh
+          args:
             - sweep
             - /input/scenario.yaml
             - --vary=elastic.failureRate=0,0.1,0.3

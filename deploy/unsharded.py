@@ -10,6 +10,7 @@ ROOT = Path(__file__).resolve().parent.parent
 SCENARIO = ROOT / "analysis/burst.yaml"
 GRID = ["--vary=elastic.failureRate=0,0.1,0.3", "--seeds=30"]  # as in sweep-job.yaml
 SHARDS = 4
+UNMET = "--require=max_skew<=1"
 
 
 def binary_argument(description: str | None) -> Path:
@@ -21,9 +22,15 @@ def binary_argument(description: str | None) -> Path:
     return binary
 
 
-def compare(zonesim: Path, merged: Path) -> None:
+def expect(what: str, found: object, wanted: object) -> None:
+    if found != wanted:
+        raise SystemExit(f"{what}: {found}, not {wanted}")
+
+
+def compare(zonesim: Path, merged: Path, *flags: str) -> None:
     whole = merged.with_name("whole")
-    subprocess.run([zonesim, "sweep", SCENARIO, *GRID, "--out", whole], check=True, stdout=subprocess.DEVNULL)
+    sweep = subprocess.run([zonesim, "sweep", SCENARIO, *GRID, *flags, "--out", whole], stdout=subprocess.DEVNULL)
+    expect("the unsharded sweep's exit status", sweep.returncode, 1 if UNMET in flags else 0)
     for name in ("runs.csv", "runs.parquet"):
         if (merged / name).read_bytes() != (whole / name).read_bytes():
             raise SystemExit(f"{name} differs from the unsharded sweep's")
