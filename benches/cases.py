@@ -154,9 +154,8 @@ def storm(nodes: int) -> str:
 
 
 def zones(nodes: int) -> str:
-    """A zone for every eight nodes, and Deployments that are spread over all of them."""
-    names = [f"app-{i}" for i in range(nodes // 10)]
-    apps = [workload("Deployment", name, spread(name), replicas=300) for name in names]
+    """A zone for every eight nodes, and three Deployments that are spread over all of them."""
+    apps = [workload("Deployment", f"app-{i}", spread(f"app-{i}"), replicas=10 * nodes) for i in range(3)]
     wide = group(nodes, zones=[f"z{i}" for i in range(nodes // 8)], nodesPerZone=8)
     return scenario(apps, [], nodeGroups=[wide])
 
@@ -282,7 +281,7 @@ def resource_policies(nodes: int) -> str:
     for i, name in enumerate(f"app-{i}" for i in range(nodes // 2)):
         policy = kind | {"metadata": {"name": name}, "spec": {"selector": {"app": name}, "units": units}}
         manifests += [policy, workload("Deployment", name, replicas=30)]
-        events += [at(600 + i, scale={"workload": f"deployment/{name}", "replicas": 10}), at(600 + i, apply=[policy])]
+        events += [at(600 + i, scale={"workload": f"deployment/{name}", "replicas": 10})]
     return scenario(manifests, events, nodeGroups=[group(nodes)], elastic={"zones": list("abc")})
 
 

@@ -8,7 +8,7 @@ use crate::input::kube::labels::labels;
 use crate::input::overrides;
 use crate::model::{
     Action, ArrivalStream, Error, Name, NodeGroup, NodePick, OLD_ZONE_LABEL, Object, SUCCESSOR_ENDING, Scenario,
-    Selector, VIRTUAL_NODE_PREFIX, WorkloadRef, ZONE_LABEL,
+    Selector, VIRTUAL_NODE_PREFIX, WorkloadKind, WorkloadRef, ZONE_LABEL,
 };
 
 /// The positions of a group and of one of its zones, by `GROUP-ZONE`.
@@ -35,6 +35,8 @@ impl GroupNames {
 pub struct KnownNames<'a> {
     scenario: &'a Scenario,
     workloads: FxHashSet<WorkloadRef>,
+    /// Of the workloads of each kind and name, the first by namespace.
+    namesakes: FxHashMap<(WorkloadKind, Name), WorkloadRef>,
     hpa_targets: FxHashSet<WorkloadRef>,
     pods: FxHashSet<(Name, Name)>,
     nodes: FxHashSet<Name>,
@@ -55,6 +57,7 @@ impl<'a> KnownNames<'a> {
         let mut known = KnownNames {
             scenario,
             workloads: FxHashSet::default(),
+            namesakes: FxHashMap::default(),
             hpa_targets: FxHashSet::default(),
             pods: FxHashSet::default(),
             nodes: FxHashSet::default(),
@@ -79,7 +82,12 @@ impl<'a> KnownNames<'a> {
                 self.zones.extend(node.zone().cloned());
             }
             Object::Pod(pod) => _ = self.pods.insert((pod.template.rules.namespace.clone(), pod.name.clone())),
-            Object::Workload(workload) => _ = self.workloads.insert(workload.id.clone()),
+            Object::Workload(workload) => {
+                let id = &workload.id;
+                let first = self.namesakes.entry((id.kind, id.name.clone())).or_insert_with(|| id.clone());
+                first.namespace = first.namespace.clone().min(id.namespace.clone());
+                self.workloads.insert(id.clone());
+            }
             Object::NodePool(pool) => {
                 self.node_pools.insert(pool.name.clone());
                 self.zones.extend(self.scenario.cloud.zones.iter().cloned());
@@ -146,12 +154,7 @@ impl<'a> KnownNames<'a> {
 
     /// For an applied workload that is new: one of its kind and name in another namespace.
     pub fn namesake(&self, id: &WorkloadRef) -> Option<&WorkloadRef> {
-        let is_namesake = |other: &&WorkloadRef| (other.kind, &other.name) == (id.kind, &id.name);
-        self.workloads
-            .iter()
-            .filter(is_namesake)
-            .min_by_key(|other| &other.namespace)
-            .filter(|_| !self.workloads.contains(id))
+        self.namesakes.get(&(id.kind, id.name.clone())).filter(|_| !self.workloads.contains(id))
     }
 
     pub fn pod(&self, value: Value) -> Result<(Name, Name), Error> {

@@ -197,11 +197,7 @@ impl<'a> Counts<'a> {
 
     #[inline(always)]
     pub fn domain_at(&self, position: usize) -> Option<usize> {
-        if self.topology.is_per_node() {
-            self.topology.domain_of(self.order.list()[position])
-        } else {
-            (self.topology.codes.at(position) as usize).checked_sub(1)
-        }
+        self.topology.domain_of(self.order.list()[position])
     }
 
     /// The node's domain and its count. `None` for a node without the key.

@@ -9,11 +9,13 @@ use crate::sim::random::Random;
 use crate::sim::records::{Cause, Outcome, Removal, UpgradeRecord};
 use crate::sim::store::{Api, DrainManner, DrainOrder, NodeHandle, Store};
 
-/// A timer only makes an instant, in which `act` looks at every node in hand.
+/// A timer is a new node's arrival.
 #[derive(Clone)]
 struct Upgrades {
     all: Vec<Progress>,
     provisioning: Random,
+    /// The version of the nodes when every node in hand was last looked at, unless something else has happened since.
+    seen_at: Option<u64>,
 }
 
 #[derive(Clone)]
@@ -47,7 +49,11 @@ struct Replacement {
 
 /// A fork may be given an upgrade, so every run has this actor.
 pub fn start(api: &mut Api<'_>) -> Option<Box<dyn Actor>> {
-    Some(Box::new(Upgrades { all: Vec::new(), provisioning: Random::new(api.scenario().seed, "upgrades") }))
+    Some(Box::new(Upgrades {
+        all: Vec::new(),
+        provisioning: Random::new(api.scenario().seed, "upgrades"),
+        seen_at: None,
+    }))
 }
 
 impl OldNode {
@@ -173,14 +179,21 @@ impl Progress {
 
 impl Actor for Upgrades {
     fn act(&mut self, when: When, api: &mut Api<'_>) -> Result<bool, Error> {
+        let version = api.node_version();
+        if when != When::BeforeScheduler || self.seen_at == Some(version) {
+            return Ok(false);
+        }
         let mut has_acted = false;
-        for upgrade in self.all.iter_mut().filter(|each| when == When::BeforeScheduler && each.record.ended.is_none()) {
+        for upgrade in self.all.iter_mut().filter(|each| each.record.ended.is_none()) {
             has_acted |= upgrade.advance(&mut self.provisioning, api)?;
         }
+        self.seen_at = (!has_acted).then_some(version);
         Ok(has_acted)
     }
 
     fn perform(&mut self, action: &Action, api: &mut Api<'_>) -> Result<(), Error> {
+        // An outage takes nodes down, and changes none until it is noticed.
+        self.seen_at = None;
         if let Action::Upgrade(upgrade) = action {
             self.all.push(Progress::new(action, upgrade, api));
         }
@@ -188,6 +201,7 @@ impl Actor for Upgrades {
     }
 
     fn wake(&mut self, _: u64, _: &mut Api<'_>) -> Result<(), Error> {
+        self.seen_at = None;
         Ok(())
     }
 

@@ -6,14 +6,14 @@
 
 use std::sync::Arc;
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::pod::{PodState, RevisionId, WorkloadId};
-use super::storage::own_claims;
+use super::storage::{ClaimTotal, own_claims};
 use super::{Store, Writer};
 use crate::model::{
-    Admission, Cap, Claim, ClaimSpec, LIMITED, Measure, Name, Object, Pod, PodRules, Quota, QuotaScope, Requests, Time,
+    Admission, Cap, Claim, LIMITED, Measure, Name, Object, Pod, PodRules, Quota, QuotaScope, Requests, Time,
     written_amount,
 };
 use crate::scheduler::Probe;
@@ -31,7 +31,7 @@ struct Ledger {
     /// Each with what pods use of its caps.
     quotas: Vec<(Arc<Quota>, Vec<i64>)>,
     /// The workloads that wait for room.
-    refused: Vec<WorkloadId>,
+    refused: IndexSet<WorkloadId, FxBuildHasher>,
 }
 
 #[derive(Clone)]
@@ -73,11 +73,11 @@ fn pod_usage(cap: &Cap, requests: &Requests, charge: Charge) -> i64 {
     }
 }
 
-fn claim_usage(cap: &Cap, (claim, class): (&ClaimSpec, Name)) -> i64 {
+fn claim_usage(cap: &Cap, (total, class): (ClaimTotal, Name)) -> i64 {
     match &cap.measure {
         Measure::Claims(Some(only)) | Measure::Storage(Some(only)) if *only != class => 0,
-        Measure::Claims(_) => 1,
-        Measure::Storage(_) => claim.bytes,
+        Measure::Claims(_) => total.claims,
+        Measure::Storage(_) => total.bytes.try_into().unwrap_or(i64::MAX),
         _ => 0,
     }
 }
@@ -124,11 +124,18 @@ impl Quotas {
 }
 
 impl Store {
-    /// `count_usage` has to follow.
-    pub(super) fn apply_quota(&mut self, quota: &Arc<Quota>) {
+    /// Says whether `count_usage` has to follow. It need not for a quota of which only the amounts have changed.
+    pub(super) fn apply_quota(&mut self, quota: &Arc<Quota>) -> bool {
         let quotas = &mut self.quotas.by_namespace.entry(quota.namespace.clone()).or_default().quotas;
-        quotas.retain(|(old, _)| old.name != quota.name);
-        quotas.push((quota.clone(), vec![0; quota.caps.len()]));
+        let counts_alike = |(old, _): &(Arc<Quota>, _)| {
+            old.scopes == quota.scopes
+                && old.caps.iter().map(|cap| &cap.measure).eq(quota.caps.iter().map(|cap| &cap.measure))
+        };
+        let old = quotas.iter().position(|(old, _)| old.name == quota.name).map(|at| quotas.remove(at));
+        let used = old.filter(counts_alike).map(|(_, used)| used);
+        let is_uncounted = used.is_none();
+        quotas.push((quota.clone(), used.unwrap_or_else(|| vec![0; quota.caps.len()])));
+        is_uncounted
     }
 
     pub(super) fn count_usage(&mut self) {
@@ -209,7 +216,8 @@ impl Store {
         let (namespace, storage) = (&claim.key.0, &self.storage);
         let mut quotas = self.quotas.of(namespace).iter().filter(|(quota, _)| quota.scopes.is_empty());
         let amounts = |cap| {
-            let requested = claim_usage(cap, (&claim.spec, storage.class_name(&claim.spec)));
+            let own = ClaimTotal { claims: 1, bytes: claim.spec.bytes.into() };
+            let requested = claim_usage(cap, (own, storage.class_name(&claim.spec.class)));
             let others = storage.claims_in(namespace).map(|other| claim_usage(cap, other));
             (cap, requested, if requested > 0 { others.fold(0, i64::saturating_add) } else { 0 })
         };
@@ -273,10 +281,7 @@ impl Writer<'_> {
                 let entry = &mut store.workloads[id];
                 entry.refusal = Some(reason);
                 let ledger = store.quotas.by_namespace.get_mut(&entry.info.namespace);
-                ledger
-                    .filter(|ledger| !ledger.refused.contains(&id))
-                    .into_iter()
-                    .for_each(|ledger| ledger.refused.push(id));
+                ledger.into_iter().for_each(|ledger| _ = ledger.refused.insert(id));
             }
         }
     }

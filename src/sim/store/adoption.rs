@@ -264,7 +264,7 @@ impl Writer<'_> {
         let ending = if phase == Phase::Succeeded { Ending::Succeeded } else { Ending::Failed(Failure::InInput) };
         self.record_pod(id, Some(ending));
         self.pods[id].revision = None;
-        self.budgets.count_pods(class, None, -1);
+        self.count_for_budgets(class, None, -1);
         revision.into_iter().for_each(|revision| self.keep_finished_pod(revision, class, shape));
         self.remove_pod(id);
         Ok(())

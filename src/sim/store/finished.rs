@@ -26,13 +26,13 @@ impl Store {
             Some((.., count)) => *count += 1,
             None => pods.push((class, shape, 1)),
         }
-        self.budgets.count_pods(class, Some(workload), 1);
+        self.count_for_budgets(class, Some(workload), 1);
         self.charge(class, shape, Charge::ObjectOnly, 1);
     }
 
     pub(super) fn delete_finished_pods(&mut self, id: RevisionId) {
         for (class, shape, pods) in std::mem::take(&mut self.revisions[id].finished).pods {
-            self.budgets.count_pods(class, Some(self.revisions[id].workload), -(pods as i32));
+            self.count_for_budgets(class, Some(self.revisions[id].workload), -(pods as i32));
             self.charge(class, shape, Charge::ObjectOnly, -i64::from(pods));
             self.changes.raise_version();
         }

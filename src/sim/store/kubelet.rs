@@ -75,10 +75,11 @@ impl Store {
         let pod = &mut self.pods[id];
         if pod.is_ready() != ready {
             pod.ready_since = if ready { self.now } else { Time::NEVER };
-            self.budgets.count_healthy(pod.class, ready);
-            if let Some(revision) = pod.revision {
+            let Pod { class, revision, state, .. } = *pod;
+            self.count_healthy(class, ready);
+            if let Some(revision) = revision {
                 step(&mut self.revisions[revision].ready, ready);
-                match pod.state {
+                match state {
                     PodState::Running => self.count_serving(revision, ready),
                     _ => self.census.touch(self.revisions[revision].workload),
                 }

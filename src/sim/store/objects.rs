@@ -85,6 +85,7 @@ impl Writer<'_> {
     fn apply_surroundings(&mut self, objects: &[Object]) -> Result<(), Error> {
         let objects: Vec<&Object> =
             objects.iter().filter(|object| !matches!(object, Object::Pod(_) | Object::Workload(_))).collect();
+        let mut has_uncounted_quota = false;
         for object in &objects {
             let store = &mut *self.store;
             let cluster = &mut store.scheduler.cluster;
@@ -94,7 +95,7 @@ impl Writer<'_> {
                 Object::Service(service) => cluster.set_service(service),
                 Object::ResourcePolicy(policy) => cluster.set_policy(policy),
                 Object::EciProfile(selectors) => store.provider.profile = selectors.clone(),
-                Object::Quota(quota) => store.apply_quota(quota),
+                Object::Quota(quota) => has_uncounted_quota |= store.apply_quota(quota),
                 Object::Budget(budget) => store.budgets.apply(budget, cluster),
                 Object::Claim(_) | Object::Volume(_) | Object::StorageClass(_) | Object::CsiNode(_) => {}
                 Object::Pod(_) | Object::Workload(_) | Object::Hpa(_) | Object::DeschedulerPolicy(_) => {}
@@ -102,7 +103,7 @@ impl Writer<'_> {
             }
             self.changes.raise_version();
         }
-        if objects.iter().any(|object| matches!(object, Object::Quota(_))) {
+        if has_uncounted_quota {
             self.count_usage();
         }
         if objects.iter().any(|object| matches!(object, Object::Quota(_) | Object::Budget(_))) {

@@ -113,13 +113,13 @@ impl Store {
             self.dequeue(id);
         }
         self.charge_pod(id, -1);
-        let (pod, cluster) = (&mut self.pods[id], &mut self.scheduler.cluster);
-        for (class, up) in [(pod.class, false), (class, true)] {
-            self.budgets.count_pods(class, workload, if up { 1 } else { -1 });
-            if pod.is_ready() {
-                self.budgets.count_healthy(class, up);
+        for (class, up) in [(self.pods[id].class, false), (class, true)] {
+            self.count_for_budgets(class, workload, if up { 1 } else { -1 });
+            if self.pods[id].is_ready() {
+                self.count_healthy(class, up);
             }
         }
+        let (pod, cluster) = (&mut self.pods[id], &mut self.scheduler.cluster);
         (pod.class, pod.shape) = (class, shape);
         if pod.holds_room {
             pod.resident = cluster.reclass(pod.resident, class);
@@ -197,7 +197,7 @@ impl Writer<'_> {
         let id = store.pods.insert(pod);
         revision.into_iter().for_each(|revision| store.revisions[revision].pods.push(id));
         pinned.into_iter().for_each(|node| store.nodes[node].pinned_pods.push(id));
-        store.budgets.count_pods(class, store.owner(id), 1);
+        store.count_for_budgets(class, store.owner(id), 1);
         store.charge_pod(id, 1);
         store.pods_submitted += 1;
         store.pod_changed(id, PodEvent::Created);
@@ -298,7 +298,7 @@ impl Writer<'_> {
             revision.started -= u32::from(store.pods[id].has_run());
             debug_assert!(revision.available as usize <= revision.pods.len());
         }
-        store.budgets.count_pods(class, store.owner(id), -1);
+        store.count_for_budgets(class, store.owner(id), -1);
         if let Some(revision) = revision.filter(|_| !matches!(ending, Ending::Deleted(_))) {
             store.keep_finished_pod(revision, class, store.pods[id].shape);
         }

@@ -11,7 +11,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use super::pod::{QueueOrder, SubqueueId};
 use super::size_index::{Item, SizeIndex};
 use crate::model::{Size, Time};
-use crate::scheduler::ids::{ClassId, PodId, ShapeId, Slots};
+use crate::scheduler::ids::{ClassId, NodeId, PodId, ShapeId, Slots};
 
 pub type Waiting = Item<QueueOrder, PodId>;
 
@@ -29,6 +29,8 @@ pub enum SubqueueKey {
 pub struct Subqueue {
     pub pods: SizeIndex<QueueOrder, PodId>,
     active_from: Option<QueueOrder>,
+    /// If it is active only because these nodes have gained room. Its pods still fit no other.
+    pub offered: Vec<NodeId>,
     /// Its key among the subqueues that wait for room.
     parked_at: Option<QueueOrder>,
     is_unschedulable: bool,
@@ -102,6 +104,7 @@ impl Queue {
 
     #[inline]
     pub fn activate(&mut self, id: SubqueueId, from: QueueOrder) {
+        self.subqueues[id].offered.clear();
         if self.subqueues[id].active_from.is_none_or(|known| from < known) {
             self.subqueues[id].active_from = Some(from);
             self.active.push(Reverse((from, id)));
@@ -109,11 +112,32 @@ impl Queue {
         self.doubt_gate(id);
     }
 
+    /// For a parked subqueue of which the pod at `from` is the first that might fit the `nodes`.
+    pub fn offer(&mut self, id: SubqueueId, from: QueueOrder, nodes: &[NodeId]) {
+        let subqueue = &mut self.subqueues[id];
+        let mut offered = std::mem::take(&mut subqueue.offered);
+        if subqueue.active_from.is_none() {
+            offered = nodes.to_vec();
+        } else if !offered.is_empty() {
+            offered.extend(nodes);
+            offered.sort_unstable();
+            offered.dedup();
+        }
+        self.activate(id, from);
+        self.subqueues[id].offered = offered;
+    }
+
     #[inline]
     pub fn doubt_gate(&mut self, id: SubqueueId) {
         if !std::mem::replace(&mut self.subqueues[id].gate.is_in_doubt, true) {
             self.gates_in_doubt.push(id);
         }
+    }
+
+    /// Passes over the pods of an active subqueue that come before `next`, or with `None` over all of them.
+    pub fn resume_at(&mut self, id: SubqueueId, next: Option<QueueOrder>) {
+        self.subqueues[id].active_from = next;
+        self.active.extend(next.map(|order| Reverse((order, id))));
     }
 
     /// All its pods are to be tried again.

@@ -1,7 +1,5 @@
 //! Drives the scheduler from the queue: takes pods in order, parks those that fail, and wakes them when they may fit.
 
-use rustc_hash::FxHashMap;
-
 use super::choice::Choice;
 use super::pod::{PodState, QueueOrder, SubqueueId};
 use super::queue::{SubqueueKey, Waiting};
@@ -210,11 +208,29 @@ impl Store {
             if let Some(pod) =
                 self.queue.subqueues[subqueue].pods.first_admitted(QueueOrder::default(), |size| room.admits(size))
             {
-                self.queue.activate(subqueue, pod.key);
+                self.queue.offer(subqueue, pod.key, &nodes);
             }
         }
         nodes.clear();
         self.offer.nodes = nodes;
+    }
+
+    /// After a pod has taken some of the room that its subqueue was offered: goes on to the next that fits what is left.
+    /// That spares the pod after it a search of every node. One that may preempt is spared none, for its search draws lots.
+    fn continue_offer(&mut self, subqueue: SubqueueId, placed: Waiting, probe: Probe) {
+        let own = &self.queue.subqueues[subqueue];
+        if own.untried > 0
+            || own.offered.len() > MOST_FREED_NODES
+            || own.pods.first().is_none()
+            || self.route(probe.class) != Route::Scheduler
+            || self.could_preempt(probe)
+        {
+            return;
+        }
+        let own = &mut self.queue.subqueues[subqueue];
+        let room = self.scheduler.attempt(probe).room_on(&own.offered, false);
+        let next = own.pods.first_admitted(placed.key, |size| room.admits(size));
+        self.queue.resume_at(subqueue, next.map(|pod| pod.key));
     }
 
     #[inline]
@@ -231,11 +247,8 @@ impl Store {
     }
 
     pub(super) fn find_victims(&mut self, probe: Probe) -> Preemption {
-        let mut known: FxHashMap<usize, i64> = FxHashMap::default();
         let (budgets, workloads, ties) = (&self.budgets, &self.workloads, &mut self.ties);
-        let mut allowance = |cluster: &_, index: usize| {
-            *known.entry(index).or_insert_with(|| budgets.status(index, cluster, workloads).allowed)
-        };
+        let mut allowance = |index: usize| budgets.status(index, workloads).allowed;
         ties.lend(|ties| self.scheduler.preempt(probe, &mut allowance, ties))
     }
 
@@ -287,6 +300,9 @@ impl Writer<'_> {
             self.scheduler_busy_until = self.now + cycle_time;
             self.set_pod_timer(id, cycle_time, PodStep::Bound);
             self.set_timer(cycle_time, Timer::SchedulerFree);
+        }
+        if !self.queue.subqueues[subqueue].offered.is_empty() {
+            self.continue_offer(subqueue, waiting, probe);
         }
         Ok(())
     }

@@ -2,9 +2,14 @@
 
 use std::collections::VecDeque;
 
-use crate::model::Size;
+use smallvec::SmallVec;
 
-const BLOCK: usize = 256;
+use crate::model::Size;
+use crate::scheduler::ids::grown;
+
+const BLOCK: usize = 128;
+/// How many blocks a search can pass over at once.
+const SPAN: usize = 16;
 const LARGEST: Size = Size { millicores: i64::MAX, bytes: i64::MAX };
 
 fn lower(a: Size, b: Size) -> Size {
@@ -18,16 +23,55 @@ pub struct Item<K, V> {
     pub value: V,
 }
 
+/// The smallest of some sizes: each of those is at least one of these. By rising cpu, and so by falling memory.
+#[derive(Debug, Clone, Default)]
+struct Staircase(SmallVec<[Size; 1]>);
+
+impl Staircase {
+    fn of(sizes: impl Iterator<Item = Size>) -> Staircase {
+        let mut staircase = Staircase::default();
+        sizes.for_each(|size| staircase.add(size));
+        staircase
+    }
+
+    fn add(&mut self, size: Size) {
+        let end = self.0.partition_point(|step| step.millicores <= size.millicores);
+        if self.0[..end].last().is_none_or(|step| step.bytes > size.bytes) {
+            self.0.retain(|step| !size.fits_in(*step));
+            self.0.insert(self.0.partition_point(|step| step.millicores < size.millicores), size);
+        }
+    }
+
+    fn has_any(&self, admits: impl Fn(Size) -> bool) -> bool {
+        self.0.iter().any(|&step| admits(step))
+    }
+
+    fn floor(&self) -> Size {
+        self.0.iter().copied().fold(LARGEST, lower)
+    }
+}
+
 #[derive(Debug, Clone)]
 struct Block<K, V> {
     items: VecDeque<Item<K, V>>,
-    /// No item is smaller in either resource. Removals leave it too low until a search mends it.
-    floor: Size,
+    /// `None` until a search needs it. Removals leave it too low until a search mends it.
+    smallest: Option<Staircase>,
 }
 
-impl<K, V> Block<K, V> {
-    fn mend_floor(&mut self) {
-        self.floor = self.items.iter().map(|item| item.size).fold(LARGEST, lower);
+impl<K: Copy, V: Copy> Block<K, V> {
+    fn smallest(&mut self) -> &Staircase {
+        self.smallest.get_or_insert_with(|| Staircase::of(self.items.iter().map(|item| item.size)))
+    }
+
+    fn first_admitted(&mut self, offset: usize, admits: &impl Fn(Size) -> bool) -> Option<Item<K, V>> {
+        if self.smallest.as_ref().is_some_and(|smallest| !smallest.has_any(admits)) {
+            return None;
+        }
+        let found = self.items.range(offset..).find(|item| admits(item.size)).copied();
+        if found.is_none() && offset == 0 {
+            self.smallest = Some(Staircase::of(self.items.iter().map(|item| item.size)));
+        }
+        found
     }
 }
 
@@ -35,12 +79,14 @@ impl<K, V> Block<K, V> {
 pub struct SizeIndex<K, V> {
     /// Only a lone block can be empty. It is kept for its memory.
     blocks: VecDeque<Block<K, V>>,
+    /// As a block's `smallest`, for each `SPAN` of them.
+    spans: Vec<Option<Staircase>>,
     floor: Size,
 }
 
 impl<K, V> Default for SizeIndex<K, V> {
     fn default() -> Self {
-        SizeIndex { blocks: VecDeque::new(), floor: LARGEST }
+        SizeIndex { blocks: VecDeque::new(), spans: Vec::new(), floor: LARGEST }
     }
 }
 
@@ -65,7 +111,7 @@ impl<K: Ord + Copy, V: Copy> SizeIndex<K, V> {
         let (mut index, mut offset) = self.locate(item.key);
         if self.blocks.is_empty() || offset >= BLOCK && offset == self.blocks[index].items.len() {
             (index, offset) = (self.blocks.len(), 0);
-            self.blocks.push_back(Block { items: VecDeque::new(), floor: LARGEST });
+            self.blocks.push_back(Block { items: VecDeque::new(), smallest: None });
         }
         let block = &mut self.blocks[index];
         if offset == block.items.len() {
@@ -73,11 +119,13 @@ impl<K: Ord + Copy, V: Copy> SizeIndex<K, V> {
         } else {
             block.items.insert(offset, item)
         }
-        block.floor = lower(block.floor, item.size);
+        let span = self.spans.get_mut(index / SPAN).and_then(Option::as_mut);
+        block.smallest.iter_mut().chain(span).for_each(|smallest| smallest.add(item.size));
         self.floor = lower(self.floor, item.size);
         if block.items.len() >= 2 * BLOCK {
-            let upper = Block { items: block.items.split_off(BLOCK), floor: block.floor };
+            let upper = Block { items: block.items.split_off(BLOCK), smallest: None };
             self.blocks.insert(index + 1, upper);
+            self.spans.truncate(index / SPAN);
         }
     }
 
@@ -90,7 +138,8 @@ impl<K: Ord + Copy, V: Copy> SizeIndex<K, V> {
         }
         _ = if offset == 0 { block.items.pop_front() } else { block.items.remove(offset) };
         if block.items.is_empty() {
-            block.floor = LARGEST;
+            block.smallest = None;
+            self.spans.truncate(index / SPAN);
             if self.blocks.len() > 1 {
                 self.blocks.remove(index);
             } else {
@@ -115,17 +164,26 @@ impl<K: Ord + Copy, V: Copy> SizeIndex<K, V> {
         if !admits(self.floor) {
             return None;
         }
-        let (first, mut offset) = self.locate(key);
-        for block in self.blocks.range_mut(first.min(self.blocks.len())..) {
-            if admits(block.floor) {
-                match block.items.range(offset..).find(|item| admits(item.size)) {
-                    Some(item) => return Some(*item),
-                    None => block.mend_floor(),
+        let (first, offset) = self.locate(key);
+        for span in first / SPAN..self.blocks.len().div_ceil(SPAN) {
+            if self.spans.get(span).and_then(Option::as_ref).is_some_and(|smallest| !smallest.has_any(&admits)) {
+                continue;
+            }
+            let blocks = span * SPAN..self.blocks.len().min((span + 1) * SPAN);
+            for index in blocks.start.max(first)..blocks.end {
+                let found = self.blocks[index].first_admitted(if index == first { offset } else { 0 }, &admits);
+                if found.is_some() {
+                    return found;
                 }
             }
-            offset = 0;
+            if (first, offset) <= (blocks.start, 0) {
+                let steps = self.blocks.range_mut(blocks).flat_map(|block| &block.smallest().0);
+                *grown(&mut self.spans, span) = Some(Staircase::of(steps.copied()));
+            }
         }
-        self.floor = self.blocks.iter().map(|block| block.floor).fold(LARGEST, lower);
+        if (first, offset) == (0, 0) {
+            self.floor = self.spans.iter().flatten().map(Staircase::floor).fold(LARGEST, lower);
+        }
         None
     }
 
@@ -150,17 +208,21 @@ mod tests {
     fn it_agrees_with_a_plain_sorted_map() {
         let mut random = Random::new(1, "size index");
         let (mut index, mut plain) = (SizeIndex::default(), BTreeMap::new());
-        let size = |random: &mut Random| Size { millicores: random.below(200) as i64, bytes: random.below(200) as i64 };
-        for step in 0..12_000 {
-            let key = if step < 600 { step } else { random.below(3_000) };
+        // Near a diagonal, so that few fit any room.
+        let size = |random: &mut Random| {
+            let millicores = random.below(5_000) as i64;
+            Size { millicores, bytes: 5_000 - millicores + random.below(4) as i64 }
+        };
+        for step in 0..24_000 {
+            let key = if step < 4_000 { step } else { random.below(8_000) };
             if plain.remove(&key).is_some() {
                 index.remove(key);
-            } else if step < 6_000 {
+            } else if step < 12_000 {
                 let size = size(&mut random);
                 plain.insert(key, size);
                 index.insert(Item { key, size, value: () });
             }
-            let (from, room) = (random.below(3_000), size(&mut random));
+            let (from, room) = (random.below(8_000) * (step % 2), size(&mut random));
             let wanted = plain.range(from..).find(|(_, size)| size.fits_in(room)).map(|(key, _)| *key);
             assert_eq!(index.first_admitted(from, |size| size.fits_in(room)).map(|item| item.key), wanted);
             assert_eq!(index.first_from(from).map(|item| item.key), plain.range(from..).next().map(|(key, _)| *key));

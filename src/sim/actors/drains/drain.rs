@@ -3,8 +3,7 @@
 //! Follows Kubernetes' `staging/src/k8s.io/kubectl/pkg/drain/drain.go`, cluster-autoscaler's
 //! `core/scaledown/actuation/drain.go` and Karpenter's `pkg/controllers/node/termination`.
 
-use std::collections::BTreeSet;
-
+use super::lines::Lines;
 use crate::model::{Name, Time};
 use crate::scheduler::ids::{NodeId, PodId};
 use crate::sim::records::Cause;
@@ -25,13 +24,13 @@ pub struct Drain {
     pub node: Option<NodeHandle>,
     pub began: Time,
     /// Those of this wave that are still to be evicted.
-    pub pods: Vec<PodHandle>,
+    pub pods: Lines,
     /// The uids of all of this wave. One that tolerates the cordon may come later, and is not waited for.
     leaving: Vec<u32>,
     /// The next is last.
     later_waves: Vec<Vec<PodHandle>>,
     /// The budgets that refused.
-    pub held_by: BTreeSet<Name>,
+    pub held_by: Vec<Name>,
     /// The store's version after the last try. Until it rises, trying again is pointless.
     tried_at: Option<u64>,
     pub next_try: Time,
@@ -57,8 +56,8 @@ impl Drain {
             wave_of(pod, order.manner, store).into_iter().for_each(|wave| waves[3 - wave].push(store.handle(pod)));
         }
         waves.retain(|wave| !wave.is_empty());
-        let (began, pods, leaving) = (store.now(), Vec::new(), Vec::new());
-        let (held_by, next_try) = (BTreeSet::new(), Time::NEVER);
+        let (began, pods, leaving) = (store.now(), Lines::default(), Vec::new());
+        let (held_by, next_try) = (Vec::new(), Time::NEVER);
         let mut drain = Drain {
             subject,
             order,
@@ -77,8 +76,9 @@ impl Drain {
 
     /// Says whether there is one.
     pub fn begin_wave(&mut self) -> bool {
-        (self.pods, self.tried_at) = (self.later_waves.pop().unwrap_or_default(), None);
-        self.leaving = self.pods.iter().map(|pod| pod.uid).collect();
+        let wave = self.later_waves.pop().unwrap_or_default();
+        self.leaving = wave.iter().map(|pod| pod.uid).collect();
+        (self.pods, self.tried_at) = (Lines::new(wave), None);
         !self.pods.is_empty()
     }
 
@@ -127,29 +127,54 @@ impl Drain {
 
     /// Says whether it gives up.
     pub fn evict(&mut self, api: &mut Api<'_>) -> bool {
-        let mut pods = std::mem::take(&mut self.pods);
         if self.tried_at != Some(api.version()) {
-            pods.retain(|&pod| {
-                self.awaits_eviction(pod, api)
-                    && (self.stalled_by(pod, api).is_some() || api.evict(pod.id, self.order.cause).is_err())
-            });
-            let refused = pods.iter().filter(|pod| api.veto(pod.id).is_some());
-            self.held_by = refused.map(|pod| api.names_of_budgets(pod.id)).collect();
-            let ripens = pods.iter().any(|&pod| self.stalled_by(pod, api).is_some_and(|until| until < Time::NEVER));
-            self.tried_at = (!ripens).then(|| api.version());
+            self.try_pods(api);
         }
-        let overdue: Vec<_> = pods.extract_if(.., |pod| self.deadline(*pod, api) <= api.now()).collect();
-        if self.order.manner == DrainManner::Autoscaler && !overdue.is_empty() {
-            return true;
+        let has_deadlines = self.order.manner == DrainManner::Autoscaler || self.order.timeout.is_some();
+        if has_deadlines && self.first_deadline(api) <= api.now() {
+            if self.order.manner == DrainManner::Autoscaler {
+                return true;
+            }
+            self.delete_overdue_pods(api);
         }
-        for pod in overdue.iter().filter(|pod| api.veto(pod.id).is_some()).map(|pod| pod.id).collect::<Vec<_>>() {
-            let cause = "drains timed out, and deleted pods against these disruption budgets";
-            api.warn_of("drain-timeout", cause, api.names_of_budgets(pod).to_string());
+        let deadline = if has_deadlines { self.first_deadline(api) } else { Time::NEVER };
+        self.next_try = if self.pods.is_empty() { Time::NEVER } else { deadline.min(api.now() + RETRY_INTERVAL) };
+        false
+    }
+
+    fn try_pods(&mut self, api: &mut Api<'_>) {
+        let (mut pods, mut first_stall) = (std::mem::take(&mut self.pods), None);
+        let evict = |pod: PodHandle, api: &mut Api<'_>| match self.stalled_by(pod, api) {
+            Some(until) => {
+                first_stall = Some(first_stall.map_or(until, |other: Time| other.min(until)));
+                false
+            }
+            None => api.evict(pod.id, self.order.cause).is_ok(),
+        };
+        pods.try_each(api, |pod, store| self.awaits_eviction(pod, store), evict);
+        if first_stall.is_some() {
+            // A pod that its annotation holds cannot speak for others.
+            pods.scatter();
+        }
+        self.held_by.clear();
+        self.held_by.extend(pods.refusing(api).cloned());
+        (self.pods, self.tried_at) =
+            (pods, first_stall.is_none_or(|until| until == Time::NEVER).then(|| api.version()));
+    }
+
+    fn first_deadline(&self, store: &Store) -> Time {
+        self.pods.iter().map(|pod| self.deadline(pod, store)).min().unwrap_or(Time::NEVER)
+    }
+
+    fn delete_overdue_pods(&mut self, api: &mut Api<'_>) {
+        let overdue: Vec<_> = self.pods.in_order().filter(|&pod| self.deadline(pod, api) <= api.now()).collect();
+        self.pods.retain(|pod| overdue.iter().all(|other| other.uid != pod.uid));
+        for pod in &overdue {
+            if api.veto(pod.id).is_some() {
+                let cause = "drains timed out, and deleted pods against these disruption budgets";
+                api.warn_of("drain-timeout", cause, api.names_of_budgets(pod.id).to_string());
+            }
         }
         overdue.into_iter().for_each(|pod| api.delete_pod(pod.id, Cause::DrainTimeout));
-        let first_deadline = pods.iter().map(|&pod| self.deadline(pod, api)).min();
-        (self.next_try, self.pods) =
-            (first_deadline.map_or(Time::NEVER, |at| at.min(api.now() + RETRY_INTERVAL)), pods);
-        false
     }
 }

@@ -2,6 +2,7 @@
 //! those pods have.
 
 mod drain;
+mod lines;
 
 use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
@@ -137,7 +138,7 @@ impl Actor for Drains {
 
     fn outlook(&self, key: u64, store: &Store) -> Outlook {
         let drain = &self.all[key as usize / 2];
-        let could_go = |&pod: &PodHandle| {
+        let could_go = |pod: PodHandle| {
             !drain.awaits_eviction(pod, store)
                 || drain.deadline(pod, store) < Time::NEVER
                 || store.veto(pod.id).is_none() && drain.stalled_by(pod, store) != Some(Time::NEVER)
@@ -145,16 +146,16 @@ impl Actor for Drains {
         let is_in_loop = drain.order.cause != Cause::Drain && store.nodes_are_looping();
         let comes_again = drain.order.manner != DrainManner::Kubectl || drain.order.cause == Cause::Spot;
         let outlook = if comes_again { Outlook::Following } else { Outlook::Finite };
-        outlook.if_possible(!is_in_loop && (key & LOOK == LOOK || drain.pods.iter().any(could_go)))
+        outlook.if_possible(!is_in_loop && (key & LOOK == LOOK || drain.pods.spokesmen(store).any(could_go)))
     }
 
     fn stuck(&self, verdict: &str, api: &mut Api<'_>) -> Vec<Stuck> {
         let describe = |drain: &Drain| {
-            let refusal = |&&pod: &&PodHandle| match drain.stalled_by(pod, api) {
+            let refusal = |&pod: &PodHandle| match drain.stalled_by(pod, api) {
                 Some(_) => Some((pod.id, "the annotation karpenter.sh/do-not-disrupt forbids it".to_string())),
                 None => Some((pod.id, api.describe_veto(api.veto(pod.id)?))),
             };
-            let left: Vec<_> = drain.pods.iter().filter(|&&pod| drain.awaits_eviction(pod, api)).collect();
+            let left: Vec<_> = drain.pods.in_order().filter(|&pod| drain.awaits_eviction(pod, api)).collect();
             let refused: Vec<_> = left.iter().filter_map(refusal).collect();
             let (first, refusal) = refused.first()?;
             let (left, name) = (pods_are(left.len() as u32, ""), api.full_name(*first));

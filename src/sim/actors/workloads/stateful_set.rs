@@ -21,6 +21,8 @@ pub struct StatefulSetState {
     /// Wanted ordinals below `unborn` that have no pod. From `unborn` on, only `members` can tell.
     vacated: BTreeSet<u32>,
     unborn: u32,
+    /// A Parallel set has deleted every member outside these ordinals.
+    trimmed_to: Option<Range<u32>>,
     /// Of the present template. `None` from a change of the spec until the members are surveyed again.
     update_revision: Option<RevisionId>,
     /// Pods below the partition are made from this one: `status.currentRevision`.
@@ -52,6 +54,7 @@ impl StatefulSetState {
         let mark =
             |set: &mut BTreeSet<u32>, wanted: bool| _ = if wanted { set.insert(ordinal) } else { set.remove(&ordinal) };
         _ = if is_there { self.members.insert(ordinal, pod.id) } else { self.members.remove(&ordinal) };
+        self.trimmed_to.take_if(|kept| pod.event == PodEvent::Created && !kept.contains(&ordinal));
         mark(&mut self.unavailable, is_there && !pod.is_available);
         mark(&mut self.outdated, is_there && Some(pod.revision) != self.update_revision);
         mark(&mut self.vacated, !is_there && ordinal < self.unborn);
@@ -68,7 +71,7 @@ impl StatefulSetState {
             self.settled_revision.or_else(named).or(self.members.values().next().and_then(revision_of));
         self.outdated =
             self.members.iter().filter(|(_, pod)| revision_of(pod) != Some(update)).map(|(&at, _)| at).collect();
-        (self.update_revision, self.unborn) = (Some(update), set.first_ordinal);
+        (self.update_revision, self.unborn, self.trimmed_to) = (Some(update), set.first_ordinal, None);
         self.vacated.clear();
     }
 
@@ -132,7 +135,10 @@ impl StatefulSetState {
     }
 
     /// Highest first. Says whether the controller may go on to the update.
-    fn remove_surplus(&self, spec: &Workload, set: &StatefulSet, wanted: &Range<u32>, api: &mut Api<'_>) -> bool {
+    fn remove_surplus(&mut self, spec: &Workload, set: &StatefulSet, wanted: &Range<u32>, api: &mut Api<'_>) -> bool {
+        if set.parallel && self.trimmed_to.replace(wanted.clone()).is_some_and(|kept| kept == *wanted) {
+            return true;
+        }
         let surplus = || self.members.range(..wanted.start).chain(self.members.range(wanted.end..)).rev();
         for (&ordinal, &pod) in surplus().take(if set.parallel { usize::MAX } else { 1 }) {
             if set.parallel || api.pod(pod).available || self.first_unavailable() == Some(pod) {

@@ -2,6 +2,7 @@
 //!
 //! Follows Kubernetes' `pkg/controller/volume/persistentvolume/pv_controller.go`.
 
+mod claims;
 mod pods;
 mod provisioning;
 
@@ -11,6 +12,8 @@ use std::sync::Arc;
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
+pub use self::claims::ClaimTotal;
+use self::claims::{ClaimEntry, Claims};
 pub use self::pods::{is_own_claim, own_claims};
 use self::provisioning::Topologies;
 use crate::model::{
@@ -18,12 +21,6 @@ use crate::model::{
     StorageClass, Volume, WaitingClaim,
 };
 use crate::scheduler::cluster::mounts::ClaimFault;
-
-#[derive(Clone)]
-struct ClaimEntry {
-    claim: Arc<Claim>,
-    volume: Option<Arc<Volume>>,
-}
 
 /// What a claim means for a pod that mounts it.
 enum Standing<'a> {
@@ -43,7 +40,7 @@ pub struct Storage {
     has_volumes: bool,
     classes: FxHashMap<Name, Arc<StorageClass>>,
     default_class: Option<Name>,
-    claims: FxHashMap<ClaimKey, ClaimEntry>,
+    claims: Claims,
     unbound: IndexSet<ClaimKey, FxBuildHasher>,
     /// The claims that waiting pods have named.
     named: FxHashSet<ClaimKey>,
@@ -106,17 +103,15 @@ impl Storage {
         if volume.is_none() {
             self.unbound.insert(claim.key.clone());
         }
-        self.claims.insert(claim.key.clone(), ClaimEntry { claim, volume });
+        self.claims.insert(ClaimEntry { claim, volume });
     }
 
     fn apply_volume(&mut self, volume: &Arc<Volume>) {
         self.topologies.learn_volume(volume);
         if let Some(old) = self.volumes.insert(volume.name.clone(), volume.clone()) {
             self.withdraw(&old);
-            let holds_it = |entry: &&mut ClaimEntry| entry.volume.as_ref().is_some_and(|bound| bound.name == old.name);
-            if let Some(entry) = self.claims.values_mut().find(holds_it) {
-                entry.volume = Some(volume.clone());
-                return;
+            if let Some(key) = self.claims.holder_of(&old.name) {
+                return self.claims.bind(&key, volume.clone());
             }
         }
         match &volume.claim {
@@ -145,7 +140,7 @@ impl Storage {
     fn bind(&mut self, key: &ClaimKey, volume: Arc<Volume>) {
         self.withdraw(&volume);
         self.unbound.swap_remove(key);
-        self.claims.entry(key.clone()).and_modify(|entry| entry.volume = Some(volume));
+        self.claims.bind(key, volume);
     }
 
     /// To the volume that it names, or that names it.
@@ -159,8 +154,8 @@ impl Storage {
     }
 
     /// Empty: no class.
-    pub fn class_name(&self, spec: &ClaimSpec) -> Name {
-        spec.class.as_ref().or(self.default_class.as_ref()).cloned().unwrap_or_default()
+    pub fn class_name(&self, named: &Option<Name>) -> Name {
+        named.as_ref().or(self.default_class.as_ref()).cloned().unwrap_or_default()
     }
 
     fn class_of(&self, spec: &ClaimSpec) -> Option<&Arc<StorageClass>> {
@@ -169,7 +164,7 @@ impl Storage {
 
     /// Of those with the fewest access modes, the smallest.
     fn free_volume_for(&self, spec: &ClaimSpec) -> Option<&Arc<Volume>> {
-        let class = self.class_name(spec);
+        let class = self.class_name(&spec.class);
         let suitable = self.free.values().filter(|volume| volume.class == class && volume.suits(spec));
         suitable.min_by_key(|volume| volume.modes.0.count_ones())
     }

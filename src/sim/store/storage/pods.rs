@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{ClaimEntry, Standing, Storage};
+use super::{ClaimEntry, ClaimTotal, Standing, Storage};
 use crate::model::{
     AccessModes, Claim, ClaimKey, ClaimPhase, ClaimSpec, Controller, Name, Node, PodRules, Volume, WaitingClaim,
     Workload,
@@ -91,8 +91,11 @@ impl Storage {
 
     /// Claims that outlived a scale-down too.
     pub fn delete_claims_of(&mut self, spec: &Workload) {
+        for (template, _) in claim_templates(spec) {
+            let named_so = self.claims.starting_with(&spec.id.namespace, &format!("{template}-{}-", spec.id.name));
+            named_so.iter().filter(|(_, name)| is_own_claim(spec, name)).for_each(|key| self.claims.remove(key));
+        }
         let stays = |(namespace, claim): &ClaimKey| *namespace != spec.id.namespace || !is_own_claim(spec, claim);
-        self.claims.retain(|key, _| stays(key));
         self.unbound.retain(stays);
     }
 
@@ -102,10 +105,9 @@ impl Storage {
         self.bind_as_written(&claim.key);
     }
 
-    /// Each claim of the namespace, with its class.
-    pub fn claims_in(&self, namespace: &Name) -> impl Iterator<Item = (&ClaimSpec, Name)> {
-        let claims = self.claims.values().map(|entry| &entry.claim).filter(move |claim| claim.key.0 == *namespace);
-        claims.map(|claim| (&claim.spec, self.class_name(&claim.spec)))
+    /// What the namespace's claims come to, by class.
+    pub fn claims_in(&self, namespace: &Name) -> impl Iterator<Item = (ClaimTotal, Name)> {
+        self.claims.totals(namespace).map(|(class, total)| (*total, self.class_name(class)))
     }
 }
 
@@ -181,7 +183,7 @@ impl Store {
     /// A pod that runs has its claims, even if the input leaves them out.
     pub(in crate::sim::store) fn vouch_for_claims(&mut self, id: PodId) {
         let (rules, own) = (self.rules(self.pods[id].class), self.own_claims_of(id));
-        let unseen = keys(rules, &own).into_iter().filter(|key| !self.storage.claims.contains_key(key));
+        let unseen = keys(rules, &own).into_iter().filter(|key| self.storage.claims.get(key).is_none());
         let vouched = |key: ClaimKey| {
             let claim = own.iter().find(|claim| claim.key == key).cloned();
             claim.unwrap_or(Claim { key, phase: Some(ClaimPhase::Bound), ..Claim::default() })

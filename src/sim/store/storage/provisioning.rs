@@ -52,7 +52,7 @@ impl Storage {
         let allowed = keys_of(class.and_then(|class| class.allowed_topologies.as_ref()));
         let known = (driver.and_then(|driver| self.topologies.by_driver.get(driver)))
             .or(Some(&allowed).filter(|keys| !keys.is_empty()))
-            .or(self.topologies.by_class.get(&self.class_name(&claim.spec)));
+            .or(self.topologies.by_class.get(&self.class_name(&claim.spec.class)));
         let label = |key: &str| Some((Name::from(key), node.labels.get(key)?.clone()));
         match known {
             Some(keys) if keys.iter().all(|key| label(key).is_some()) => {

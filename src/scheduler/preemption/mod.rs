@@ -3,16 +3,18 @@
 //! Follows Kubernetes' `pkg/scheduler/framework/preemption/preemption.go` and
 //! `pkg/scheduler/framework/plugins/defaultpreemption/default_preemption.go`.
 
+mod dry_runs;
+
 use std::cmp::Reverse;
 
-use smallvec::SmallVec;
-
-use super::attempt::{Attempt, Sieve};
+pub use self::dry_runs::DryRuns;
+use self::dry_runs::{BudgetCheck, Budgets, DryRun, Memory};
+use super::attempt::{Attempt, Sieve, Supposition};
 use super::bits::{self, WORD};
+use super::cluster::Resident;
 use super::cluster::nodes::{Load, NodeState};
 use super::cluster::sets::Stage;
-use super::cluster::{Cluster, Resident};
-use super::ids::{ClassId, NodeId, ResidentId, ShapeId, grown};
+use super::ids::{NodeId, ResidentId};
 use super::lanes::large_enough;
 use super::plan::Filter;
 use super::refusal::Refusal;
@@ -31,11 +33,11 @@ pub enum Preemption {
 }
 
 /// How many more pods the budget with this index may lose.
-pub type Allowance<'a> = dyn FnMut(&Cluster, usize) -> i64 + 'a;
+pub type Allowance<'a> = dyn FnMut(usize) -> i64 + 'a;
 
 /// Lower is better, field by field.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Cost {
+pub struct Cost {
     broken_budgets: usize,
     top_priority: i32,
     priority_sum: i64,
@@ -62,24 +64,6 @@ fn cost(victims: &[Victim]) -> Option<Cost> {
         victims: victims.len(),
         started: Reverse(first.started),
     })
-}
-
-/// A budget's index, how many of its pods had been counted, and whether that was more than it allowed.
-type BudgetCheck = (usize, i64, bool);
-
-/// What preemption would cost on each node where only resources decide it. A preemptor changes one node, and the next
-/// would otherwise work out hundreds again.
-#[derive(Debug, Clone, Default)]
-pub struct DryRuns(Vec<Option<DryRun>>);
-
-#[derive(Debug, Clone)]
-struct DryRun {
-    /// The node's stamp, the budgets' version, and the preemptor's priority, shape and profile.
-    basis: (u64, usize, i32, ShapeId, usize),
-    cost: Option<Cost>,
-    checks: Vec<BudgetCheck>,
-    /// Of terminating and nominated pods, which can bear on a condition though no tally shows them.
-    uncounted: SmallVec<[ClassId; 4]>,
 }
 
 impl Attempt<'_> {
@@ -110,12 +94,14 @@ impl Attempt<'_> {
         let mut passing = hopeful.clone();
         self.apply_all(Sieve::ALL, 0, &mut passing);
 
+        let kind = (self.priority(), self.probe.shape, self.plan.profile);
+        let mut memory = dry_runs.open(kind, self.cluster, allowance);
         let (mut clean, mut breaking) = (0, 0);
         let mut best: Option<((Cost, u64), usize)> = None;
         for position in bits::members_from(&hopeful, start).chain(bits::members(&hopeful).take_while(|&at| at < start))
         {
             let passes = passing[position / WORD] & bits::bit(position) != 0;
-            let Some(cost) = self.cost_on(position, passes, dry_runs, allowance) else { continue };
+            let Some(cost) = self.cost_on(position, passes, &mut memory) else { continue };
             *(if cost.broken_budgets == 0 { &mut clean } else { &mut breaking }) += 1;
             let rank = order.map_or(0, |order| order.rank(self.cluster.nodes.order.list()[position]));
             if best.is_none_or(|(lowest, _)| (cost, rank) < lowest) {
@@ -128,7 +114,7 @@ impl Attempt<'_> {
         best.map_or(Preemption::Impossible, |(_, position)| Preemption::Evict {
             node: self.cluster.nodes.order.list()[position],
             victims: self
-                .choose_victims(position, Sieve::ALL, allowance, &mut Vec::new())
+                .choose_victims(position, &self.plan.filters, &mut memory.budgets, &mut Vec::new())
                 .iter()
                 .map(|victim| victim.id)
                 .collect(),
@@ -192,45 +178,34 @@ impl Attempt<'_> {
     }
 
     /// `passes` says whether the node, as it is, passes all filters but for resources.
-    fn cost_on(
-        &self,
-        position: usize,
-        passes: bool,
-        dry_runs: &mut DryRuns,
-        allowance: &mut Allowance<'_>,
-    ) -> Option<Cost> {
+    fn cost_on(&self, position: usize, passes: bool, memory: &mut Memory<'_, '_>) -> Option<Cost> {
         let (cluster, id) = (self.cluster, self.cluster.nodes.order.list()[position]);
-        let (node, slot) = (&cluster.nodes.states[id], grown(&mut dry_runs.0, id.index()));
         let sets = || self.plan.conditions.iter().map(|condition| cluster.counters[condition.counter].set);
-        let exact = |allowance: &mut Allowance<'_>| {
-            cost(&self.choose_victims(position, Sieve::ALL, allowance, &mut Vec::new()))
+        let exact = |budgets: &mut Budgets<'_, '_>| {
+            cost(&self.choose_victims(position, &self.plan.filters, budgets, &mut Vec::new()))
         };
         if self.probe.nominated == Some(id) || sets().any(|set| cluster.sets[set].tally.at(position) > 0) {
-            return exact(allowance);
+            return exact(&mut memory.budgets);
         }
-        let basis = (node.stamp, cluster.budgets.version, self.priority(), self.probe.shape, self.plan.profile);
-        slot.take_if(|run| {
-            run.basis != basis
-                || run.checks.iter().any(|&(index, lost, broke)| broke != (lost > allowance(cluster, index)))
-        });
-        let run = slot.get_or_insert_with(|| {
-            let mut checks = Vec::new();
-            let terminating =
-                node.residents.iter().map(|&id| &cluster.residents[id]).filter(|pod| pod.stage == Stage::OnNode);
-            let uncounted =
-                terminating.map(|pod| pod.class).chain(node.nominees.iter().map(|nominee| nominee.class)).collect();
-            DryRun {
-                basis,
-                cost: cost(&self.choose_victims(position, Sieve::RESOURCES_ALONE, allowance, &mut checks)),
-                checks,
-                uncounted,
-            }
-        });
+        let run = memory.dry_run(id, |budgets| self.dry_run(position, budgets));
         if sets().any(|set| run.uncounted.iter().any(|&class| cluster.classes[class].sets.contains(&set))) {
-            return exact(allowance);
+            return exact(&mut memory.budgets);
         }
-        debug_assert_eq!(run.cost.filter(|_| passes), exact(allowance));
-        run.cost.filter(|_| passes)
+        let cost = run.cost.filter(|_| passes);
+        debug_assert_eq!(cost, exact(&mut memory.budgets));
+        cost
+    }
+
+    /// By resources alone.
+    #[inline(never)]
+    fn dry_run(&self, position: usize, budgets: &mut Budgets<'_, '_>) -> DryRun {
+        let (cluster, node, mut checks) = (self.cluster, self.cluster.nodes.at(position), Vec::new());
+        let filters: &[Filter] = if self.resources().filters { &[Filter::Resources] } else { &[] };
+        let cost = cost(&self.choose_victims(position, filters, budgets, &mut checks));
+        let terminating =
+            node.residents.iter().map(|&id| &cluster.residents[id]).filter(|pod| pod.stage == Stage::OnNode);
+        let uncounted = terminating.map(|pod| pod.class).chain(node.nominees.iter().map(|nominee| nominee.class));
+        DryRun { cost, checks, uncounted: uncounted.collect() }
     }
 
     pub fn lesser_pods(&self, node: &NodeState) -> impl Iterator<Item = (ResidentId, &Resident)> {
@@ -245,26 +220,29 @@ impl Attempt<'_> {
     fn choose_victims(
         &self,
         position: usize,
-        sieve: Sieve,
-        allowance: &mut Allowance<'_>,
+        filters: &[Filter],
+        budgets: &mut Budgets<'_, '_>,
         checks: &mut Vec<BudgetCheck>,
     ) -> Vec<Victim> {
-        let (mut node, mut victims) = (self.suppose(position), Vec::new());
+        let passes = |node: &Supposition| filters.iter().all(|filter| self.passes(filter, node, Sieve::ALL));
+        let fits = |node: &Supposition| passes(node) && self.crowded(node).is_none_or(|crowded| passes(&crowded));
+        let mut node = self.suppose(position);
+        let mut victims = Vec::with_capacity(self.cluster.nodes.at(position).residents.len());
         for (id, resident) in self.lesser_pods(self.cluster.nodes.at(position)) {
             self.suppose_resident(&mut node, resident, -1);
             let priority = self.cluster.classes[resident.class].priority;
             victims.push(Victim { id, priority, started: resident.started, breaks_budget: false });
         }
-        if victims.is_empty() || self.first_failure(&node, sieve).is_some() {
+        if victims.is_empty() || !fits(&node) {
             return Vec::new();
         }
         victims.sort_by_key(|victim| (Reverse(victim.priority), victim.started));
-        self.mark_broken_budgets(&mut victims, allowance, checks);
+        self.mark_broken_budgets(&mut victims, budgets, checks);
         victims.sort_by_key(|victim| !victim.breaks_budget);
         victims.retain(|victim| {
             let resident = &self.cluster.residents[victim.id];
             self.suppose_resident(&mut node, resident, 1);
-            let has_to_go = self.first_failure(&node, sieve).is_some();
+            let has_to_go = !fits(&node);
             if has_to_go {
                 self.suppose_resident(&mut node, resident, -1);
             }
@@ -277,21 +255,21 @@ impl Attempt<'_> {
     fn mark_broken_budgets(
         &self,
         victims: &mut [Victim],
-        allowance: &mut Allowance<'_>,
+        budgets: &mut Budgets<'_, '_>,
         checks: &mut Vec<BudgetCheck>,
     ) {
         let cluster = self.cluster;
-
+        checks.reserve(if cluster.budgets.version > 0 { victims.len() } else { 0 });
         for victim in victims {
             let class = cluster.residents[victim.id].class;
             for (index, budget) in cluster.budgets.selecting(&cluster.matchers, class) {
                 if budget.selector.as_ref().is_some_and(|selector| !selector.is_empty())
                     && !cluster.classes.key(class).rules.labels.is_empty()
                 {
-                    let lost = 1 + checks.iter().filter(|(other, ..)| other == index).count() as i64;
-                    let breaks = lost > allowance(cluster, *index);
-                    checks.push((*index, lost, breaks));
-                    victim.breaks_budget |= breaks;
+                    let lost = 1 + checks.iter().filter(|check| check.budget == *index).count() as u32;
+                    let check = budgets.check(*index, lost);
+                    checks.push(check);
+                    victim.breaks_budget |= check.breaks;
                 }
             }
         }
