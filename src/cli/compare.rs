@@ -7,9 +7,10 @@ use super::job::Job;
 use super::study::{Seeds, StudyFiles, replayer};
 use crate::model::Error;
 use crate::output::provenance::{Command, RESOLVED_INPUT};
+use crate::output::spool::Spool;
 use crate::output::views::compare::View;
 use crate::study::compare::{compare, variant_count};
-use crate::study::{Axis, Grid};
+use crate::study::{Axis, Grid, Trial};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -45,7 +46,9 @@ pub fn execute(mut job: Job, seeds: u64, vary: Vec<Axis>) -> Result<Verdict, Err
         job.check_grid(&grid)?;
     }
     let folder = job.open_folder()?;
-    let comparison = job.study(seeds, 0, Some(runs), |study| compare(study, &grid, folder.is_some()))?;
+    let mut spool = folder.as_ref().map(Spool::new).transpose()?;
+    let keep = |trial: &Trial| spool.as_mut().map_or(Ok(()), |spool| spool.add(trial));
+    let comparison = job.study(seeds, 0, Some(runs), |study| compare(study, &grid, folder.is_some(), keep))?;
     job.tell(&comparison.digest.notices())?;
     let view = View { comparison: &comparison, grid: &grid, provenance: &job.provenance };
     let json = view.json();
@@ -53,12 +56,12 @@ pub fn execute(mut job: Job, seeds: u64, vary: Vec<Axis>) -> Result<Verdict, Err
         let spread = grid.axes.is_empty().then(String::new).or(flags.spread);
         replayer(&InputFlags { spread, ..flags }, &grid)
     };
-    if let Some(folder) = &folder {
+    if let Some((folder, spool)) = folder.as_ref().zip(spool) {
         let report = view.report(&replay(InputFlags::of_file(RESOLVED_INPUT.into())));
         job.store(
             folder,
             &grid,
-            (&comparison.trials, &comparison.digest),
+            (spool.into_trials()?, &comparison.digest),
             StudyFiles { json_name: "compare.json", json: &json, report },
         )?;
     }

@@ -73,7 +73,7 @@ fn lowest_figure(mut job: Job, seeds: u64, vary: &[Dimension], objective: &Objec
         job.store(
             folder,
             grid,
-            (&minimum.trials, &minimum.digest),
+            (minimum.trials.iter().map(Ok), &minimum.digest),
             StudyFiles { json_name: PLAN_JSON, json: &json, report },
         )?;
     }
@@ -93,7 +93,7 @@ fn lowest_value(mut job: Job, seeds: u64, span: &Span) -> Result<Verdict, Error>
         job.store(
             folder,
             &plan.grid,
-            (&plan.trials, &plan.digest),
+            (plan.trials.iter().map(Ok), &plan.digest),
             StudyFiles { json_name: PLAN_JSON, json: &json, report },
         )?;
     }

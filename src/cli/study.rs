@@ -1,5 +1,6 @@
 //! What the commands for studies have in common.
 
+use std::borrow::Borrow;
 use std::io::{self, Write};
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -13,7 +14,7 @@ use crate::metrics::split_notices;
 use crate::model::{Error, Notice, Time};
 use crate::output::json::write_pretty;
 use crate::output::provenance::{Provenance, REPORT, RESOLVED_INPUT};
-use crate::output::{Document, Folder, RunsTable, Staging, page, words};
+use crate::output::{Document, Folder, RunsTable, Staging, interrupted, page, words};
 use crate::study::{Digest, Grid, Said, Study, Trial};
 
 const MOST_SEEDS: u64 = 1_000_000;
@@ -66,17 +67,20 @@ impl Job {
         self.tell(&notices)
     }
 
-    /// Writes the results of a study whose runs are all in memory.
+    /// Writes the results of a study other than a sweep.
     pub fn store(
         &self,
         folder: &Folder,
         grid: &Grid,
-        (trials, digest): (&[Trial], &Digest),
+        (trials, digest): (impl Iterator<Item = Result<impl Borrow<Trial>, Error>>, &Digest),
         files: StudyFiles<'_, impl Serialize>,
     ) -> Result<(), Error> {
         let mut staging = folder.stage()?;
         let mut table = RunsTable::create(&mut staging, &self.provenance, grid, digest)?;
-        trials.iter().for_each(|trial| table.add(trial));
+        for trial in trials {
+            table.add(trial?.borrow());
+            interrupted::check()?;
+        }
         table.finish()?;
         files.store(staging, &self.provenance, &|out| self.write_input(out), &self.caller)
     }

@@ -13,6 +13,7 @@ pub mod page;
 pub mod provenance;
 mod recorder;
 mod runs;
+pub mod spool;
 pub mod table;
 pub mod terminal;
 pub mod views;

@@ -25,8 +25,8 @@ pub struct Comparison {
     pub variants: Vec<Variant>,
     /// The variant against which the others are set: lenient, or else the first.
     pub baseline: usize,
-    /// By seed, then by variant.
-    pub trials: Vec<Trial>,
+    /// For each variant, its runs against the baseline's, in the order of `Figure::all(Scope::Run)`.
+    runs: Vec<Vec<Paired>>,
     pub digest: Digest,
     /// Each variant on the first seed, if plots were asked for.
     pub examples: Vec<(Summary, Plots)>,
@@ -44,10 +44,18 @@ pub fn variant_count(grid: &Grid) -> Result<usize, Error> {
     }
 }
 
-pub fn compare(study: &Study<'_>, grid: &Grid, plots: bool) -> Result<Comparison, Error> {
+/// `keep` is given every run, by seed and then by variant.
+pub fn compare(
+    study: &Study<'_>,
+    grid: &Grid,
+    plots: bool,
+    mut keep: impl FnMut(&Trial) -> Result<(), Error>,
+) -> Result<Comparison, Error> {
     let variants = variants(study, grid)?;
     let baseline = usize::from(grid.axes.is_empty());
-    let (mut trials, mut examples, mut workloads) = (Vec::new(), Vec::new(), vec![BTreeMap::new(); variants.len()]);
+    let (mut examples, mut workloads) = (Vec::new(), vec![BTreeMap::new(); variants.len()]);
+    let mut pairs = vec![vec![Paired::default(); Figure::all(Scope::Run).count()]; variants.len()];
+    let mut digest = Digest::new(variants.len(), study.requirements);
     let batch = SEEDS_PER_THREAD * rayon::current_num_threads() as u64;
     for first in (0..study.seeds).step_by(batch as usize) {
         let run = |at| run_seed(study, &variants, first + at, plots && first + at == 0);
@@ -55,14 +63,18 @@ pub fn compare(study: &Study<'_>, grid: &Grid, plots: bool) -> Result<Comparison
             for variant in (0..runs.len()).filter(|&variant| variant != baseline) {
                 pair_workloads(&mut workloads[variant], &runs[baseline], &runs[variant]);
             }
+            for (own, run) in pairs.iter_mut().zip(&runs) {
+                let figures = runs[baseline].trial.figures.iter().zip(&run.trial.figures);
+                own.iter_mut().zip(figures).for_each(|(paired, (old, new))| paired.add(*old, *new));
+            }
             for Run { trial, example, .. } in runs {
-                trials.push(trial);
+                digest.add(&trial);
+                keep(&trial)?;
                 examples.extend(example.map(|example| *example));
             }
         }
     }
-    let digest = Digest::of(variants.len(), study.requirements, &trials);
-    Ok(Comparison { variants, baseline, trials, digest, examples, workloads })
+    Ok(Comparison { variants, baseline, runs: pairs, digest, examples, workloads })
 }
 
 fn variants(study: &Study<'_>, grid: &Grid) -> Result<Vec<Variant>, Error> {
@@ -126,11 +138,8 @@ fn run_seed(study: &Study<'_>, variants: &[Variant], number: u64, plots: bool) -
 impl Comparison {
     /// A figure of the run, in the baseline and in a variant.
     pub fn paired(&self, variant: usize, figure: &Figure) -> Paired {
-        let mut paired = Paired::default();
-        for seed in self.trials.chunks(self.variants.len()) {
-            paired.add(seed[self.baseline].figure(figure), seed[variant].figure(figure));
-        }
-        paired
+        let at = Figure::all(Scope::Run).position(|own| own.name == figure.name);
+        at.map_or_else(Paired::default, |at| self.runs[variant][at])
     }
 
     /// The same of each workload, if it is one of their figures.

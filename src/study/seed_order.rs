@@ -6,15 +6,21 @@ use super::runner::map_on_all_threads;
 use super::{Study, Trial};
 use crate::model::{Error, Scenario};
 
+/// A search keeps all its runs in memory.
+const MOST_RUNS: usize = 1_000_000;
+
 /// The runs of one point, by the seed's number.
 pub(super) type Runs = BTreeMap<u64, Trial>;
 
-/// The seed that failed last comes first, being the likeliest to fail again.
-pub(super) struct SeedOrder(Vec<u64>);
+pub(super) struct SeedOrder {
+    /// The seed that failed last comes first, being the likeliest to fail again.
+    seeds: Vec<u64>,
+    runs: usize,
+}
 
 impl SeedOrder {
     pub fn new(study: &Study<'_>) -> SeedOrder {
-        SeedOrder((0..study.seeds).collect())
+        SeedOrder { seeds: (0..study.seeds).collect(), runs: 0 }
     }
 
     /// Adds up to `size` seeds that `done` lacks, and says whether they all pass. Callers choose sizes that do not
@@ -27,14 +33,19 @@ impl SeedOrder {
         size: usize,
         done: &mut Runs,
     ) -> Result<bool, Error> {
-        let wave: Vec<u64> = self.0.iter().copied().filter(|seed| !done.contains_key(seed)).take(size).collect();
+        let wave: Vec<u64> = self.seeds.iter().copied().filter(|seed| !done.contains_key(seed)).take(size).collect();
+        self.runs += wave.len();
+        if self.runs > MOST_RUNS {
+            let advice = "Lower --seeds or narrow the ranges, or use sweep";
+            return Err(Error::new(format!("the search is past the limit of {MOST_RUNS} runs. {advice}")));
+        }
         let trials = map_on_all_threads(wave.len() as u64, |at| {
             study.trial(0, &Scenario { seed: study.seed(wave[at as usize]), ..base.clone() }, label)
         })?;
         let failed = trials.iter().position(|trial| !trial.meets(study.requirements)).map(|at| wave[at]);
         done.extend(wave.into_iter().zip(trials));
         if let Some(failed) = failed {
-            self.0.sort_by_key(|&seed| seed != failed);
+            self.seeds.sort_by_key(|&seed| seed != failed);
         }
         Ok(failed.is_none())
     }
