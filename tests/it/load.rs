@@ -109,10 +109,9 @@ fn a_run_ends_at_until_or_when_settled_or_an_hour_after_its_last_event() {
 }
 
 #[test]
-fn loops_and_limits_are_refused_with_the_way_out() {
+fn limits_are_refused_with_the_way_out() {
     let endless = arrivals("rate: 10/s") + "until: 1h\n";
     for (fields, words) in [
-        ("elastic: {creationTime: 0s, retryDelay: 0s, failureRate: 1}".to_string(), ["limit", "takes no time"]),
         (endless.clone() + "limits: {pods: 50}", ["limit", "limits.pods"]),
         (endless.clone() + "limits: {livePods: 50}", ["limit", "limits.livePods"]),
         (endless + "limits: {events: 50}", ["limit", "limits.events"]),
@@ -126,4 +125,31 @@ fn loops_and_limits_are_refused_with_the_way_out() {
         sandbox.zonesim(&["run", "input.yaml", "--out", "out"]).refuses(&words);
         assert!(!sandbox.path("out/summary.json").exists());
     }
+}
+
+#[test]
+fn a_loop_that_takes_no_time_is_named_and_stopped_early() {
+    // Well below what an instant may take when it gets somewhere.
+    let limits = "limits: {events: 500000}\n";
+    let elastic = |more: &str| format!("elastic: {{creationTime: 0s, retryDelay: 0s, {more}}}");
+    let job = workload("Job", "import", "", "").replace("Never", "OnFailure");
+    for (fields, object, words) in [
+        (elastic("failureRate: 1"), web(5, ""), ["Deployment default/web", "try again", "`elastic.retryDelay`"]),
+        (
+            elastic("stock: 0, onFailure: replace"),
+            web(5, ""),
+            ["Deployment default/web", "replaced", "Give `elastic.creationTime` a"],
+        ),
+        (
+            "jobs: [{lifetime: 0s, failureRate: 1}]".into(),
+            job,
+            ["Job default/import", "restarted", "`lifetime` under `jobs`"],
+        ),
+    ] {
+        let sandbox = Sandbox::new();
+        sandbox.write("input.yaml", scenario(&format!("{limits}{fields}"), &[object]));
+        sandbox.zonesim(&["run", "input.yaml"]).refuses(&words);
+    }
+    // Twice as many failures as those, but with successes among them.
+    assert_eq!(play(&elastic("failureRate: 0.999"), &[web(200, "")]).of("web", "Running").len(), 200);
 }

@@ -1,5 +1,6 @@
 //! The provider's attempts to create an instance for a pod on a virtual node.
 
+use super::limits::Turn;
 use super::pod::{Ending, Failure, PodState};
 use super::provider::Order;
 use super::routing::Route;
@@ -200,6 +201,7 @@ impl Writer<'_> {
     pub(super) fn end_attempt(&mut self, id: PodId) {
         let instance = &mut self.pods[id].instance;
         let Some(failure) = instance.fate.take() else {
+            self.work.note_success();
             self.create_instance(id);
             return self.run_pod(id);
         };
@@ -208,10 +210,14 @@ impl Writer<'_> {
         self.log_pod("creation-failed", id, Some(failure.as_str()));
         match self.after_failure(id) {
             Some((OnFailure::Retry, delay)) if failure != CreationFailure::TooSlow => {
+                self.note_turn(id, Turn::CreationRetried);
                 self.set_pod_timer(id, delay, PodStep::Retry);
             }
             None if failure != CreationFailure::TooSlow => self.set_state(id, PodState::Stalled),
-            _ => self.end_pod(id, Ending::Failed(Failure::Creation(failure))),
+            _ => {
+                self.note_turn(id, Turn::CreationAbandoned);
+                self.end_pod(id, Ending::Failed(Failure::Creation(failure)));
+            }
         }
     }
 }

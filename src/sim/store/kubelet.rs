@@ -1,6 +1,7 @@
 //! A bound pod starts, becomes ready, finishes and shuts down.
 
 use super::census::step;
+use super::limits::Turn;
 use super::pod::{Ending, Failure, Pod, PodState, RevisionId};
 use super::timers::{PodStep, Timer};
 use super::{PodEvent, Store, Writer};
@@ -138,7 +139,10 @@ impl Writer<'_> {
             PodStep::Retry => self.begin_attempt(id),
             PodStep::Available => self.set_available(id, true),
             PodStep::Finished if self.pods[id].ends_in_failure => self.fail_container(id),
-            PodStep::Finished => self.end_pod(id, Ending::Succeeded),
+            PodStep::Finished => {
+                self.note_turn(id, Turn::Succeeded);
+                self.end_pod(id, Ending::Succeeded);
+            }
             PodStep::Gone => self.remove_pod(id),
             PodStep::Overdue => self.mark_overdue(id),
         }
@@ -197,6 +201,7 @@ impl Writer<'_> {
         (pod.lifetime, pod.ends_in_failure) = next_run;
         store.pods[id].extras_mut().restarts += 1;
         store.set_pod_timer(id, store.pods[id].lifetime, PodStep::Finished);
+        store.note_turn(id, Turn::Restarted);
         store.pod_changed(id, PodEvent::Restarted);
         self.log_pod("restarted", id, None);
     }
