@@ -105,6 +105,11 @@ impl Job {
     }
 
     pub fn write_input(&self, out: &mut dyn Write) -> io::Result<()> {
+        self.write_inputs(&self.inputs, out)
+    }
+
+    /// For inputs that have been taken out of the job.
+    pub fn write_inputs(&self, inputs: &Inputs, out: &mut dyn Write) -> io::Result<()> {
         if let Some(path) = &self.stored_input {
             return io::copy(&mut File::open(path)?, out).map(drop);
         }
@@ -117,7 +122,7 @@ impl Job {
         };
         let varied: Vec<Override> =
             axes.iter().flat_map(|axis| axis.values.iter().map(|value| Override::new(&axis.path, value))).collect();
-        self.inputs.write_resolved(&self.overrides, &varied, out).map_err(io::Error::other)
+        inputs.write_resolved(&self.overrides, &varied, out).map_err(io::Error::other)
     }
 }
 

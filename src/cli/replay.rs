@@ -87,7 +87,7 @@ fn execute(results: &Path, recorded: Provenance, out: &Path) -> Result<Verdict, 
         stored_input: Some(input),
     };
     match job.provenance.command.clone() {
-        Command::Run { events } => run::execute(&job, events),
+        Command::Run { events } => run::execute(job, events),
         Command::Compare { seeds, vary } => compare::execute(job, seeds, vary),
         Command::Check { .. } => check::execute(&job, false),
         Command::Sweep { .. } => sweep::execute(job, false),

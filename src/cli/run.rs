@@ -5,6 +5,7 @@ use super::caller::Caller;
 use super::console::Progress;
 use super::flags::{InputFlags, RunFlags};
 use super::job::{Job, commit};
+use crate::input::Inputs;
 use crate::metrics::{Collector, Summary};
 use crate::model::{Error, Scenario, SpreadMode, Time};
 use crate::output::json::{SummaryJson, write_pretty};
@@ -29,24 +30,22 @@ pub struct Args {
 }
 
 pub fn main(Args { flags, events }: Args, caller: &Caller) -> Result<Verdict, Error> {
-    flags.threads.install(|| {
-        let job = Job::new(flags, Command::Run { events }, caller)?;
-        let verdict = execute(&job, events);
-        caller.discard(job);
-        verdict
-    })
+    flags.threads.install(|| execute(Job::new(flags, Command::Run { events }, caller)?, events))
 }
 
-pub fn execute(job: &Job, log_events: bool) -> Result<Verdict, Error> {
-    let Job { scenario, provenance, .. } = job;
+pub fn execute(mut job: Job, log_events: bool) -> Result<Verdict, Error> {
+    // They take as much memory as the run, and go as soon as they are stored.
+    let inputs = std::mem::replace(&mut job.inputs, Inputs::read(&[])?);
+    let Job { scenario, provenance, .. } = &job;
     let folder = job.open_folder()?;
     let mut staging = folder.as_ref().map(Folder::stage).transpose()?;
     let tables = staging.as_mut().map(|at| RunTables::create(at, provenance, log_events, scenario));
     let tables = tables.transpose()?;
-    let (simulated, input_stored) = rayon::join(
-        || record(scenario, tables, &job.caller),
-        || staging.as_mut().map_or(Ok(()), |staging| staging.write(RESOLVED_INPUT, |out| job.write_input(out))),
-    );
+    let store_input = || {
+        let inputs = inputs;
+        staging.as_mut().map_or(Ok(()), |staging| staging.write(RESOLVED_INPUT, |out| job.write_inputs(&inputs, out)))
+    };
+    let (input_stored, simulated) = rayon::join(store_input, || record(scenario, tables, &job.caller));
     let (summary, mut collector, tables) = simulated?;
     input_stored?;
     job.tell(&summary.outcome.notices)?;
@@ -71,6 +70,7 @@ pub fn execute(job: &Job, log_events: bool) -> Result<Verdict, Error> {
     if let Some(mut transcript) = job.caller.transcript() {
         transcript.summary = Some(summary);
     }
+    job.caller.clone().discard((job, collector));
     Ok(verdict)
 }
 

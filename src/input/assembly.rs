@@ -7,8 +7,8 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::document::{self, Value};
-use super::files::{Files, Loaded, load, parse_objects, read_text, real_path};
+use super::document::{self, Position, Value};
+use super::files::{Files, Loaded, load, read_bundle, real_path};
 use super::manifest::{Aside, Bundle, EDITED_ANNOTATION, Manifest, Usage, at_most_one};
 use super::node_table;
 use super::overrides::Override;
@@ -55,16 +55,14 @@ pub struct Given {
 
 impl Given {
     pub fn read(sources: &[Source]) -> Result<Given, Error> {
-        let in_memory = |name: &str, text| {
-            Ok(vec![Loaded { path: PathBuf::new(), found: false, bundle: parse_objects(name, text)? }])
-        };
+        let nameless = |bundle| vec![Loaded { path: PathBuf::new(), found: false, bundle }];
         let mut all = Vec::new();
         let mut files = Files::default();
         for source in sources {
             let loaded: Result<_, Error> = match source {
                 Source::Path(path) => load(path),
-                Source::Stdin => in_memory("standard input", read_text("standard input", io::stdin().lock(), 0)?),
-                Source::Text { name, text } => in_memory(name, read_text(name, text.as_bytes(), text.len() as u64)?),
+                Source::Stdin => read_bundle("standard input", io::stdin()).map(nameless),
+                Source::Text { name, text } => read_bundle(name, text.as_bytes()).map(nameless),
             };
             for file in loaded? {
                 if file.bundle.manifests.iter().any(|manifest| manifest.kind.role == Role::Scenario) {
@@ -130,8 +128,8 @@ pub struct Assembly<'a> {
     pub initial: usize,
     /// Those of time 0 that the scenario names.
     pub listed: Range<usize>,
-    /// By the index in the scenario's tree of the item that names them.
-    spans: FxHashMap<u32, Range<usize>>,
+    /// By the position in the scenario's tree of the item that names them.
+    spans: FxHashMap<Position, Range<usize>>,
     /// What was said about things that a resolved input leaves out.
     pub notices: Vec<Notice>,
     pub findings: Findings,
@@ -205,7 +203,7 @@ impl<'a> Assembly<'a> {
             change_object(&mut bundle.manifests, change, role, &id.or_in(&namespace), &steps)?;
         }
         let (listed_entries, applied_entries) = entries(scenario.value());
-        let spans = listed_entries.chain(applied_entries).map(Value::index).zip(spans).collect();
+        let spans = listed_entries.chain(applied_entries).map(Value::position).zip(spans).collect();
         let mut findings = Findings::default();
         if is_built_in {
             let kept_in = if has_default_cluster { &mut findings } else { &mut bundle.findings };
@@ -229,7 +227,7 @@ impl<'a> Assembly<'a> {
 
     /// The positions of the manifests that an item of `manifests` or `apply` stands for.
     pub fn span(&self, entry: Value) -> Range<usize> {
-        self.spans.get(&entry.index()).cloned().unwrap_or_default()
+        self.spans.get(&entry.position()).cloned().unwrap_or_default()
     }
 }
 

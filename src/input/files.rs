@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use rustc_hash::{FxHashMap, FxHashSet};
 use walkdir::{DirEntry, WalkDir};
 
-use super::document::{self, Value, decode};
+use super::document::{self, Draft, Tree, Value};
 use super::limits::{FILE_MIB, FOLDER_ENTRIES};
 use super::manifest::{Bundle, holds_objects};
 use super::schema::kinds;
@@ -45,13 +45,13 @@ pub struct Files {
 type Cache<T> = Mutex<FxHashMap<PathBuf, Arc<T>>>;
 
 fn cached<T>(cache: &Cache<T>, path: PathBuf, load: impl FnOnce(&Path) -> Result<T, Error>) -> Result<Arc<T>, Error> {
-    let mut cache = cache.lock().unwrap_or_else(PoisonError::into_inner);
-    if let Some(known) = cache.get(&path) {
+    // Not locked while loading, which uses the threads that would wait here.
+    let cache = || cache.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some(known) = cache().get(&path) {
         return Ok(known.clone());
     }
     let loaded = Arc::new(load(&path)?);
-    cache.insert(path, loaded.clone());
-    Ok(loaded)
+    Ok(cache().entry(path).or_insert(loaded).clone())
 }
 
 impl Files {
@@ -81,7 +81,9 @@ impl Files {
 
     pub fn text(&self, name: Value) -> Result<Arc<document::File>, Error> {
         cached(&self.texts, self.path(name.non_empty()?), |path| {
-            Ok(document::File { text: read_file(existing(path, name)?)?, name: path.display().to_string() })
+            let file = fs::File::open(existing(path, name)?).map_err(unreadable(path))?;
+            let size = file.metadata().map_err(unreadable(path))?.len();
+            document::File::read(path.display().to_string(), file, size)
         })
     }
 }
@@ -97,32 +99,25 @@ fn unreadable(path: &Path) -> impl Fn(io::Error) -> Error {
     move |cause| error(format!("cannot read {}: {cause}", path.display()))
 }
 
-fn read_file(path: &Path) -> Result<String, Error> {
-    let file = fs::File::open(path).map_err(unreadable(path))?;
-    let size = file.metadata().map_err(unreadable(path))?.len();
-    read_text(&path.display().to_string(), file, size)
+fn is_result(path: &Path) -> bool {
+    RESULTS.iter().any(|name| path.ends_with(name)) && path.with_file_name(RESULTS_MARK).exists()
 }
 
-/// `size` is 0 if it is not known.
-pub fn read_text(name: &str, source: impl Read, size: u64) -> Result<String, Error> {
-    let most = (FILE_MIB.get() as u64) << 20;
-    let mut bytes = Vec::new();
-    if size <= most {
-        bytes.reserve_exact(size as usize + 1);
-        source.take(most + 1).read_to_end(&mut bytes).map_err(unreadable(Path::new(name)))?;
-    }
-    if size.max(bytes.len() as u64) > most {
-        return Err(error(format!("{name}: {}", FILE_MIB.refusal())));
-    }
-    decode(bytes).map_err(|cause| error(format!("{name}: {cause}")))
+fn read_file(path: &Path) -> Result<Draft, Error> {
+    // What a run stored has passed its limits, and may be larger than the files that it came from.
+    let most = if is_result(path) { FILE_MIB.ceiling } else { FILE_MIB.get() };
+    Draft::read(&path.display().to_string(), fs::File::open(path).map_err(unreadable(path))?, most << 20)
 }
 
-pub fn parse_objects(name: &str, text: String) -> Result<Bundle, Error> {
-    let tree = Arc::new(document::parse(name.to_owned(), text)?);
+pub fn read_bundle(name: &str, source: impl Read + Send) -> Result<Bundle, Error> {
+    bundle_of(name, Draft::read(name, source, FILE_MIB.get() << 20)?.parse()?)
+}
+
+fn bundle_of(name: &str, tree: Tree) -> Result<Bundle, Error> {
     if tree.root().items().next().is_none() {
         return Err(error(format!("{name}: the input is empty")));
     }
-    let mut bundle = Bundle::default();
+    let (tree, mut bundle) = (Arc::new(tree), Bundle::default());
     bundle.add(&tree, tree.root())?;
     Ok(bundle)
 }
@@ -133,7 +128,7 @@ pub fn real_path(path: &Path) -> PathBuf {
 
 pub fn load(path: &Path) -> Result<Vec<Loaded>, Error> {
     if !path.is_dir() {
-        let bundle = parse_objects(&path.display().to_string(), read_file(path)?)?;
+        let bundle = bundle_of(&path.display().to_string(), read_file(path)?.parse()?)?;
         return Ok(vec![Loaded { path: real_path(path), found: false, bundle }]);
     }
     let loaded: Vec<Loaded> = list(path)?.iter().map(|file| load_found(file, path)).collect::<Result<_, _>>()?;
@@ -145,9 +140,9 @@ pub fn load(path: &Path) -> Result<Vec<Loaded>, Error> {
 
 /// A folder may also hold empty files, and files that are meant for other tools, as a support bundle does.
 fn load_found(path: &Path, folder: &Path) -> Result<Loaded, Error> {
-    let (text, mut bundle) = (read_file(path)?, Bundle::default());
-    let must_parse = names_a_read_kind(&text) && !text.contains(REDACTION);
-    match document::parse(path.display().to_string(), text).map(Arc::new) {
+    let (draft, mut bundle) = (read_file(path)?, Bundle::default());
+    let must_parse = names_a_read_kind(&draft.text) && !draft.text.contains(REDACTION);
+    match draft.parse().map(Arc::new) {
         Err(error) if must_parse => return Err(error),
         Ok(tree) if tree.root().items().next().is_none() => {}
         Ok(tree) if holds_objects(tree.root()) => bundle.add(&tree, tree.root())?,
@@ -172,10 +167,8 @@ fn names_a_read_kind(text: &str) -> bool {
 /// In the order of their names, leaving out what is hidden and the results of earlier runs.
 fn list(folder: &Path) -> Result<Vec<PathBuf>, Error> {
     let (mut files, mut seen) = (Vec::new(), FxHashSet::default());
-    let is_left_out = |path: &Path| {
-        path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
-            || RESULTS.iter().any(|name| path.ends_with(name)) && path.with_file_name(RESULTS_MARK).exists()
-    };
+    let is_left_out =
+        |path: &Path| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b".")) || is_result(path);
     // Links can lead to one folder by many ways.
     let is_wanted = |entry: &DirEntry| {
         (entry.depth() == 0 || !is_left_out(entry.path()))

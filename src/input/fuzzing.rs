@@ -1,6 +1,6 @@
 //! What the fuzz targets call: no input may panic, and whatever is accepted has to replay.
 
-use super::document::{File, decode};
+use super::document::{self, Draft, File, Value};
 use super::table::{self, Heading, Options, Table};
 use super::{Inputs, Override, Resolved, Source, units};
 use crate::model::Error;
@@ -23,9 +23,27 @@ pub(super) fn resolve_and_replay(inputs: &Inputs, overrides: &[Override]) -> Res
     Ok(resolved)
 }
 
+/// Read block by block, the text has to give the values and places that it gives when it is parsed whole.
+pub(super) fn assert_streams(text: &str) {
+    fn flatten(value: Value, line: u32, all: &mut Vec<String>) {
+        let line = value.line_below(line);
+        let place =
+            value.exists().then(|| if all.len() % 16 == 0 { value.error("").to_string() } else { line.to_string() });
+        all.push(format!("{}={:?} {} {} {place:?}", value.key(), value.kind(), value.raw(), value.children().count()));
+        value.children().for_each(|child| flatten(child, line, all));
+    }
+    let streamed = Draft::read("in", text.as_bytes(), usize::MAX).and_then(Draft::parse);
+    let [streamed, whole] = [streamed, document::parse("in".into(), text.into())].map(|tree| {
+        let mut all = Vec::new();
+        tree.ok().map(|tree| flatten(tree.root(), 0, &mut all)).map(|()| all)
+    });
+    assert_eq!(streamed, whole, "{text}");
+}
+
 /// Documents, whose first lines may be overrides in the form `#--set PATH=VALUE`.
 pub fn documents(bytes: &[u8]) {
-    let Ok(text) = decode(bytes.to_vec()) else { return };
+    let Ok(File { text, .. }) = File::read("in.yaml".into(), bytes, 0) else { return };
+    assert_streams(&text);
     let overrides: Vec<Override> = text.lines().map_while(|line| line.strip_prefix("#--set ")?.parse().ok()).collect();
     if let Err(error) = read(text).and_then(|inputs| resolve_and_replay(&inputs, &overrides)) {
         assert!(!error.to_string().contains(char::is_control));
@@ -34,8 +52,7 @@ pub fn documents(bytes: &[u8]) {
 
 /// A CSV file, read as each of its kinds.
 pub fn tables(bytes: &[u8]) {
-    let Ok(text) = decode(bytes.to_vec()) else { return };
-    let file = File { name: "in.csv".into(), text };
+    let Ok(file) = File::read("in.csv".into(), bytes, 0) else { return };
     _ = table::samples(&file);
     for first in ["arrival", "1"] {
         let fields = ["arrival", "duration", "cpu", "memory", "replicas", "value"];

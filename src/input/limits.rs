@@ -4,12 +4,12 @@ pub struct Limit {
     what: &'static str,
     variable: &'static str,
     default: usize,
-    ceiling: usize,
+    pub ceiling: usize,
 }
 
-/// The ceiling keeps every offset into a file, and into the text decoded from it, within 32 bits.
+/// For a file's tree, and for as much of its text as is held. The ceiling keeps every offset within 32 bits.
 pub const FILE_MIB: Limit =
-    Limit { what: "MiB in one file", variable: "ZONESIM_MAX_FILE_MIB", default: 1024, ceiling: 2000 };
+    Limit { what: "MiB held of one file", variable: "ZONESIM_MAX_FILE_MIB", default: 1024, ceiling: 4000 };
 /// The ceiling keeps recursion within a worker thread's stack.
 pub const DEPTH: Limit = Limit { what: "levels of nesting", variable: "ZONESIM_MAX_DEPTH", default: 128, ceiling: 400 };
 pub const ALIASED_VALUES: Limit = Limit {
@@ -23,6 +23,19 @@ pub const ALIASED_MIB: Limit = Limit {
     variable: "ZONESIM_MAX_ALIASED_MIB",
     default: 256,
     ceiling: 2000,
+};
+/// With this and the next, reading a pod trace takes under 4 GiB.
+pub const TABLE_CELLS: Limit = Limit {
+    what: "cells read of one CSV file",
+    variable: "ZONESIM_MAX_TABLE_CELLS",
+    default: 40_000_000,
+    ceiling: 4_000_000_000,
+};
+pub const TRACE_SIZES: Limit = Limit {
+    what: "different requests in one pod trace",
+    variable: "ZONESIM_MAX_TRACE_SIZES",
+    default: 2_000_000,
+    ceiling: 1_000_000_000,
 };
 pub const FOLDER_ENTRIES: Limit = Limit {
     what: "files and folders under one folder",

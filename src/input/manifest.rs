@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::document::{Kind, Tree, Value};
+use super::document::{Kind, Position, Tree, Value};
 use super::schema::checker::Checker;
 use super::schema::field_type::FieldType;
 use super::schema::kinds::{self, OUR_API_VERSION, ObjectKind, Role, Treatment};
@@ -23,7 +23,7 @@ pub const EDITED_ANNOTATION: &str = "zonesim/edited";
 #[derive(Clone)]
 pub struct Manifest {
     pub tree: Arc<Tree>,
-    index: u32,
+    position: Position,
     pub kind: &'static ObjectKind,
     /// Behind a pointer, since a dump has very many manifests and most have none.
     pub usage: Option<Arc<Usage>>,
@@ -41,7 +41,7 @@ pub struct Usage {
 impl Manifest {
     /// The tree's first document.
     pub fn new(tree: Tree, kind: &'static ObjectKind) -> Manifest {
-        Manifest { index: tree.first_document().index(), tree: Arc::new(tree), kind, usage: None }
+        Manifest { position: tree.first_document().position(), tree: Arc::new(tree), kind, usage: None }
     }
 
     pub fn applied_at(&self) -> Option<Time> {
@@ -50,11 +50,11 @@ impl Manifest {
 
     /// The same, with another tree's first document for its contents.
     pub fn with_contents(&self, tree: Tree) -> Manifest {
-        Manifest { index: tree.first_document().index(), tree: Arc::new(tree), ..self.clone() }
+        Manifest { position: tree.first_document().position(), tree: Arc::new(tree), ..self.clone() }
     }
 
     pub fn value(&self) -> Value<'_> {
-        self.tree.at(self.index)
+        self.tree.at(self.position)
     }
 
     pub fn name(&self) -> &str {
@@ -96,7 +96,7 @@ impl Manifest {
 /// They read the same, wherever they were written.
 impl PartialEq for Manifest {
     fn eq(&self, other: &Manifest) -> bool {
-        let is_itself = Arc::ptr_eq(&self.tree, &other.tree) && self.index == other.index;
+        let is_itself = Arc::ptr_eq(&self.tree, &other.tree) && self.position == other.position;
         self.usage == other.usage
             && (is_itself || self.kind.role == other.kind.role && self.value().has_contents_of(other.value()))
     }
@@ -122,12 +122,12 @@ pub fn title(namespace: &str, kind: &str, name: &str) -> String {
 #[derive(Clone)]
 pub struct Aside {
     tree: Arc<Tree>,
-    index: u32,
+    position: Position,
 }
 
 impl Aside {
     pub fn value(&self) -> Value<'_> {
-        self.tree.at(self.index)
+        self.tree.at(self.position)
     }
 }
 
@@ -197,12 +197,12 @@ impl Bundle {
             return Ok(());
         }
         if (api_version, kind) == (OUR_API_VERSION, VARIANT_KIND) {
-            self.variants.push(Aside { tree: tree.clone(), index: value.index() });
+            self.variants.push(Aside { tree: tree.clone(), position: value.position() });
             return Ok(());
         }
         match kinds::treatment(api_version, kind, value).map_err(|(field, cause)| value.get(field).error(cause))? {
             Treatment::Read(kind) => {
-                let manifest = Manifest { tree: tree.clone(), index: value.index(), kind, usage: None };
+                let manifest = Manifest { tree: tree.clone(), position: value.position(), kind, usage: None };
                 // A value of the wrong type would not survive in a resolved input, so its warning has to.
                 let mut checker = Checker { findings: &mut Findings::default(), subject: &String::new };
                 match manifest.loss().map(|_| checker.check(value, FieldType::Struct(kind.fields))) {
@@ -211,7 +211,7 @@ impl Bundle {
                 }
             }
             Treatment::Skip => {}
-            Treatment::Evidence => self.events.push(Aside { tree: tree.clone(), index: value.index() }),
+            Treatment::Evidence => self.events.push(Aside { tree: tree.clone(), position: value.position() }),
             Treatment::Unmodelled(code, warning) => {
                 let metadata = value.get("metadata");
                 self.findings.warn(

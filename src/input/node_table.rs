@@ -5,7 +5,7 @@ use serde_json::{Map, json};
 
 use super::columns::Wanted;
 use super::document::Value;
-use super::files::{Files, parse_objects};
+use super::files::{Files, read_bundle};
 use super::manifest::Bundle;
 use super::schema::checker::Checker;
 use super::schema::field_type::FieldType;
@@ -68,7 +68,7 @@ pub fn read(entry: Value, files: &Files) -> Result<Bundle, Error> {
         text.push_str(&format!("{}{breaks}{node}", if row > 0 { "," } else { "" }));
         line = table.line(row);
     }
-    let mut bundle = parse_objects(table.file_name(), text + "]}")?;
+    let mut bundle = read_bundle(table.file_name(), (text + "]}").as_bytes())?;
     bundle.findings.merge(findings);
     Ok(bundle)
 }

@@ -85,6 +85,7 @@ impl Override {
         is_typed: bool,
     ) -> Result<Manifest, Error> {
         let mut builder = Builder::beside(&manifest.tree);
+        builder.line = manifest.value().line();
         patch(&mut builder, Some(manifest.value()), steps, value, is_typed).map_err(|cause| self.error(cause))?;
         Ok(manifest.with_contents(builder.finish()))
     }
@@ -153,7 +154,7 @@ fn steps(path: &str) -> Option<Vec<&str>> {
 fn patch(builder: &mut Builder, old: Option<Value>, steps: &[&str], new: Value, is_typed: bool) -> Result<(), String> {
     let old = old.filter(|old| old.exists());
     let Some((step, rest)) = steps.split_first() else {
-        builder.from_command_line = is_typed;
+        (builder.line, builder.from_command_line) = (new.line(), is_typed);
         builder.copy(new);
         builder.from_command_line = false;
         return Ok(());
@@ -167,16 +168,19 @@ fn patch(builder: &mut Builder, old: Option<Value>, steps: &[&str], new: Value, 
         _ => return Err(format!("what comes before {} is a single value; set all of it", quoted(step))),
     };
     builder.from_command_line = is_typed && old.is_none_or(Value::is_from_command_line);
+    let line = builder.line;
     builder.open(kind);
     builder.from_command_line = false;
     for child in children() {
+        builder.line = child.line_below(line);
         builder.key(child.key());
         match chosen {
-            Some(chosen) if chosen.index() == child.index() => patch(builder, Some(child), rest, new, is_typed)?,
+            Some(chosen) if chosen.position() == child.position() => patch(builder, Some(child), rest, new, is_typed)?,
             _ => builder.copy(child),
         }
     }
     if chosen.is_none() {
+        builder.line = line;
         builder.key(if kind == Kind::Map { step } else { "" });
         patch(builder, None, rest, new, is_typed)?;
     }

@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde_json::{Value as Json, json};
 
 use super::assembly::Assembly;
-use super::files::parse_objects;
+use super::files::read_bundle;
 use super::manifest::Manifest;
 use super::overrides::Override;
 use super::words::error;
@@ -39,7 +39,7 @@ pub fn edit(assembly: &Assembly, edits: &[Edit]) -> Result<(Vec<Manifest>, Vec<P
         let (kind, namespace, name, path, value) = match edit {
             Edit::Set { kind, namespace, name, path, value } => (*kind, namespace, name, path, value),
             Edit::Create(object) => {
-                created.extend(parse_objects("a fix", object.to_string())?.manifests);
+                created.extend(read_bundle("a fix", object.to_string().as_bytes())?.manifests);
                 continue;
             }
         };

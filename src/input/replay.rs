@@ -3,14 +3,16 @@
 use std::cell::RefCell;
 use std::io::{self, BufWriter, Write};
 use std::ptr;
+use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 use serde::ser::{Error as _, SerializeMap};
 use serde::{Serialize, Serializer};
 use serde_json::ser::Formatter;
+use serde_json::value::RawValue;
 
 use super::assembly::{Assembly, Given};
-use super::document::{Kind, Value};
+use super::document::{Kind, Recent, Value};
 use super::kube::{DIGEST_ANNOTATION, TemplateText, UNREAD_ANNOTATION};
 use super::manifest::{Manifest, NOTICE_KIND, VARIANT_KIND, is_list};
 use super::overrides::{Override, Target};
@@ -41,7 +43,7 @@ pub fn write(given: &Given, overrides: &[Override], varied: &[Override], out: &m
             Some((change, Assembly::new(given, &[overrides, std::slice::from_ref(change)].concat()).ok()?))
         })
         .collect();
-    let source = Source { assembly, unread_parts: Some(&RefCell::default()) };
+    let source = Source { assembly, unread_parts: Some(&RefCell::default()), written: Some(&RefCell::default()) };
     let (before, after) = (..assembly.listed.start, assembly.listed.end..assembly.initial);
     let manifests = assembly.manifests[before].iter().chain([&assembly.scenario]).chain(&assembly.manifests[after]);
     let of_traces = pod_trace::unread_columns(assembly.scenario.value(), assembly.files).notices(&[]);
@@ -49,7 +51,7 @@ pub fn write(given: &Given, overrides: &[Override], varied: &[Override], out: &m
         .chain(manifests.map(|manifest| Item::Manifest(source, manifest)))
         .chain(variants.iter().filter_map(|(change, assembly)| {
             let part = Part::at(&assembly.scenario, &change.target().ok()?.steps)?;
-            Some(Item::Variant(Source { assembly, ..source }, change, part))
+            Some(Item::Variant(Source { assembly, written: None, ..source }, change, part))
         }));
     let mut out = BufWriter::with_capacity(1 << 16, out);
     let written = list_of(items).serialize(&mut serde_json::Serializer::with_formatter(&mut out, ItemALine));
@@ -59,7 +61,7 @@ pub fn write(given: &Given, overrides: &[Override], varied: &[Override], out: &m
 
 /// Each object as one line of JSON.
 pub fn objects(given: &Given) -> Result<Vec<String>, Error> {
-    let source = Source { assembly: &Assembly::new(given, &[])?, unread_parts: None };
+    let source = Source { assembly: &Assembly::new(given, &[])?, unread_parts: None, written: None };
     source.assembly.manifests.iter().map(|manifest| line(&Item::Manifest(source, manifest))).collect()
 }
 
@@ -113,6 +115,8 @@ struct Source<'a> {
     assembly: &'a Assembly<'a>,
     /// Numbers the unread parts of templates as they first appear. Without it, their digests are written.
     unread_parts: Option<&'a RefCell<FxHashMap<String, usize>>>,
+    /// The text of a part, from when it is met a second time.
+    written: Option<&'a RefCell<Recent<Option<Rc<RawValue>>>>>,
 }
 
 enum Item<'a> {
@@ -159,6 +163,35 @@ struct Pruned<'a> {
 
 impl Serialize for Pruned<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let Pruned { source, value, annotation, .. } = *self;
+        let (written, contents) = match (source.written.filter(|_| annotation.is_none()), self.field_type, value.kind())
+        {
+            (Some(written), FieldType::Struct(of), Kind::Map) => (written, value.contents_as(of)),
+            (Some(written), FieldType::List(item), Kind::List) => (written, value.contents_as(item)),
+            _ => return self.spell_out(serializer),
+        };
+        let known = written.borrow().get(contents).cloned();
+        let text = match known {
+            Some(Some(text)) => text,
+            Some(None) => self.text().map_err(S::Error::custom)?,
+            None => {
+                written.borrow_mut().set(contents, None);
+                return self.spell_out(serializer);
+            }
+        };
+        written.borrow_mut().set(contents, Some(text.clone()));
+        text.serialize(serializer)
+    }
+}
+
+impl Pruned<'_> {
+    fn text(&self) -> serde_json::Result<Rc<RawValue>> {
+        let mut text = Vec::new();
+        self.spell_out(&mut serde_json::Serializer::with_formatter(&mut text, ItemALine))?;
+        serde_json::from_slice::<Box<RawValue>>(&text).map(Rc::from)
+    }
+
+    fn spell_out<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let Pruned { source, value, annotation, .. } = *self;
         match (self.field_type.of(value), value.kind()) {
             (FieldType::Struct(of), kind) if kind == Kind::Map || annotation.is_some() => {
@@ -219,7 +252,9 @@ impl<'a> Source<'a> {
             "nodeGroups" => !is_implied,
             _ => true,
         });
-        self.fields(manifest.value(), fields, manifest.kind.fields, annotation, into)
+        // Equal parts of a scenario may stand for different things.
+        let written = self.written.filter(|_| manifest.kind.role != Role::Scenario);
+        Source { written, ..self }.fields(manifest.value(), fields, manifest.kind.fields, annotation, into)
     }
 
     /// An unknown field keeps its name, for its warning, and loses its value.

@@ -91,7 +91,7 @@ impl Scenario {
             let later = template.admission.as_deref().unwrap_or_default().iter().map(|stage| &stage.requests);
             later.chain([&template.requests])
         });
-        of_templates.chain(self.arrivals.iter().flat_map(ArrivalStream::traced).map(|pod| &pod.requests))
+        of_templates.chain(self.arrivals.iter().flat_map(ArrivalStream::traced).map(|pod| &*pod.requests))
     }
 
     /// What any ordinary node may have, each with the node, group or instance type that has it.
@@ -271,7 +271,7 @@ pub struct TracedPod {
     pub lifetime: Option<Time>,
     pub name: Option<Name>,
     pub rules: Option<Arc<PodRules>>,
-    pub requests: Requests,
+    pub requests: Arc<Requests>,
 }
 
 #[derive(Debug, Clone, PartialEq)]

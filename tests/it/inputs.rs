@@ -61,6 +61,44 @@ fn no_message_quotes_a_secret() {
 }
 
 #[test]
+fn a_list_larger_than_the_limit_is_read_from_a_file_or_standard_input() {
+    let settings = vec![serde_json::json!({"name": "SETTING", "value": "x".repeat(100)}); 100];
+    let pod = |index| {
+        let spec = serde_json::json!({"containers": [{"name": "c", "image": "app", "env": settings}]});
+        serde_json::json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": format!("p{index}")}, "spec": spec})
+    };
+    let list = format!("{:#}", serde_json::json!({"items": Vec::from_iter((0..200).map(pod)), "kind": "List"}));
+    assert!(list.len() > 3 << 20);
+    let sandbox = Sandbox::new();
+    sandbox.write("list.json", &list);
+    for name in ["list.json", "-"] {
+        let mut command = sandbox.command(&["run", name, "--require", "pods.running==200"]);
+        command.stdin(std::fs::File::open(sandbox.path("list.json")).unwrap());
+        let done = command.env("ZONESIM_MAX_FILE_MIB", "1").output().unwrap();
+        assert_eq!(done.status.code(), Some(0), "{}", String::from_utf8_lossy(&done.stderr));
+    }
+}
+
+#[test]
+fn a_trace_is_read_up_to_its_limits_and_replays_past_them() {
+    let sandbox = Sandbox::with_scenario(
+        "arrivals: [{name: s, trace: {file: t.csv}, template: {spec: {containers: [{name: c, image: app}]}}}]",
+    );
+    let rows = (0..20_000).map(|row| format!("{row},1,{}m\n", 1 + row % 3));
+    sandbox.write("t.csv", format!("arrival,duration,cpu\n{}", rows.collect::<String>()));
+    for (variable, enough) in [("ZONESIM_MAX_TABLE_CELLS", 80_000), ("ZONESIM_MAX_TRACE_SIZES", 3)] {
+        for (limit, status) in [(enough - 1, 2), (enough, 0)] {
+            let mut command = sandbox.command(&["run", "input.yaml", "--out", "out"]);
+            let done = command.env(variable, limit.to_string()).output().unwrap();
+            assert_eq!(done.status.code(), Some(status));
+            assert_eq!(String::from_utf8_lossy(&done.stderr).contains(variable), status == 2);
+        }
+    }
+    let limits = ["FILE_MIB", "TABLE_CELLS", "TRACE_SIZES"].map(|name| (format!("ZONESIM_MAX_{name}"), "1"));
+    assert_eq!(sandbox.command(&["replay", "out"]).envs(limits).output().unwrap().status.code(), Some(0));
+}
+
+#[test]
 fn the_environment_changes_the_limit_on_a_file() {
     let sandbox = Sandbox::with_scenario(&format!("elastic: {{}}\n# {}\n", "x".repeat(1 << 20)));
     for (mebibytes, status) in [("1", 2), ("2", 0)] {

@@ -3,11 +3,11 @@
 use std::fmt::Write;
 
 use super::lookalikes::UNRENDERED;
-use super::{Kind, Value};
+use super::{Kind, Position, Value};
 use crate::input::words::{error, nearest, quoted, shortened};
 use crate::model::Error;
 
-impl Value<'_> {
+impl<'a> Value<'a> {
     #[cold]
     pub fn error(self, cause: impl AsRef<str>) -> Error {
         let hint = match self.raw() {
@@ -24,7 +24,7 @@ impl Value<'_> {
 
     #[cold]
     pub(super) fn absence(self) -> Error {
-        let siblings = Value::new(self.tree, self.index).children().map(Value::key);
+        let siblings = self.tree.at(self.position).children().map(Value::key);
         match self.missing.and_then(|key| nearest(key, siblings)) {
             Some(slip) => self.error(format!("is required; is {} a slip for it?", quoted(slip))),
             None => self.error("is required"),
@@ -33,7 +33,7 @@ impl Value<'_> {
 
     /// An error about a part of this value, without where the value itself was written.
     pub fn within(self, error: &str) -> &str {
-        let placed = error.strip_prefix(&self.tree.file.name).or(error.strip_prefix("on the command line"));
+        let placed = error.strip_prefix(&self.tree.name).or(error.strip_prefix("on the command line"));
         let rest = placed.and_then(|rest| rest.split_once(": ")).map_or(error, |(_, rest)| rest);
         rest.strip_prefix(&self.path()).unwrap_or(rest).trim_start_matches([':', ' ', '.'])
     }
@@ -43,27 +43,51 @@ impl Value<'_> {
         if self.is_from_command_line() {
             return "on the command line".to_owned();
         }
-        let (file, entries, at) = (&self.tree.file, &self.tree.entries, self.index as usize);
-        // Only text that is a slice of the file has a place, so a value may have to borrow a neighbour's.
-        let nearby = entries[at..at + self.entry().size()].iter().chain(entries[..at].iter().rev());
-        let offsets = nearby.flat_map(|entry| {
-            [(entry.key_len > 0).then_some(entry.key_start), (!entry.is_container()).then_some(entry.start)]
-        });
-        let offset = offsets.flatten().map(|offset| offset as usize).find(|offset| *offset < file.text.len());
-        let before = &file.text.as_bytes()[..offset.unwrap_or(0)];
-        format!("{}:{}", file.name, memchr::memchr_iter(b'\n', before).count() + 1)
+        // A map that has no key is found by its first.
+        let mut first = self.tree.at(self.position);
+        while let Some(child) = first.children().next().filter(|_| first.key().is_empty()) {
+            first = child;
+        }
+        format!("{}:{}", self.tree.name, first.line().max(1))
+    }
+
+    /// It takes a search of the tree.
+    pub fn line(self) -> u32 {
+        self.way().iter().fold(0, |line, step| step.line_below(line))
+    }
+
+    /// From its parent's.
+    pub fn line_below(self, parent: u32) -> u32 {
+        parent.wrapping_add(self.entry().line)
+    }
+
+    /// The values that lead from the root to this one, which is the last.
+    fn way(self) -> Vec<Value<'a>> {
+        fn search<'a>(from: Value<'a>, index: u32, way: &mut Vec<Value<'a>>) -> bool {
+            let children = from.entry().children();
+            let step = match children.contains(&index) {
+                true => Some(from.child(index)),
+                false if index < children.start => from.children().find(|child| search(*child, index, way)),
+                false => None,
+            };
+            way.extend(step);
+            step.is_some()
+        }
+        let (Position { within, index }, mut way) = (self.position, Vec::new());
+        search(self.tree.at(Position { within, index: within }), index, &mut way);
+        search(self.tree.root(), within, &mut way);
+        way.reverse();
+        way
     }
 
     /// `Deployment web: spec.replicas`, from the innermost object that holds the value.
     fn path(self) -> String {
         let (mut object, mut path) = (String::new(), String::new());
         let mut here = self.tree.root();
-        while here.index != self.index {
-            let before = here.children().enumerate().take_while(|(_, child)| child.index <= self.index);
-            let Some((position, child)) = before.last() else { break };
+        for (depth, child) in self.way().into_iter().enumerate() {
             match here.kind() {
                 Kind::Map => push_key(&mut path, child.key()),
-                _ if here.index > 0 => _ = write!(path, "[{position}]"),
+                _ if depth > 0 => _ = write!(path, "[{}]", child.position.index - here.entry().start),
                 _ => {}
             }
             let (kind, name) = (child.get("kind").raw(), child.get("metadata").get("name").raw());

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::fmt::Display;
 use std::ops::RangeInclusive;
 
-use super::tree::{Entry, Kind, Tree};
+use super::tree::{Entry, Kind, Origin, Position, Tree};
 use super::yaml;
 use crate::input::words::{quoted, suggestion};
 use crate::model::Error;
@@ -13,24 +13,20 @@ use crate::model::Error;
 #[derive(Clone, Copy)]
 pub struct Value<'a> {
     pub(super) tree: &'a Tree,
-    pub(super) index: u32,
-    /// The key that the map at `index` lacks.
+    pub(super) position: Position,
+    /// The key that the map at `position` lacks.
     pub(super) missing: Option<&'static str>,
 }
 
 impl<'a> Value<'a> {
-    pub(super) fn new(tree: &'a Tree, index: u32) -> Value<'a> {
-        Value { tree, index, missing: None }
-    }
-
     #[inline]
     pub(super) fn entry(self) -> &'a Entry {
-        &self.tree.entries[self.index as usize]
+        &self.tree.entries[self.position.index as usize]
     }
 
     /// What `Tree::at` takes.
-    pub fn index(self) -> u32 {
-        self.index
+    pub fn position(self) -> Position {
+        self.position
     }
 
     #[inline]
@@ -55,17 +51,17 @@ impl<'a> Value<'a> {
     }
 
     pub fn is_from_command_line(self) -> bool {
-        self.entry().from_command_line
+        self.entry().origin == Origin::CommandLine
     }
 
     #[inline]
     pub fn key(self) -> &'a str {
-        self.missing.unwrap_or_else(|| self.tree.text(self.entry().key_start, self.entry().key_len.into()))
+        self.missing.unwrap_or_else(|| self.tree.key(self.entry()))
     }
 
     #[inline]
     pub fn has_key(self, key: &str) -> bool {
-        usize::from(self.entry().key_len) == key.len() && self.missing.is_none() && self.tree.key_is(self.entry(), key)
+        self.missing.is_none() && self.tree.key_is(self.entry(), key)
     }
 
     /// A scalar as it was written; otherwise empty.
@@ -84,20 +80,22 @@ impl<'a> Value<'a> {
 
     #[inline]
     pub fn children(self) -> impl Iterator<Item = Value<'a>> + Clone {
-        let mut next = self.index + 1;
-        let end = if self.is_container() { next + self.entry().len } else { next };
-        std::iter::from_fn(move || {
-            let child = (next < end).then(|| Value::new(self.tree, next))?;
-            next += child.entry().size() as u32;
-            Some(child)
-        })
+        let indexes = if self.missing.is_none() { self.entry().children() } else { 0..0 };
+        indexes.map(move |index| self.child(index))
+    }
+
+    #[inline]
+    pub(super) fn child(self, index: u32) -> Value<'a> {
+        let is_sharing = self.tree.entries[index as usize].origin == Origin::SharingItem;
+        self.tree.at(Position { within: if is_sharing { index } else { self.position.within }, index })
     }
 
     pub fn has_contents_of(self, other: Value) -> bool {
-        let surface = |value: Value| (value.kind(), value.entry().size(), value.is_from_command_line());
+        let surface = |value: Value| (value.kind(), value.children().count(), value.is_from_command_line());
         let is_same = |(own, other): (Value, Value)| own.key() == other.key() && own.has_contents_of(other);
         (surface(self), self.raw()) == (surface(other), other.raw())
-            && self.children().zip(other.children()).all(is_same)
+            && (std::ptr::eq(self.tree.children(self.entry()), other.tree.children(other.entry()))
+                || self.children().zip(other.children()).all(is_same))
     }
 
     /// The children that are not null.
@@ -106,10 +104,10 @@ impl<'a> Value<'a> {
     }
 
     /// Of a key that is there twice, the later counts, as it does for kubectl.
-    #[inline]
+    #[inline(always)]
     pub fn find(self, key: &str) -> Option<Value<'a>> {
-        let index = if self.missing.is_none() { self.tree.find(self.index, key) } else { None };
-        index.map(|index| Value::new(self.tree, index))
+        let index = if self.missing.is_none() { self.tree.find(self.entry(), key) } else { None };
+        index.map(|index| self.tree.at(Position { index, ..self.position }))
     }
 
     #[inline(always)]

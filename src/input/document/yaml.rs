@@ -1,96 +1,102 @@
 //! YAML, from a parser's events, into the tree. Scalars and merge keys are read as kubectl reads them: as YAML 1.1.
 
 use std::borrow::Cow;
-use std::sync::Arc;
 
-use granit_parser::{Event, Marker, Parser, ScalarStyle, Span, Tag};
+use granit_parser::{Event, Marker, Parser, ScalarStyle, Tag};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::gaps::Gaps;
 use super::respelling::Respelling;
 use super::tree::Entry;
-use super::{Builder, File, Kind, SyntaxError, Tree, Value};
-use crate::input::limits::{ALIASED_MIB, ALIASED_VALUES, DEPTH};
+use super::{Builder, Kind, SyntaxError};
+use crate::input::limits::{ALIASED_MIB, ALIASED_VALUES, DEPTH, FILE_MIB};
 
 const MERGE_KEY: &str = "<<";
+const BAD_KEY: &str = "a key must be text, not a list or a map";
 
-/// Each respelling has the file parsed again, so a file gets only as many as this much text allows.
-const MOST_BYTES_PARSED_AGAIN: usize = 256 << 20;
-
-pub(super) fn parse(file: &Arc<File>) -> Result<Tree, SyntaxError> {
-    let (mut file, mut parsed_again) = (file.clone(), 0);
-    loop {
-        match parse_as_written(&file) {
-            Err((_, Some(respelling))) if parsed_again < MOST_BYTES_PARSED_AGAIN => {
-                let mut text = file.text.clone();
-                respelling.apply(&mut text);
-                parsed_again += text.len().max(64 << 10);
-                file = Arc::new(File { name: file.name.clone(), text });
-            }
-            parsed => return parsed.map_err(|(error, _)| error),
-        }
-    }
-}
-
-fn parse_as_written(file: &Arc<File>) -> Result<Tree, (SyntaxError, Option<Respelling>)> {
-    let mut filler = Filler {
-        text: &file.text,
-        builder: Builder::new(file),
-        open: Vec::new(),
-        anchors: FxHashMap::default(),
-        deepest: DEPTH.get(),
-        values_left: ALIASED_VALUES.get(),
-        bytes_left: ALIASED_MIB.get() << 20,
-    };
-    // The parser looks ahead through flow collections, so it can meet its own limit first.
-    let beyond = filler.deepest + 1;
-    let options =
-        granit_parser::options! { flow_nesting_limit: beyond, block_nesting_limit: beyond, emit_comments: false };
+pub(super) fn parse(
+    text: &str,
+    builder: &mut Builder,
+    gaps: &mut Gaps,
+) -> Result<(), (SyntaxError, Option<Respelling>)> {
+    let mut filler = Filler::new(builder, gaps);
     let at = |mark: &Marker, cause| SyntaxError { line: mark.line(), column: mark.col() + 1, cause };
-    for next in Parser::new_from_str_with_options(&file.text, options) {
-        let (event, span) = next.map_err(|error| match error.kind() {
+    for next in events(text) {
+        let (event, start) = next.map_err(|error| match error.kind() {
             granit_parser::ErrorKind::RecursionLimitExceeded => (at(error.marker(), DEPTH.refusal()), None),
             kind => (
                 at(error.marker(), format!("bad YAML: {}", error.info())),
-                error.marker().byte_offset().and_then(|offset| Respelling::of(kind, &file.text, offset)),
+                error.marker().byte_offset().and_then(|offset| Respelling::of(kind, text, offset)),
             ),
         })?;
-        filler.take(event, &span).map_err(|cause| (at(&span.start, cause), None))?;
+        filler.take(event, &start).map_err(|cause| (at(&start, cause), None))?;
     }
-    Ok(filler.builder.finish())
+    Ok(())
+}
+
+/// Of text that is cut out of a file: documents, or else the items of its one list. `None` if it is anything else, or
+/// has an anchor, which the rest of the file might use.
+pub(super) fn parse_items(text: &str, are_documents: bool, builder: &mut Builder) -> Option<()> {
+    let gaps = &mut Gaps::default();
+    let (mut filler, mut lists) = (Filler::new(builder, gaps), 0);
+    for next in events(text) {
+        match next.ok()? {
+            (Event::SequenceStart { .. }, _) if !are_documents && lists == 0 => lists += 1,
+            (Event::SequenceEnd { .. }, _) if filler.open.is_empty() => lists += 1,
+            (Event::DocumentStart { .. }, _) if lists > 0 => return None,
+            (event, start) => filler.take(event, &start).ok().filter(|()| filler.anchors.is_empty())?,
+        }
+    }
+    Some(())
+}
+
+fn events(text: &str) -> impl Iterator<Item = Result<(Event<'_>, Marker), granit_parser::ScanError>> {
+    // The parser looks ahead through flow collections, so it can meet its own limit first.
+    let beyond = DEPTH.get() + 1;
+    let options =
+        granit_parser::options! { flow_nesting_limit: beyond, block_nesting_limit: beyond, emit_comments: false };
+    Parser::new_from_str_with_options(text, options).map(|next| next.map(|(event, span)| (event, span.start)))
 }
 
 struct Filler<'a> {
-    text: &'a str,
-    builder: Builder,
+    builder: &'a mut Builder,
+    gaps: &'a mut Gaps,
     open: Vec<Collection>,
-    /// Each anchor's entries, and how deep they nest.
-    anchors: FxHashMap<usize, (Vec<Entry>, usize)>,
+    /// Each anchor's value, with its own line.
+    anchors: FxHashMap<usize, Entry>,
     deepest: usize,
     values_left: usize,
     bytes_left: usize,
 }
 
 struct Collection {
+    /// Among the builder's pending entries.
     at: usize,
     anchor: usize,
     is_map: bool,
     wants_key: bool,
     has_merge_key: bool,
-    height: usize,
 }
 
-impl Filler<'_> {
-    fn take(&mut self, event: Event, span: &Span) -> Result<(), String> {
+impl<'a> Filler<'a> {
+    fn new(builder: &'a mut Builder, gaps: &'a mut Gaps) -> Filler<'a> {
+        let (deepest, values_left, bytes_left) = (DEPTH.get(), ALIASED_VALUES.get(), ALIASED_MIB.get() << 20);
+        Filler { builder, gaps, open: Vec::new(), anchors: FxHashMap::default(), deepest, values_left, bytes_left }
+    }
+
+    fn take(&mut self, event: Event, start: &Marker) -> Result<(), String> {
+        self.builder.line = self.gaps.line_in_file(start.line() as u32);
         match event {
             Event::Scalar { value, style, anchor_id, tag, .. } => {
-                self.scalar(&value, style, anchor_id, tag.as_deref(), span)
+                self.scalar(&value, style, anchor_id, tag.as_deref())?
             }
-            Event::SequenceStart { anchor_id, .. } => self.start(Kind::List, anchor_id),
-            Event::MappingStart { anchor_id, .. } => self.start(Kind::Map, anchor_id),
-            Event::SequenceEnd { .. } | Event::MappingEnd { .. } => self.end(),
-            Event::Alias { anchor_id, .. } => self.alias(anchor_id),
-            _ => Ok(()),
+            Event::SequenceStart { anchor_id, .. } => self.start(Kind::List, anchor_id)?,
+            Event::MappingStart { anchor_id, .. } => self.start(Kind::Map, anchor_id)?,
+            Event::SequenceEnd { .. } | Event::MappingEnd { .. } => self.end()?,
+            Event::Alias { anchor_id, .. } => self.alias(anchor_id)?,
+            _ => {}
         }
+        if self.builder.bytes() > self.gaps.most_bytes { Err(FILE_MIB.refusal()) } else { Ok(()) }
     }
 
     /// Whether the next node is a key. Every node asks once.
@@ -101,32 +107,24 @@ impl Filler<'_> {
         })
     }
 
-    fn scalar(
-        &mut self,
-        value: &str,
-        style: ScalarStyle,
-        anchor: usize,
-        tag: Option<&Tag>,
-        span: &Span,
-    ) -> Result<(), String> {
+    fn scalar(&mut self, value: &str, style: ScalarStyle, anchor: usize, tag: Option<&Tag>) -> Result<(), String> {
         let plain = matches!(style, ScalarStyle::Plain { .. });
-        let start = span.start.byte_offset().map(|start| start + usize::from(!plain));
-        let in_file = start.and_then(|start| self.text.get(start..start + value.len()));
-        let value = in_file.filter(|text| *text == value).unwrap_or(value);
         let kind = || match tag.map(Tag::core_suffix) {
             Some(Some("int" | "float" | "bool" | "null")) => kind_of(value),
             None if plain => kind_of(value),
             _ => Kind::String,
         };
-        let at = self.builder.tree.entries.len();
         if !self.is_key() {
-            self.builder.scalar(kind(), value);
-            return self.remember(anchor, at, 0);
+            if plain || !self.gaps.fill(value, self.builder)? {
+                self.builder.scalar(kind(), value);
+                self.remember(anchor);
+            }
+            return Ok(());
         }
         if anchor != 0 {
             self.builder.scalar(kind(), value);
-            self.remember(anchor, at, 0)?;
-            self.builder.tree.entries.truncate(at);
+            self.remember(anchor);
+            self.builder.pending.pop();
         }
         if let (Some(map), true) = (self.open.last_mut(), plain && value == MERGE_KEY) {
             map.has_merge_key = true;
@@ -137,84 +135,95 @@ impl Filler<'_> {
 
     fn start(&mut self, kind: Kind, anchor: usize) -> Result<(), String> {
         if self.is_key() {
-            return Err("a key must be text, not a list or a map".into());
+            return Err(BAD_KEY.into());
         }
-        let (at, is_map) = (self.builder.tree.entries.len(), kind == Kind::Map);
-        self.open.push(Collection { at, anchor, is_map, wants_key: true, has_merge_key: false, height: 0 });
+        let (at, is_map) = (self.builder.pending.len(), kind == Kind::Map);
+        self.open.push(Collection { at, anchor, is_map, wants_key: true, has_merge_key: false });
+        self.descend(kind)
+    }
+
+    fn descend(&mut self, kind: Kind) -> Result<(), String> {
         self.builder.open(kind);
-        self.holds(0)
+        if self.builder.depth() > self.deepest { Err(DEPTH.refusal()) } else { Ok(()) }
     }
 
     fn end(&mut self) -> Result<(), String> {
         let Some(ended) = self.open.pop() else { return Ok(()) };
-        self.builder.close();
         if ended.has_merge_key {
             self.merge(ended.at)?;
         }
-        self.holds(ended.height + 1)?;
-        self.remember(ended.anchor, ended.at, ended.height + 1)
-    }
-
-    /// Notes that the open collection holds a value of this height.
-    fn holds(&mut self, height: usize) -> Result<(), String> {
-        if let Some(parent) = self.open.last_mut() {
-            parent.height = parent.height.max(height);
-        }
-        if self.open.len() + height > self.deepest { Err(DEPTH.refusal()) } else { Ok(()) }
-    }
-
-    fn remember(&mut self, anchor: usize, at: usize, height: usize) -> Result<(), String> {
-        if anchor != 0 {
-            let entries = self.builder.tree.entries[at..].to_vec();
-            self.spend(&entries)?;
-            self.anchors.insert(anchor, (entries, height));
-        }
+        self.builder.close();
+        self.remember(ended.anchor);
         Ok(())
+    }
+
+    /// The value that was added last.
+    fn remember(&mut self, anchor: usize) {
+        if let Some(&entry) = self.builder.pending.last().filter(|_| anchor != 0) {
+            self.anchors.insert(anchor, Entry { line: entry.line.wrapping_add(self.builder.parent_line()), ..entry });
+        }
     }
 
     fn alias(&mut self, anchor: usize) -> Result<(), String> {
-        let (entries, height) = self.anchors.get(&anchor).cloned().ok_or("an alias is inside its own anchor")?;
-        self.spend(&entries)?;
-        match (self.is_key(), entries.as_slice()) {
-            (false, _) => self.builder.repeat(&entries),
-            (true, [key]) if !key.is_container() => {
-                let key = self.builder.tree.text(key.start, key.len).to_owned();
+        let entry = *self.anchors.get(&anchor).ok_or("an alias is inside its own anchor")?;
+        match self.is_key() {
+            false => self.repeat(entry),
+            true if entry.is_container() => Err(BAD_KEY.into()),
+            true => {
+                self.spend(entry)?;
+                let key = self.builder.tree.text(entry.start, entry.len).to_owned();
                 self.builder.key(&key);
+                Ok(())
             }
-            (true, _) => return Err("a key must be text, not a list or a map".into()),
         }
-        self.holds(height)
     }
 
-    fn spend(&mut self, entries: &[Entry]) -> Result<(), String> {
-        let bytes =
-            |entry: &Entry| usize::from(entry.key_len) + if entry.is_container() { 0 } else { entry.len as usize };
-        self.values_left = self.values_left.checked_sub(entries.len()).ok_or_else(|| ALIASED_VALUES.refusal())?;
-        self.bytes_left =
-            self.bytes_left.checked_sub(entries.iter().map(bytes).sum()).ok_or_else(|| ALIASED_MIB.refusal())?;
+    /// Adds a copy, since a value has to have one place. `entry` has its own line.
+    fn repeat(&mut self, entry: Entry) -> Result<(), String> {
+        self.spend(entry)?;
+        if !entry.is_container() {
+            self.builder.push(entry.kind, (entry.start, entry.len));
+            return Ok(());
+        }
+        self.descend(entry.kind)?;
+        for index in entry.children() {
+            let child = self.builder.tree.entries[index as usize];
+            self.builder.line = entry.line.wrapping_add(child.line);
+            self.builder.key_like(&child);
+            self.repeat(Entry { line: self.builder.line, ..child })?;
+        }
+        self.builder.close();
         Ok(())
     }
 
-    /// Rewrites the map that was just closed. Its own keys win, then those of the maps that are merged first.
+    fn spend(&mut self, entry: Entry) -> Result<(), String> {
+        let bytes = usize::from(entry.key_len) + if entry.is_container() { 0 } else { entry.len as usize };
+        self.values_left = self.values_left.checked_sub(1).ok_or_else(|| ALIASED_VALUES.refusal())?;
+        self.bytes_left = self.bytes_left.checked_sub(bytes).ok_or_else(|| ALIASED_MIB.refusal())?;
+        Ok(())
+    }
+
+    /// Rewrites the map that is about to close. Its own keys win, then those of the maps that are merged first.
     fn merge(&mut self, at: usize) -> Result<(), String> {
-        let tree = &self.builder.tree;
-        let (merges, mut kept): (Vec<Value>, Vec<Value>) =
-            tree.at(at as u32).children().partition(|child| child.has_key(MERGE_KEY));
-        let mut keys: FxHashSet<&str> = kept.iter().map(|child| child.key()).collect();
+        let Builder { tree, pending, .. } = &mut *self.builder;
+        let (merges, mut kept): (Vec<Entry>, Vec<Entry>) =
+            pending.drain(at + 1..).partition(|child| tree.key_is(child, MERGE_KEY));
+        let lifted = |parent: Entry| {
+            tree.children(&parent)
+                .iter()
+                .map(move |child| Entry { line: child.line.wrapping_add(parent.line), ..*child })
+        };
+        let mut keys: FxHashSet<&str> = kept.iter().map(|child| tree.key(child)).collect();
         for merge in merges {
-            for source in if merge.kind() == Kind::List { merge.children().collect() } else { vec![merge] } {
-                if source.kind() != Kind::Map {
+            for source in if merge.kind == Kind::List { lifted(merge).collect() } else { vec![merge] } {
+                if source.kind != Kind::Map {
                     return Err("the merge key `<<` takes a map or a list of maps".into());
                 }
-                kept.extend(source.children().filter(|child| !keys.contains(child.key())));
-                keys.extend(source.children().map(Value::key));
+                kept.extend(lifted(source).filter(|child| !keys.contains(tree.key(child))));
+                keys.extend(lifted(source).map(|child| tree.key(&child)));
             }
         }
-        let range = |child: &Value| child.index as usize..child.index as usize + child.entry().size();
-        let below: Vec<Entry> = kept.iter().flat_map(|child| &tree.entries[range(child)]).copied().collect();
-        let entries = &mut self.builder.tree.entries;
-        entries[at].len = below.len() as u32;
-        entries.splice(at + 1.., below);
+        pending.extend(kept);
         Ok(())
     }
 }

@@ -100,7 +100,7 @@ impl TemplateText {
         }
         // Sorted, and of a repeated key only the last.
         let mut children: Vec<_> = parent.children().map(|child| (child.key(), child)).collect();
-        children.sort_unstable_by_key(|(key, child)| (*key, Reverse(child.index())));
+        children.sort_unstable_by_key(|(key, child)| (*key, Reverse(child.position())));
         children.dedup_by_key(|(key, _)| *key);
         let is_free_form = matches!(field_type, Some(FieldType::Map(_))) || parent.has_key("annotations");
         for (key, child) in children {

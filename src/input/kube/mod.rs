@@ -28,4 +28,4 @@ pub mod workload;
 
 pub use identity::{DIGEST_ANNOTATION, TemplateText, UNREAD_ANNOTATION};
 pub use job::JobSettings;
-pub use objects::{Context, Settings, Shared, TemplateIds, informs_others, read_objects};
+pub use objects::{BATCH, Context, Settings, Shared, TemplateIds, informs_others, read_objects};

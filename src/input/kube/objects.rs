@@ -20,17 +20,17 @@ use super::status::timestamp;
 use super::storage;
 use crate::input::document::Value;
 use crate::input::manifest::Manifest;
-use crate::input::schema::checker::Checker;
+use crate::input::schema::checker::{Checker, Passed};
 use crate::input::schema::field_type::FieldType;
 use crate::input::schema::kinds::{HPA_V1, Role};
 use crate::model::Findings;
 use crate::model::{
-    Admission, DEFAULT_EPOCH, Error, Name, Object, PodRules, PodTemplate, RequestRange, Service, WorkloadKind,
+    Admission, DEFAULT_EPOCH, Error, Name, Object, Owner, PodRules, PodTemplate, RequestRange, Service, WorkloadKind,
     WorkloadRef,
 };
 
 /// Manifests to a task. A smaller input is read without waking any thread.
-const BATCH: usize = 512;
+pub const BATCH: usize = 512;
 
 /// What the scenario says about objects.
 #[derive(Clone, PartialEq)]
@@ -68,9 +68,13 @@ impl Shared {
     /// The first `initial` manifests are those of time 0.
     pub fn of(manifests: &[Manifest], initial: usize, settings: &Settings) -> Result<Shared, Error> {
         let latest = |latest: Option<i64>, moment: Value| Ok::<_, Error>(latest.max(Some(timestamp(moment)?)));
-        let dumped_at = manifests.iter().flat_map(moments).try_fold(None, latest)?.unwrap_or(DEFAULT_EPOCH);
+        let (dumped_at, precedents) = rayon::join(
+            || manifests.iter().flat_map(moments).try_fold(None, latest),
+            || Precedents::of(&manifests[..initial]),
+        );
+        let dumped_at = dumped_at?.unwrap_or(DEFAULT_EPOCH);
         let vswitches = dumped_vswitches(&manifests[..initial], &settings.elastic_zones);
-        Ok(Shared { dumped_at, vswitches, precedents: Precedents::of(&manifests[..initial])?, rules: Mutex::default() })
+        Ok(Shared { dumped_at, vswitches, precedents: precedents?, rules: Mutex::default() })
     }
 }
 
@@ -108,7 +112,13 @@ impl<'a> Context<'a> {
     }
 
     pub fn reader(&'a self) -> Reader<'a> {
-        Reader { context: self, findings: Findings::default(), plain_rules: PodRules::default(), last_rules: None }
+        Reader {
+            context: self,
+            findings: Findings::default(),
+            plain_rules: PodRules::default(),
+            last_rules: None,
+            last_owner: None,
+        }
     }
 }
 
@@ -118,6 +128,8 @@ pub struct Reader<'a> {
     pub findings: Findings,
     pub(super) plain_rules: PodRules,
     last_rules: Option<Arc<PodRules>>,
+    /// Of the last pod, whose names the next can often share.
+    pub(super) last_owner: Option<Owner>,
 }
 
 impl<'a> Reader<'a> {
@@ -139,10 +151,16 @@ impl<'a> Reader<'a> {
     }
 
     /// `None` for a manifest that only informs the reading of others.
-    fn object(&mut self, manifest: &'a Manifest, position: usize) -> Result<Option<Object>, Error> {
+    fn object(
+        &mut self,
+        manifest: &'a Manifest,
+        position: usize,
+        passed: &mut Passed,
+    ) -> Result<Option<Object>, Error> {
         let (value, role) = (manifest.value(), manifest.kind.role);
         let subject = &|| manifest.to_string();
-        Checker { findings: &mut self.findings, subject }.check(value, FieldType::Struct(manifest.kind.fields))?;
+        let mut checker = Checker { findings: &mut self.findings, subject };
+        checker.check_unless(passed, value, FieldType::Struct(manifest.kind.fields))?;
         match role {
             Role::SchedulerConfig => return Ok(None),
             Role::DeschedulerPolicy => {
@@ -220,10 +238,10 @@ pub fn read_objects<'a>(
     let mut objects = Vec::new();
     objects.resize_with(manifests.len(), || None);
     let read_batch = |(batch, objects): (usize, &mut [Option<Object>])| {
-        let (mut reader, mut templates) = (context.reader(), Vec::new());
+        let (mut reader, mut templates, mut passed) = (context.reader(), Vec::new(), Passed::default());
         for (position, object) in (batch * BATCH..).zip(objects) {
             let manifest = &manifests[position];
-            *object = match reader.object(manifest, before + position) {
+            *object = match reader.object(manifest, before + position, &mut passed) {
                 Ok(object) => object,
                 Err(error) => manifest.leave_out(error, &mut reader.findings).map(|()| None)?,
             };

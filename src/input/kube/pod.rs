@@ -34,7 +34,11 @@ impl<'a> Reader<'a> {
         namespace: &str,
         subject: Subject,
     ) -> Result<Pod, Error> {
-        let history = history(object, self.context.shared.dumped_at)?;
+        let mut history = history(object, self.context.shared.dumped_at)?;
+        if history.owner != self.last_owner {
+            self.last_owner = history.owner.take();
+        }
+        history.owner.clone_from(&self.last_owner);
         if let Some(fault) = &history.fault {
             let cause = format!(
                 "pods in {} stay so, and so do their replacements if all the pods of their revision are",

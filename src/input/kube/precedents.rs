@@ -1,5 +1,7 @@
 //! Which dumped pods show what admission does to a workload's template.
 
+use std::sync::Arc;
+
 use rustc_hash::FxHashMap;
 
 use super::status::{owner, timestamp};
@@ -12,7 +14,7 @@ use crate::model::{Error, Name, REVISION_HASH_LABEL, TEMPLATE_HASH_LABEL, Worklo
 #[derive(Clone)]
 pub struct Precedent {
     /// Oldest first, and never empty.
-    pods: Vec<Manifest>,
+    pods: Arc<[Manifest]>,
     /// The workload whose template they were made from, if that is known.
     made_from: Option<Manifest>,
     created: i64,
@@ -44,6 +46,12 @@ fn controller(object: &Manifest) -> Result<Option<WorkloadRef>, Error> {
     }))
 }
 
+/// A dump lists them together, and this is quicker than reading each one's owner.
+fn are_siblings(one: &Manifest, other: &Manifest) -> bool {
+    let [own, others] = [one, other].map(|pod| pod.value().get("metadata").get("ownerReferences"));
+    own.has_contents_of(others) && one.namespace() == other.namespace()
+}
+
 fn unedited(workload: Option<&&Manifest>) -> Option<Manifest> {
     let is_edited =
         |workload: &Manifest| workload.value().get("metadata").get("annotations").get(EDITED_ANNOTATION).exists();
@@ -58,15 +66,26 @@ impl Precedents {
         }
         let (mut workloads, mut pods_by_owner) =
             (FxHashMap::default(), indexmap::IndexMap::<_, Vec<_>, rustc_hash::FxBuildHasher>::default());
+        let mut last: Option<(&Manifest, Option<usize>)> = None;
         for manifest in manifests {
             if let Role::Workload(kind) = manifest.kind.role {
                 let id = WorkloadRef { namespace: manifest.namespace().into(), kind, name: manifest.name().into() };
                 workloads.entry(id).or_insert(manifest);
-            } else if manifest.kind.role == Role::Pod
-                && let Some(owner) = controller(manifest)?
-            {
-                let created = manifest.value().get("metadata").get("creationTimestamp").or(i64::MIN, timestamp)?;
-                pods_by_owner.entry(owner).or_default().push((created, manifest));
+            } else if manifest.kind.role == Role::Pod {
+                let owner = match last.filter(|(last, _)| are_siblings(last, manifest)) {
+                    Some((_, owner)) => owner,
+                    None => controller(manifest)?.map(|owner| {
+                        let entry = pods_by_owner.entry(owner);
+                        let index = entry.index();
+                        entry.or_default();
+                        index
+                    }),
+                };
+                last = Some((manifest, owner));
+                if let Some(owner) = owner {
+                    let created = manifest.value().get("metadata").get("creationTimestamp").or(i64::MIN, timestamp)?;
+                    pods_by_owner[owner].push((created, manifest));
+                }
             }
         }
         let mut all = Precedents::default();
@@ -104,7 +123,8 @@ impl Precedent {
             workload.and_then(|workload| workload.value().get("status").get("updateRevision").filled()).map(Value::raw);
         let current = pods.iter().rfind(|(_, pod)| named.is_none_or(|hash| revision_hash(pod) == hash));
         let &(created, youngest) = current.or(pods.last())?;
-        let alike = pods.iter().map(|(_, pod)| *pod).filter(|pod| revision_hash(pod) == revision_hash(youngest));
+        let hash = revision_hash(youngest);
+        let alike = pods.iter().map(|(_, pod)| *pod).filter(|pod| revision_hash(pod) == hash);
         Some(Precedent { pods: alike.cloned().collect(), made_from: current.and(unedited(workload)), created })
     }
 }

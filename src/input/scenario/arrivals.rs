@@ -1,16 +1,16 @@
 //! Streams of bare pods.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::ScenarioReader;
-use super::pod_trace::{Details, PodRow, pod_rows};
+use super::pod_trace::{Details, Pairs, PodRow, pod_rows};
 use super::scalars::{delay, duration};
 use crate::input::document::Value;
 use crate::input::kube::Context;
 use crate::input::kube::labels::{DNS_LABEL, SUBDOMAIN, unique};
+use crate::input::limits::TRACE_SIZES;
 use crate::input::units::rate;
 use crate::model::{
     ArrivalSource, ArrivalStream, Error, Name, NodeTerm, Operator, PodRules, PodTemplate, Requests, Requirement, Time,
@@ -70,8 +70,15 @@ impl ScenarioReader<'_> {
             _ if repeat.exists() => Err(repeat.error("goes with `rates`")),
             "rate" => Ok(ArrivalSource::Poisson { steps: vec![(Time::ZERO, source.parse(rate)?)], period: None }),
             _ => {
-                let (rows, mut known) = (pod_rows(source, self.files)?.into_iter(), KnownRules::default());
-                Ok(ArrivalSource::Trace(rows.map(|row| traced(row, template, &mut known)).collect()))
+                let (rows, mut known, most) = (pod_rows(source, self.files)?, Known::default(), TRACE_SIZES.get());
+                let mut pods = Vec::with_capacity(rows.len());
+                for row in rows {
+                    pods.push(traced(row, template, &mut known));
+                    if known.requests.len() > most && source.get("file").exists() {
+                        return Err(source.error(TRACE_SIZES.refusal()));
+                    }
+                }
+                Ok(ArrivalSource::Trace(pods))
             }
         }
     }
@@ -93,11 +100,16 @@ fn changing_rate(list: Value, repeat: Value) -> Result<ArrivalSource, Error> {
     Ok(ArrivalSource::Poisson { steps, period })
 }
 
-/// By priority and node selector, so that rows which are alike share their rules.
-type KnownRules = FxHashMap<(Option<i32>, BTreeMap<Name, Name>), Arc<PodRules>>;
+/// What rows that are alike share.
+#[derive(Default)]
+struct Known {
+    /// By priority and node selector.
+    rules: FxHashMap<(Option<i32>, Pairs<Name>), Arc<PodRules>>,
+    requests: FxHashSet<Arc<Requests>>,
+}
 
 /// A row's amounts take the place of the whole pod's.
-fn traced(row: PodRow, template: &PodTemplate, known: &mut KnownRules) -> TracedPod {
+fn traced(row: PodRow, template: &PodTemplate, known: &mut Known) -> TracedPod {
     let mut requests = template.requests.clone();
     let Requests { amounts, scored_incoming, scored_resident, instance, declared } = &mut requests;
     for (is_there, amount) in declared.has_requests.iter_mut().zip([row.millicores, row.bytes]) {
@@ -111,20 +123,25 @@ fn traced(row: PodRow, template: &PodTemplate, known: &mut KnownRules) -> Traced
     instance.millicores = row.millicores.filter(|amount| *amount > 0).unwrap_or(instance.millicores);
     instance.bytes = row.bytes.filter(|amount| *amount > 0).unwrap_or(instance.bytes);
     let Details { resources, name, priority, node_selector } = row.details.map(|details| *details).unwrap_or_default();
-    resources.iter().for_each(|(resource, amount)| amounts.set_other(resource, *amount));
+    resources.0.iter().for_each(|(resource, amount)| amounts.set_other(resource, *amount));
     let rules = (priority.is_some() || !node_selector.is_empty()).then(|| {
         let make = |(priority, selector): &(_, _)| Arc::new(changed_rules(&template.rules, *priority, selector));
-        known.entry((priority, node_selector)).or_insert_with_key(make).clone()
+        known.rules.entry((priority, node_selector)).or_insert_with_key(make).clone()
+    });
+    let requests = known.requests.get(&requests).cloned().unwrap_or_else(|| {
+        let requests = Arc::new(requests);
+        known.requests.insert(requests.clone());
+        requests
     });
     TracedPod { at: row.at, lifetime: row.lifetime, name, rules, requests }
 }
 
-fn changed_rules(template: &PodRules, priority: Option<i32>, selector: &BTreeMap<Name, Name>) -> PodRules {
+fn changed_rules(template: &PodRules, priority: Option<i32>, selector: &Pairs<Name>) -> PodRules {
     let mut rules = template.clone();
     if let Some(priority) = priority {
         (rules.priority, rules.priority_class) = (priority, None);
     }
-    for (key, choices) in selector {
+    for (key, choices) in &selector.0 {
         if choices.contains('|') {
             rules.node_selector.remove(key);
             let one_of =

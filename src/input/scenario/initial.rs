@@ -5,12 +5,13 @@ use std::hash::BuildHasher;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use hashbrown::hash_table::{Entry, HashTable};
+use rayon::prelude::*;
 use rustc_hash::FxBuildHasher;
 
 use super::known_names::GroupNames;
 use crate::input::assembly::Assembly;
 use crate::input::kube::keda::join_made_hpas;
-use crate::input::kube::{Context, Settings, Shared, TemplateIds, informs_others, read_objects};
+use crate::input::kube::{BATCH, Context, Settings, Shared, TemplateIds, informs_others, read_objects};
 use crate::input::manifest::Manifest;
 use crate::input::schema::kinds::Role;
 use crate::model::Findings;
@@ -96,22 +97,19 @@ impl Basis {
             let manifest = &self.manifests[position];
             (manifest.kind.role, manifest.namespace(), manifest.name())
         };
+        let hash_at =
+            |position| Some(id_at(&position)).filter(|id| !id.2.is_empty()).map(|id| FxBuildHasher.hash_one(id));
+        let hashes: Vec<_> = (0..objects.len()).into_par_iter().with_min_len(BATCH).map(hash_at).collect();
         for (position, manifest) in self.manifests.iter().enumerate().take(objects.len()) {
-            let id @ (.., name) = id_at(&position);
-            if objects[position].is_none() || name.is_empty() {
-                continue;
-            }
+            let Some(hash) = hashes[position].filter(|_| objects[position].is_some()) else { continue };
             if manifest.kind.role == Role::Node
-                && let Some((group, ..)) = self.group_names.find(name)
+                && let Some((group, ..)) = self.group_names.find(manifest.name())
             {
                 let cause = format!("the node group `{}` gives its nodes such names", groups[group].name);
                 return Err(manifest.value().get("metadata").get("name").error(cause));
             }
-            match first_seen.entry(
-                FxBuildHasher.hash_one(id),
-                |at| id_at(at) == id,
-                |at| FxBuildHasher.hash_one(id_at(at)),
-            ) {
+            let is_it = |at: &usize| hashes[*at] == Some(hash) && id_at(at) == id_at(&position);
+            match first_seen.entry(hash, is_it, |at| hashes[*at].unwrap_or_default()) {
                 Entry::Vacant(entry) => _ = entry.insert(position),
                 Entry::Occupied(entry) => {
                     let mut later = objects[position].take();

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 use super::scalars::duration;
 use super::traces::{seconds, source};
@@ -33,15 +33,37 @@ pub struct PodRow {
 #[derive(Default, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Details {
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub resources: BTreeMap<Name, i64>,
+    #[serde(skip_serializing_if = "Pairs::is_empty")]
+    pub resources: Pairs<i64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub name: Option<Name>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub priority: Option<i32>,
     /// Each as `choices` gives it.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub node_selector: BTreeMap<Name, Name>,
+    #[serde(skip_serializing_if = "Pairs::is_empty")]
+    pub node_selector: Pairs<Name>,
+}
+
+/// A map, sorted by key, in a tenth of a `BTreeMap`'s memory.
+#[derive(Default, PartialEq, Eq, Hash)]
+pub struct Pairs<T>(pub Box<[(Name, T)]>);
+
+impl<T> Pairs<T> {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}
+
+impl<T> FromIterator<(Name, T)> for Pairs<T> {
+    fn from_iter<I: IntoIterator<Item = (Name, T)>>(pairs: I) -> Self {
+        Pairs(BTreeMap::from_iter(pairs).into_iter().collect())
+    }
+}
+
+impl<T: Serialize> Serialize for Pairs<T> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(self.0.iter().map(|(key, value)| (key, value)))
+    }
 }
 
 impl PodRow {

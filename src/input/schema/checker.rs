@@ -2,7 +2,7 @@
 
 use super::field_type::{FieldType, Others, Struct};
 use super::kubernetes::{CONTAINER, POD_SPEC};
-use crate::input::document::{Kind, Value};
+use crate::input::document::{Kind, Recent, Value};
 use crate::input::words::{nearest, quoted, shortened, suggestion};
 use crate::model::Error;
 use crate::model::Findings;
@@ -14,8 +14,19 @@ pub struct Checker<'a> {
     pub subject: &'a dyn Fn() -> String,
 }
 
+/// Some maps that were checked with nothing to say, so that a dump's many equal ones need not be.
+#[derive(Default)]
+pub struct Passed {
+    recent: Recent<()>,
+    warnings: usize,
+}
+
 impl Checker<'_> {
     pub fn check(&mut self, value: Value, field_type: FieldType) -> Result<(), Error> {
+        self.check_unless(&mut Passed::default(), value, field_type)
+    }
+
+    pub fn check_unless(&mut self, passed: &mut Passed, value: Value, field_type: FieldType) -> Result<(), Error> {
         let (kind, field_type) = (value.kind(), field_type.of(value));
         let expected = match field_type {
             _ if kind == Kind::Null => return Ok(()),
@@ -26,16 +37,26 @@ impl Checker<'_> {
             }
             FieldType::Integer if kind != Kind::Number => "a whole number, without quotes",
             FieldType::Bool if kind != Kind::Bool => "true or false, without quotes",
-            FieldType::List(item) if kind == Kind::List => return self.check_items(value, *item),
+            FieldType::List(item) if kind == Kind::List => return self.check_items(passed, value, *item),
             FieldType::Map(item) if kind == Kind::Map => {
-                return value.children().try_for_each(|v| self.check(v, *item));
+                return value.children().try_for_each(|v| self.check_unless(passed, v, *item));
             }
-            FieldType::Struct(fields) if kind == Kind::Map => return self.check_fields(value, fields),
+            FieldType::Struct(fields) if kind == Kind::Map => {
+                let (contents, warnings) = (value.contents_as(fields), passed.warnings);
+                if passed.recent.get(contents).is_none() {
+                    self.check_fields(passed, value, fields)?;
+                    if passed.warnings == warnings {
+                        passed.recent.set(contents, ());
+                    }
+                }
+                return Ok(());
+            }
             FieldType::List(_) => "a list",
             FieldType::Map(_) | FieldType::Struct(_) => "a map",
             FieldType::Embedded | FieldType::Variable(_) | FieldType::Flags(_) => return Ok(()),
             FieldType::Unmodelled(code, warning) => {
                 if value.filled().is_some() {
+                    passed.warnings += 1;
                     self.findings.warn(code, &warning.replace("{}", &shortened(value.key())), (self.subject)());
                 }
                 return Ok(());
@@ -54,15 +75,15 @@ impl Checker<'_> {
     }
 
     /// The API server reads a null item as one with no fields, which it then refuses.
-    fn check_items(&mut self, list: Value, field_type: FieldType) -> Result<(), Error> {
+    fn check_items(&mut self, passed: &mut Passed, list: Value, field_type: FieldType) -> Result<(), Error> {
         let refuses_null = matches!(field_type, FieldType::Struct(of) if !matches!(of.others, Others::Refused));
         list.children().try_for_each(|item| match item.kind() {
             Kind::Null if refuses_null => Err(item.error("is an empty item")),
-            _ => self.check(item, field_type),
+            _ => self.check_unless(passed, item, field_type),
         })
     }
 
-    fn check_fields(&mut self, map: Value, of: &'static Struct) -> Result<(), Error> {
+    fn check_fields(&mut self, passed: &mut Passed, map: Value, of: &'static Struct) -> Result<(), Error> {
         let strict = matches!(of.others, Others::Refused);
         let mut seen = 0u64;
         for child in map.children() {
@@ -72,13 +93,14 @@ impl Checker<'_> {
                     continue;
                 }
                 if let Some(watched) = of.type_of(key) {
-                    self.check(child, watched)?;
+                    self.check_unless(passed, child, watched)?;
                     continue;
                 }
                 if strict || child.is_from_command_line() {
                     return Err(child.error(format!("unknown field{}", suggestion(key, of.names()))));
                 }
                 let cause = format!("the unknown field {} in {} is ignored", quoted(key), of.name);
+                passed.warnings += 1;
                 self.findings.warn_and_advise("unknown-field", &cause, (self.subject)(), || advice(key, of));
                 continue;
             };
@@ -87,10 +109,11 @@ impl Checker<'_> {
                     return Err(child.error("is given twice"));
                 }
                 let cause = format!("`{key}` is given twice in {}, and only the later counts", of.name);
+                passed.warnings += 1;
                 self.findings.warn("repeated-field", &cause, (self.subject)());
             }
             seen |= 1 << at;
-            self.check(child, of.fields[at].field_type)?;
+            self.check_unless(passed, child, of.fields[at].field_type)?;
         }
         Ok(())
     }

@@ -83,7 +83,9 @@ impl Table {
             true => Ok(None),
             false => read(cell).map(Some).map_err(|cause| self.error(row, column, &cause)),
         };
-        self.column(column).enumerate().map(cell).collect()
+        let mut all = Vec::with_capacity(self.rows());
+        self.column(column).enumerate().try_for_each(|next| cell(next).map(|read| all.push(read)))?;
+        Ok(all)
     }
 
     /// As the scenario says, else the column's own numbers, else the other columns'.

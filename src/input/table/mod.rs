@@ -11,6 +11,7 @@ pub use columns::{ANY_RESOURCE, TEXT, unit};
 pub use samples::samples;
 
 use super::document::File;
+use super::limits::TABLE_CELLS;
 use super::words::{error, quoted, suggestion};
 use crate::model::Error;
 
@@ -253,12 +254,16 @@ impl Table {
             refuse_near_misses(file, header, &headings, &positions)?;
         }
         let (mut cells, mut lines, mut last) = (csv::StringRecord::new(), Vec::new(), csv::StringRecord::new());
+        let most_cells = TABLE_CELLS.get();
         for row in
             rows(&file.text, delimiter).skip(skipped).filter(|row| !is_comment(row) && Some(row) != header.as_ref())
         {
-            let refused = |cause| Err(error(format!("{}:{}: {cause}", file.name, line_of(file, &row))));
+            let refused = |cause: &str| Err(error(format!("{}:{}: {cause}", file.name, line_of(file, &row))));
             if header.as_ref().is_some_and(|header| row.iter().skip(header.len()).any(|cell| !tidy(cell).is_empty())) {
                 return refused("the row has more cells than the header; is a decimal comma not in quotes?");
+            }
+            if cells.len() + positions.len() > most_cells {
+                return refused(&TABLE_CELLS.refusal());
             }
             if options.has_no_times && row.iter().any(is_summary) {
                 return refused(SUMS_UP);

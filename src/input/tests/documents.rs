@@ -85,7 +85,7 @@ fn every_encoding_gives_the_same_objects() {
 #[test]
 fn a_stray_byte_spoils_only_its_own_letter() {
     let bytes = [b"caf\xe9 ", "Z\u{fc}rich".as_bytes()].concat();
-    assert_eq!(crate::input::document::decode(bytes).unwrap(), "caf\u{fffd} Z\u{fc}rich");
+    assert_eq!(crate::input::document::File::read(String::new(), &*bytes, 0).unwrap().text, "caf\u{fffd} Z\u{fc}rich");
 }
 
 #[test]

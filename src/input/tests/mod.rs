@@ -4,6 +4,7 @@ mod documents;
 mod objects;
 mod replay;
 mod scenarios;
+mod streams;
 mod tables;
 
 use super::fuzzing::resolve_and_replay;
