@@ -1,5 +1,7 @@
 //! Sets of nodes as bits, 64 to a word, and numbers stored a binary digit to a word.
 
+use std::hint::select_unpredictable;
+
 pub const WORD: usize = 64;
 /// Words to a `Quad`. Every set of nodes is padded to a whole number of quads.
 pub const QUAD: usize = 4;
@@ -31,13 +33,32 @@ pub fn any(quad: Quad) -> bool {
 /// The set bit of `quad` that has `rank` set bits below it.
 #[inline(always)]
 pub fn select(quad: &Quad, mut rank: usize) -> usize {
-    let mut index = 0;
-    while index + 1 < QUAD && rank >= quad[index].count_ones() as usize {
-        rank -= quad[index].count_ones() as usize;
-        index += 1;
+    // Halves the range, with no branch to mispredict.
+    let mut at = 0;
+    let mut halve = |below: usize, width: usize| {
+        let is_above = rank >= below;
+        rank -= select_unpredictable(is_above, below, 0);
+        at += select_unpredictable(is_above, width, 0);
+        is_above
+    };
+    let is_above = halve(count(&quad[..2]), 2 * WORD);
+    let [low, high] = select_unpredictable(is_above, [quad[2], quad[3]], [quad[0], quad[1]]);
+    let mut word = select_unpredictable(halve(low.count_ones() as usize, WORD), high, low);
+    for width in [32, 16, 8, 4, 2, 1] {
+        word =
+            select_unpredictable(halve((word & ((1 << width) - 1)).count_ones() as usize, width), word >> width, word);
     }
-    let rest = (0..rank).fold(quad[index], |word, _| word & word.wrapping_sub(1));
-    index * WORD + rest.trailing_zeros() as usize
+    at
+}
+
+/// `select` with a rank of 0.
+#[inline(always)]
+pub fn first(quad: &Quad) -> usize {
+    let mut at = 0;
+    for index in (0..QUAD).rev() {
+        at = select_unpredictable(quad[index] != 0, index * WORD + quad[index].trailing_zeros() as usize, at);
+    }
+    at
 }
 
 pub fn bit(index: usize) -> u64 {
@@ -105,7 +126,7 @@ pub fn highest(digits: impl Iterator<Item = u64>, mut among: u64) -> (u64, u64) 
     for digit in digits {
         let with_digit = among & digit;
         value = value * 2 + u64::from(with_digit != 0);
-        among = std::hint::select_unpredictable(with_digit != 0, with_digit, among);
+        among = select_unpredictable(with_digit != 0, with_digit, among);
     }
     (value, among)
 }

@@ -304,7 +304,10 @@ impl Attempt<'_> {
     }
 }
 
-#[multiversion(targets("x86_64+avx2+bmi1+bmi2+popcnt+lzcnt"))]
+#[multiversion(targets(
+    "x86_64+avx512f+avx512bw+avx512dq+avx512vl+avx512vpopcntdq+bmi1+bmi2+popcnt+lzcnt",
+    "x86_64+avx2+bmi1+bmi2+popcnt+lzcnt"
+))]
 fn choose(attempt: &Attempt<'_>, search: &mut Search, mut ties: Ties<'_>) -> Option<NodeId> {
     search.find(
         attempt,

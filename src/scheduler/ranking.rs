@@ -79,7 +79,7 @@ impl Ranking {
         ties: &mut Ties<'_>,
     ) -> Option<usize> {
         if window.found <= 1 {
-            return window.parts.first().map(|part| part.position(0));
+            return window.parts.first().map(|part| part.first());
         }
         let telling = self.cut(attempt, window);
         self.score_cells(attempt, &telling);
@@ -172,11 +172,11 @@ impl Ranking {
         self.cells.clear();
         for index in 0..self.totals.len() {
             let parts = self.partition.cell(index);
-            let mut size = 0;
+            let mut sizes = [0; QUAD];
             for part in parts {
-                size += bits::count(&part.nodes);
+                sizes = combine(sizes, part.nodes, |size, nodes| size + u64::from(nodes.count_ones()));
             }
-            self.cells.push(Cell { position: parts[0].position(0), size });
+            self.cells.push(Cell { position: parts[0].first(), size: sizes.iter().sum::<u64>() as usize });
         }
         for weighted in scorers {
             self.scores.clear();

@@ -209,7 +209,10 @@ impl Question<'_> {
 }
 
 /// Brings up to date the blocks of a quad for which `wanted` is not 0.
-#[multiversion(targets("x86_64+avx2+bmi1+bmi2+popcnt+lzcnt"))]
+#[multiversion(targets(
+    "x86_64+avx512f+avx512bw+avx512dq+avx512vl+avx512vpopcntdq+bmi1+bmi2+popcnt+lzcnt",
+    "x86_64+avx2+bmi1+bmi2+popcnt+lzcnt"
+))]
 fn repair(question: &Question<'_>, quad: usize, entry: &mut [Quad], wanted: Quad) {
     let ask = question.ask();
     for column in (0..QUAD).filter(|&column| wanted[column] != 0) {

@@ -33,6 +33,11 @@ impl Part {
         self.quad as usize * QUAD * WORD + bits::select(&self.nodes, rank)
     }
 
+    #[inline(always)]
+    pub fn first(&self) -> usize {
+        self.quad as usize * QUAD * WORD + bits::first(&self.nodes)
+    }
+
     pub fn members<'a>(self, attempt: &Attempt<'a>) -> impl Iterator<Item = NodeId> + use<'a> {
         let list = &attempt.cluster.nodes.order.list()[self.quad as usize * QUAD * WORD..];
         (0..QUAD).flat_map(move |word| bits::ones(self.nodes[word]).map(move |lane| list[word * WORD + lane]))

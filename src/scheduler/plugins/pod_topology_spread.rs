@@ -2,6 +2,8 @@
 //!
 //! Follows Kubernetes' `pkg/scheduler/framework/plugins/podtopologyspread/filtering.go` and `scoring.go`.
 
+use std::sync::OnceLock;
+
 use rustc_hash::FxHashSet;
 use smallvec::{SmallVec, smallvec};
 
@@ -168,6 +170,13 @@ fn domains_among(counts: &Counts<'_>, cells: &[Cell]) -> usize {
     }
 }
 
+/// Remembered for the usual windows.
+fn weight_among(domains: usize) -> f64 {
+    let weight = |domains: usize| libm::log((domains + 2) as f64);
+    static KNOWN: OnceLock<[f64; 1024]> = OnceLock::new();
+    KNOWN.get_or_init(|| std::array::from_fn(weight)).get(domains).copied().unwrap_or_else(|| weight(domains))
+}
+
 impl SpreadScorer {
     /// For cells that have all the keys that they need.
     fn score_all(&self, cluster: &Cluster, cells: &[Cell], scores: &mut [i64]) {
@@ -176,7 +185,7 @@ impl SpreadScorer {
             let counts = cluster.counts(term.counter);
             let domains =
                 if term.by_host { cells.iter().map(|cell| cell.size).sum() } else { domains_among(&counts, cells) };
-            let weight = libm::log((domains + 2) as f64);
+            let weight = weight_among(domains);
             for (sum, &Cell { position, .. }) in sums.iter_mut().zip(cells) {
                 let count = match term.by_host {
                     true => (counts.topology.missing.at(position) == 0).then(|| counts.by_node.at(position).into()),

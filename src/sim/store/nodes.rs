@@ -28,7 +28,7 @@ pub struct NodeEntry {
     /// Of a virtual node: an index into the provider's zones.
     pub elastic_zone: Option<usize>,
     /// Its `NoExecute` taints, each with the time at which it came.
-    pub evicting_taints: Vec<(Taint, Time)>,
+    pub evicting_taints: Box<[(Taint, Time)]>,
     pub next_eviction: Option<Time>,
     /// Unlike its id, this is never given to another node.
     pub uid: u64,

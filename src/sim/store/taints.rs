@@ -43,7 +43,7 @@ impl Writer<'_> {
         let known = &self.nodes[node].evicting_taints;
         let since = |taint| known.iter().find(|(old, _)| old == taint).map_or(self.now, |(_, since)| *since);
         let taints = self.node_spec(node).taints.iter().filter(|taint| taint.effect == Effect::NoExecute);
-        let taints: Vec<_> = taints.map(|taint| (taint.clone(), since(taint))).collect();
+        let taints: Box<[_]> = taints.map(|taint| (taint.clone(), since(taint))).collect();
         if taints != *known {
             self.nodes[node].evicting_taints = taints;
             self.enforce_taints(node);

@@ -297,6 +297,12 @@ impl Writer<'_> {
         entry.replicas = spec.replicas.unwrap_or(if is_new { 1 } else { entry.replicas });
         entry.min_ready = spec.min_ready;
         entry.reported_refusal.clone_from(&spec.reported_refusal);
+        if entry.revisions.is_empty()
+            && matches!(spec.controller, Controller::Deployment { .. } | Controller::ReplicaSet)
+        {
+            // Their controllers say when they want to hear of each pod, and a dump has very many.
+            store.changes.watch_pods(id, false);
+        }
         if is_new {
             entry.load = store.scenario.loads.get(&spec.id).cloned();
             entry.containers = JobContainers::of(store.scenario.seed, spec);
