@@ -77,6 +77,7 @@ use self::queue::Queue;
 pub use self::revisions::Revision;
 use self::scheduling::Offer;
 pub use self::shortfall::{MoreNodes, Shortfall};
+pub use self::size_index::{Item, SizeIndex};
 use self::timers::Timers;
 pub use self::timers::{Alarm, Outlook};
 pub use self::what_if::WhatIf;

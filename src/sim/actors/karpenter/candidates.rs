@@ -4,10 +4,10 @@
 
 use std::sync::Arc;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
 use super::Karpenter;
-use crate::model::{CapacityType, DisruptionReason, Name, NodeBudget, NodePool, Time, WorkloadKind};
+use crate::model::{CapacityType, DisruptionReason, NodeBudget, NodePool, Time, WorkloadKind};
 use crate::scheduler::ids::{NodeId, PodId};
 use crate::sim::store::{DrainManner, NodeHandle, Store};
 
@@ -105,13 +105,11 @@ impl Karpenter {
         let totals =
             |spec: &Arc<NodePool>| PoolTotals { spec: spec.clone(), nodes: 0, disrupted: 0, price: 0, upheaval: 0.0 };
         let pools: Vec<PoolTotals> = self.catalog.pools.iter().map(|pool| totals(&pool.spec)).collect();
-        let places: FxHashMap<Name, usize> =
-            pools.iter().enumerate().map(|(at, pool)| (pool.spec.name.clone(), at)).collect();
         let (ripens, reopens) = (self.market.next_change(), Time::NEVER);
         let mut candidates = Vec::new();
         let mut roll = Roll { pools, resting: FxHashSet::default(), ripens, reopens };
         for (node, machine) in self.fleet.machines(store) {
-            let Some(&pool) = places.get(&machine.pool) else { continue };
+            let Some(pool) = self.catalog.place_of(&machine.pool) else { continue };
             let (entry, totals) = (store.node(node.id), &mut roll.pools[pool]);
             let is_going = entry.is_to_be_removed || self.fleet.marked.contains(&node);
             let (pods, upheaval) = movable_pods(node.id, store)

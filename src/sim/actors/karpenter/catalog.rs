@@ -4,6 +4,7 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::requirements::{Requirements, Values, usual_key};
@@ -23,6 +24,11 @@ pub struct Catalog {
     daemons: Option<Vec<RevisionId>>,
     /// The heaviest first.
     pub pools: Vec<Arc<Pool>>,
+    /// By name, each one's place among those.
+    places: BTreeMap<Name, usize>,
+    /// By pool, where its limits start in a list of all pools' limits.
+    first_limits: Vec<usize>,
+    pub has_soft_taints: bool,
     /// The labels that some instance type has.
     type_keys: BTreeSet<Name>,
 }
@@ -48,8 +54,11 @@ pub struct Blueprint {
 pub struct Kind {
     pub of: Arc<InstanceType>,
     pub pod_slots: i64,
-    /// What its DaemonSets' pods request, and how many they are.
-    pub overhead: (Resources, i64),
+    /// What its DaemonSets' pods leave, of cpu and memory and of its pod slots.
+    pub room: Size,
+    pub free_slots: i64,
+    /// What those request.
+    overhead: Resources,
 }
 
 /// As a pool's `limits` count a node.
@@ -68,16 +77,9 @@ impl Kind {
         counted(resource, self.of.capacity, &self.of.allocatable, self.pod_slots)
     }
 
-    pub fn room(&self) -> Size {
-        self.of.allocatable.size.minus(self.overhead.0.size)
-    }
-
-    pub fn holds(&self, load: &Resources, pods: usize) -> bool {
-        let has_enough =
-            |(name, amount): &(Name, i64)| *amount <= self.of.allocatable.get(name) - self.overhead.0.get(name);
-        load.size.fits_in(self.room())
-            && pods as i64 + self.overhead.1 <= self.pod_slots
-            && load.others.iter().all(has_enough)
+    /// Of the resources beyond cpu and memory.
+    pub fn has_others_for(&self, load: &Resources) -> bool {
+        load.others.iter().all(|(name, amount)| *amount <= self.of.allocatable.get(name) - self.overhead.get(name))
     }
 }
 
@@ -103,6 +105,14 @@ impl Catalog {
 
     pub fn spec(&self, name: &str) -> Option<&Arc<NodePool>> {
         self.specs.get(name)
+    }
+
+    pub fn place_of(&self, pool: &str) -> Option<usize> {
+        self.places.get(pool).copied()
+    }
+
+    pub fn limits_of(&self, pool: usize) -> Range<usize> {
+        self.first_limits[pool]..self.first_limits[pool] + self.pools[pool].spec.limits.len()
     }
 
     pub fn class_of(&self, pool: &NodePool) -> Option<&Arc<NodeClass>> {
@@ -141,16 +151,23 @@ impl Catalog {
         move |own| new.iter().all(|(key, values)| values.accepts(own.labels.get(key)))
     }
 
-    pub fn update(&mut self, api: &mut Api<'_>) {
+    /// Says whether `pools` were made anew.
+    pub fn update(&mut self, api: &mut Api<'_>) -> bool {
         let revisions = api.daemon_revisions();
         if self.daemons.as_ref() == Some(&revisions) {
-            return;
+            return false;
         }
         let daemons: Vec<Probe> = revisions.iter().map(|&revision| api.probe_of(revision, None)).collect();
         self.pools = self.specs.values().rev().map(|spec| Arc::new(self.pool(spec, &daemons, api))).collect();
         self.pools.sort_by_key(|pool| Reverse(pool.spec.weight));
+        self.places = self.pools.iter().map(|pool| pool.spec.name.clone()).zip(0..).collect();
+        let first_limit =
+            |next: &mut usize, pool: &Arc<Pool>| Some(std::mem::replace(next, *next + pool.spec.limits.len()));
+        self.first_limits = self.pools.iter().scan(0, first_limit).collect();
+        self.has_soft_taints = self.specs.values().flat_map(|spec| &spec.template.taints).any(|taint| !taint.is_hard());
         self.daemons = Some(revisions);
         self.pools.iter().for_each(|pool| self.warn_of(pool, api));
+        true
     }
 
     fn warn_of(&self, pool: &Pool, api: &mut Api<'_>) {
@@ -199,14 +216,15 @@ impl Catalog {
         };
         let suits = self.type_test(&requirements, &Requirements::default());
         for own in cloud.types.values().filter(|own| suits(own) && is_sold(own)) {
-            let mut overhead = (Resources::default(), 0);
+            let (mut overhead, mut pods) = (Resources::default(), 0);
             for (daemon, _) in
                 daemons.iter().filter(|(_, terms)| terms.iter().any(|term| self.type_test(term, &requirements)(own)))
             {
-                overhead = (overhead.0.plus(&store.cluster().shape(daemon.shape).requests.amounts), overhead.1 + 1);
+                (overhead, pods) = (overhead.plus(&store.cluster().shape(daemon.shape).requests.amounts), pods + 1);
             }
             let pod_slots = self.class_of(spec).and_then(|class| class.max_pods).unwrap_or(own.pod_slots);
-            pool.kinds.push(Kind { of: own.clone(), pod_slots, overhead });
+            let (room, free_slots) = (own.allocatable.size.minus(overhead.size), pod_slots - pods);
+            pool.kinds.push(Kind { of: own.clone(), pod_slots, room, free_slots, overhead });
         }
         let daemon_ports =
             daemons.iter().flat_map(|(daemon, _)| store.rules(daemon.class).host_ports.clone()).collect();

@@ -6,10 +6,11 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::catalog::{Catalog, Kind, Pool};
-use super::market::Market;
-use super::requirements::Requirements;
+use super::market::{Market, Quote};
+use super::requirements::{Requirements, Values};
 use super::topology::Opening;
-use crate::model::{CapacityType, HostPort, Name, Requirement, Resources, Size, Taint};
+use super::wishes::Wish;
+use crate::model::{CAPACITY_TYPE_LABEL, CapacityType, HostPort, Name, Requirement, Resources, Size, Taint};
 use crate::scheduler::Probe;
 use crate::scheduler::ids::ClassId;
 use crate::sim::random::Random;
@@ -19,6 +20,8 @@ use crate::sim::store::Store;
 pub struct Claim {
     pub pool: Arc<Pool>,
     pub requirements: Requirements,
+    /// By the pool's kinds, for the requirements that its pods have left it. Empty until it has one.
+    quotes: Arc<[Quote]>,
     /// Places among the pool's. Never empty once it has a pod.
     kinds: Vec<usize>,
     pub pods: Vec<ClassId>,
@@ -44,7 +47,10 @@ pub enum Misfit {
 /// A pod, with what one of its wishes comes to as things stand.
 pub struct Applicant<'a> {
     pub pod: Probe,
-    pub requirements: &'a Requirements,
+    pub size: Size,
+    pub wish: &'a Wish,
+    /// Its place among the pod's.
+    pub rank: usize,
     pub openings: &'a [Opening],
     pub bears_soft_taints: bool,
 }
@@ -69,7 +75,8 @@ impl Claim {
         let kinds: Vec<usize> = (0..pool.kinds.len()).filter(|&kind| is_within(&pool.kinds[kind])).collect();
         kinds.first().ok_or(if pool.kinds.is_empty() { Misfit::NoType } else { Misfit::Limits })?;
         let (pool, requirements) = (pool.clone(), pool.requirements.clone());
-        Ok(Claim { pool, requirements, kinds, pods: Vec::new(), load: Resources::default(), room: Size::default() })
+        let (quotes, pods, load, room) = Default::default();
+        Ok(Claim { pool, requirements, quotes, kinds, pods, load, room })
     }
 
     pub fn kinds(&self) -> impl Iterator<Item = &Kind> + Clone {
@@ -81,7 +88,7 @@ impl Claim {
         &mut self,
         applicant: &Applicant<'_>,
         catalog: &Catalog,
-        market: &Market,
+        market: &mut Market,
         luck: &mut Random,
         store: &Store,
     ) -> Result<(), Misfit> {
@@ -93,7 +100,7 @@ impl Claim {
             return Err(Misfit::Ports);
         }
         let mut requirements = self.requirements.clone();
-        catalog.narrow(&mut requirements, applicant.requirements).map_err(Misfit::Label)?;
+        catalog.narrow(&mut requirements, &applicant.wish.of_new_node).map_err(Misfit::Label)?;
         for opening in applicant.openings {
             if let Some((key, values)) =
                 opening.narrowing(&requirements, &self.pods, luck, store).map_err(Misfit::Topology)?
@@ -106,33 +113,49 @@ impl Claim {
                     .map_err(Misfit::Topology)?;
             }
         }
-        let load = self.load.clone().plus(&store.cluster().shape(applicant.pod.shape).requests.amounts);
-        let (all, mut kinds) = (&self.pool.kinds, self.kinds.clone());
-        let mut keep = |misfit: Misfit, test: &dyn Fn(&Kind) -> bool| {
-            kinds.retain(|&kind| test(&all[kind]));
-            if kinds.is_empty() { Err(misfit) } else { Ok(()) }
+        let amounts = &store.cluster().shape(applicant.pod.shape).requests.amounts;
+        let (all, load, pods) = (&self.pool.kinds, self.load.clone().plus(amounts), self.pods.len() as i64 + 1);
+        let is_new = self.pods.is_empty() || !requirements.is_still(&self.requirements);
+        let new_quotes = is_new.then(|| market.quotes(&self.pool, &requirements, catalog));
+        let quotes = new_quotes.as_ref().unwrap_or(&self.quotes);
+        let holds = |kind: &Kind| {
+            load.size.fits_in(kind.room)
+                && pods <= kind.free_slots
+                && (amounts.others.is_empty() || kind.has_others_for(&load))
         };
-        let is_narrowed = !requirements.is_still(&self.requirements);
-        if is_narrowed {
-            let suits = catalog.type_test(&requirements, &self.requirements);
-            keep(Misfit::NoType, &|kind| suits(&kind.of))?;
+        let (mut kinds, mut most) = (Vec::with_capacity(self.kinds.len()), load.size);
+        for &index in &self.kinds {
+            let (kind, quote) = (&all[index], &quotes[index]);
+            if holds(kind) && quote.is_suited && quote.price.is_some() {
+                kinds.push(index);
+                most = Size {
+                    millicores: most.millicores.max(kind.room.millicores),
+                    bytes: most.bytes.max(kind.room.bytes),
+                };
+            }
         }
-        keep(Misfit::TooLarge, &|kind| kind.holds(&load, self.pods.len() + 1))?;
-        if is_narrowed || self.pods.is_empty() {
-            let (zones, bought_as) = market.choices(&requirements);
-            keep(Misfit::Unavailable, &|kind| {
-                bought_as.iter().any(|&own| market.price(&kind.of, own, zones).is_some())
-            })?;
+        if kinds.is_empty() {
+            let mut suited = self.kinds.iter().filter(|&&index| quotes[index].is_suited).peekable();
+            suited.peek().ok_or(Misfit::NoType)?;
+            return Err(if suited.any(|&index| holds(&all[index])) { Misfit::Unavailable } else { Misfit::TooLarge });
         }
         self.keeps_min_values(&kinds, &requirements, catalog)?;
-        let rooms = kinds.iter().map(|&kind| all[kind].room().minus(load.size));
-        self.room = rooms.fold(Size::default(), |most, own| Size {
-            millicores: most.millicores.max(own.millicores),
-            bytes: most.bytes.max(own.bytes),
-        });
-        (self.requirements, self.kinds, self.load) = (requirements, kinds, load);
+        new_quotes.into_iter().for_each(|quotes| self.quotes = quotes);
+        (self.room, self.requirements, self.kinds, self.load) = (most.minus(load.size), requirements, kinds, load);
         self.pods.push(applicant.pod.class);
         Ok(())
+    }
+
+    pub fn is_listed_below(&self, price: u64) -> bool {
+        self.kinds.iter().any(|&kind| self.quotes[kind].list_price < price)
+    }
+
+    /// `None` if it cannot be spot.
+    pub fn narrow_to_spot(&mut self, catalog: &Catalog, market: &mut Market) -> Option<()> {
+        let spot = Values::among([CapacityType::Spot.as_str().into()]);
+        self.requirements.narrow(&CAPACITY_TYPE_LABEL.into(), &spot).ok()?;
+        self.quotes = market.quotes(&self.pool, &self.requirements, catalog);
+        Some(())
     }
 
     fn keeps_min_values(&self, kinds: &[usize], requirements: &Requirements, catalog: &Catalog) -> Result<(), Misfit> {
@@ -156,24 +179,17 @@ impl Claim {
             .map_or(Ok(()), |(own, _)| Err(Misfit::MinValues(own.key.clone())))
     }
 
-    /// Of each kind: as spot if it can be had so, else on demand.
-    pub fn prices<'a>(&'a self, market: &'a Market) -> impl Iterator<Item = (&'a Kind, Option<u64>)> {
-        let (zones, bought_as) = market.choices(&self.requirements);
-        self.kinds().map(move |kind| {
-            (kind, bought_as.iter().rev().find_map(|&own: &CapacityType| market.price(&kind.of, own, zones)))
-        })
+    pub fn lowest_price(&self) -> Option<u64> {
+        self.kinds.iter().filter_map(|&kind| self.quotes[kind].price).min()
     }
 
     /// Keeps the kinds that cost less than `price`, and of those the `most` cheapest. Gives how many cost less.
-    pub fn keep_cheaper(&mut self, price: u64, most: usize, catalog: &Catalog, market: &Market) -> Option<usize> {
-        let priced = self
-            .prices(market)
-            .zip(&self.kinds)
-            .filter_map(|((_, own), &kind)| Some((own.filter(|own| *own < price)?, kind)));
-        let priced: BTreeSet<(u64, usize)> = priced.collect();
-        self.kinds = priced.iter().map(|(_, kind)| *kind).collect();
+    pub fn keep_cheaper(&mut self, price: u64, most: usize, catalog: &Catalog) -> Option<usize> {
+        self.kinds.retain(|&kind| self.quotes[kind].price.is_some_and(|own| own < price));
         self.keeps_min_values(&self.kinds, &self.requirements, catalog).ok()?;
+        let count = self.kinds.len();
+        self.kinds.sort_unstable_by_key(|&kind| (self.quotes[kind].price, kind));
         self.kinds.truncate(most);
-        Some(priced.len()).filter(|count| *count > 0)
+        (count > 0).then_some(count)
     }
 }

@@ -7,7 +7,6 @@ use super::candidates::{Candidate, Roll};
 use super::claim::Claim;
 use super::disruption::Command;
 use super::provisioning::pods_to_move;
-use super::requirements::Values;
 use super::solver::Question;
 use super::survey::Survey;
 use crate::model::{CAPACITY_TYPE_LABEL, CapacityType, Consolidation, Error};
@@ -28,7 +27,6 @@ impl Karpenter {
         &mut self,
         candidates: &[Candidate],
         removal: Removal,
-        roll: &Roll,
         survey: &mut Survey,
         what_if: &mut WhatIf<'_>,
     ) -> Result<Option<Command>, Error> {
@@ -37,8 +35,9 @@ impl Karpenter {
         let question = Question {
             pods: pods_to_move(candidates.iter().map(|own| own.node), what_if),
             without: &without,
-            resting: is_consolidation.then_some(&roll.resting),
+            spares_resting: is_consolidation,
             one_claim_below: is_consolidation.then(|| price_of(candidates)),
+            ..Question::default()
         };
         let answer = what_if.try_out(|what_if| self.solve(&question, survey, what_if))?;
         Ok((answer.is_whole && !answer.hosts.iter().any(|node| survey.launching.contains(node))).then(|| Command {
@@ -56,7 +55,7 @@ impl Karpenter {
         survey: &mut Survey,
         what_if: &mut WhatIf<'_>,
     ) -> Result<Option<Command>, Error> {
-        let Some(mut command) = self.without(candidates, Removal::Consolidation, roll, survey, what_if)? else {
+        let Some(mut command) = self.without(candidates, Removal::Consolidation, survey, what_if)? else {
             return Ok(None);
         };
         let cost = match &mut command.replacements[..] {
@@ -86,8 +85,8 @@ impl Karpenter {
     }
 
     /// Narrows the claim to what would save money. Gives the least that it then costs.
-    fn make_cheaper(&self, claim: &mut Claim, candidates: &[Candidate], store: &Store) -> Option<u64> {
-        let (catalog, market, spot) = (&self.catalog, &self.market, CapacityType::Spot.as_str());
+    fn make_cheaper(&mut self, claim: &mut Claim, candidates: &[Candidate], store: &Store) -> Option<u64> {
+        let (catalog, market, spot) = (&self.catalog, &mut self.market, CapacityType::Spot.as_str());
         let may_be_spot = claim.requirements.allows(CAPACITY_TYPE_LABEL, spot);
         let is_spot_to_spot = may_be_spot && candidates.iter().all(|own| own.is_spot);
         if is_spot_to_spot && !store.scenario().karpenter.as_ref()?.consolidates_spot_to_spot {
@@ -95,11 +94,11 @@ impl Karpenter {
         }
         // A replacement that could be spot has to be, unless the scenario's types are not sold so at all.
         if may_be_spot && claim.kinds().any(|kind| kind.of.spot_price.is_some()) {
-            claim.requirements.narrow(&CAPACITY_TYPE_LABEL.into(), &Values::among([spot.into()])).ok()?;
+            claim.narrow_to_spot(catalog, market)?;
         }
         let choices = if is_spot_to_spot && candidates.len() == 1 { SPOT_CHOICES } else { 0 };
         claim
-            .keep_cheaper(price_of(candidates), if choices > 0 { choices } else { usize::MAX }, catalog, market)
+            .keep_cheaper(price_of(candidates), if choices > 0 { choices } else { usize::MAX }, catalog)
             .filter(|count| *count >= choices)?;
         // Deleting the others would do better than launching a node of one's own type.
         let could_be_relaunched = |own: &&Candidate| {
@@ -112,9 +111,9 @@ impl Karpenter {
             .min()
             .filter(|_| candidates.len() > 1)
         {
-            claim.keep_cheaper(price, usize::MAX, catalog, market)?;
+            claim.keep_cheaper(price, usize::MAX, catalog)?;
         }
-        claim.prices(market).filter_map(|(_, price)| price).min()
+        claim.lowest_price()
     }
 }
 

@@ -2,6 +2,8 @@
 //!
 //! Follows Karpenter's `pkg/controllers/disruption/controller.go`, `validation.go` and `queue.go`.
 
+use rustc_hash::FxHashSet;
+
 use super::candidates::{Candidate, Roll};
 use super::claim::Claim;
 use super::solver::Question;
@@ -144,6 +146,8 @@ impl Karpenter {
         let (question, mut survey) =
             (Question { pods: self.pods_in_need(what_if), ..Question::default() }, self.survey(what_if));
         if self.solve(&question, &mut survey, what_if)?.claims.is_empty() {
+            survey.domains.forget_pods();
+            survey.resting = std::mem::take(&mut roll.resting);
             return Ok(Some(survey));
         }
         self.batching.doubt();
@@ -176,7 +180,7 @@ impl Karpenter {
         }
         let Some(survey) = &mut self.survey_for_disruption(roll, what_if)? else { return Ok(None) };
         for one in drifted.chunks(1) {
-            if let Some(command) = self.without(one, Removal::Drift, roll, survey, what_if)? {
+            if let Some(command) = self.without(one, Removal::Drift, survey, what_if)? {
                 return Ok(Some(command));
             }
         }
@@ -206,7 +210,7 @@ impl Karpenter {
         roll: &mut Roll,
         what_if: &mut WhatIf<'_>,
     ) -> Result<Option<Command>, Error> {
-        let wanted: rustc_hash::FxHashSet<_> = command.nodes.iter().collect();
+        let wanted: FxHashSet<_> = command.nodes.iter().collect();
         let own: Vec<Candidate> = all.iter().filter(|own| wanted.contains(&own.node)).cloned().collect();
         if command.removal == Removal::Emptiness {
             return Ok(deletion(&pick(&own, DisruptionReason::Empty, usize::MAX, true, roll, what_if).0));
@@ -218,12 +222,13 @@ impl Karpenter {
         let Some(survey) = &mut self.survey_for_disruption(roll, what_if)? else { return Ok(None) };
         let is_same = |again: &Command| {
             let has_all_types = |(old, new): (&Claim, &Claim)| {
-                old.kinds().all(|kind| new.kinds().any(|other| other.of.name == kind.of.name))
+                let names: FxHashSet<_> = new.kinds().map(|kind| &kind.of.name).collect();
+                old.kinds().all(|kind| names.contains(&kind.of.name))
             };
             again.replacements.len() == command.replacements.len()
                 && command.replacements.iter().zip(&again.replacements).all(has_all_types)
         };
-        Ok(self.without(&own, command.removal, roll, survey, what_if)?.filter(is_same).map(|_| command.clone()))
+        Ok(self.without(&own, command.removal, survey, what_if)?.filter(is_same).map(|_| command.clone()))
     }
 
     /// Taints the nodes and launches their replacements. Says whether the cloud had those.

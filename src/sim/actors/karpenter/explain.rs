@@ -29,7 +29,7 @@ impl Karpenter {
         self.fleet.follow(&self.catalog, api);
         api.what_if(|what_if| {
             let mut survey = self.survey(what_if);
-            let answer = self.solve(&Question { pods: vec![pod], ..Question::default() }, &mut survey, what_if).ok()?;
+            let answer = self.solve(&Question { pods: vec![pod], asks_every_pool: true, ..Question::default() }, &mut survey, what_if).ok()?;
             if let Some(&node) = answer.hosts.first() {
                 let name = &what_if.node_spec(node).name;
                 return Some(match survey.launching.contains(&node) {

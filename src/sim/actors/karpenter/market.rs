@@ -3,11 +3,12 @@
 //! Follows `pkg/providers/instance` of karpenter-provider-aws 1.14.1.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::catalog::{Catalog, Kind};
+use super::catalog::{Catalog, Kind, Pool};
 use super::claim::Claim;
 use super::requirements::{Requirements, Values};
 use crate::model::{
@@ -19,24 +20,74 @@ use crate::sim::store::{Store, Supply};
 const UNAVAILABLE_FOR: Time = Time::from_seconds(180);
 /// Only so many of the cheapest are asked for.
 const MOST_TYPES: usize = 60;
+/// Beyond so many, the quotes that it remembers are dropped.
+const MOST_QUOTES: usize = 1 << 20;
 
 #[derive(Debug, Clone, Default)]
 pub struct Market {
     /// Each with its end. Only a failed launch or an interruption shows that an offering is.
     unavailable: FxHashMap<Offering, Time>,
+    /// By a claim's requirements, which name its pool: one for each of the pool's kinds.
+    quotes: FxHashMap<Requirements, Arc<[Quote]>>,
+}
+
+/// What some requirements make of one kind. Prices are in millionths.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Quote {
+    /// By its labels.
+    pub is_suited: bool,
+    /// As spot if it can be had so, else on demand. `None` if it cannot be had.
+    pub price: Option<u64>,
+    /// The lowest that it is sold at, though it be sold out.
+    pub list_price: u64,
 }
 
 fn offering(of: &InstanceType, capacity_type: CapacityType, zone: &Name) -> Offering {
     Offering { zone: Some(zone.clone()), instance_type: Some(of.name.clone()), capacity_type }
 }
 
+/// The zones, and the capacity types with spot last.
+fn choices(requirements: &Requirements) -> (&[Name], SmallVec<[CapacityType; 2]>) {
+    let allowed = CapacityType::ALL.into_iter().filter(|own| requirements.allows(CAPACITY_TYPE_LABEL, own.as_str()));
+    (requirements.listed(ZONE_LABEL), allowed.collect())
+}
+
 impl Market {
     pub fn mark_unavailable(&mut self, offering: Offering, now: Time) {
         self.unavailable.insert(offering, now + UNAVAILABLE_FOR);
+        self.forget_quotes();
     }
 
     pub fn forget_until(&mut self, now: Time) {
-        self.unavailable.retain(|_, until| *until > now);
+        if self.unavailable.extract_if(|_, until| *until <= now).count() > 0 {
+            self.forget_quotes();
+        }
+    }
+
+    pub fn forget_quotes(&mut self) {
+        self.quotes.clear();
+    }
+
+    pub fn quotes(&mut self, pool: &Pool, requirements: &Requirements, catalog: &Catalog) -> Arc<[Quote]> {
+        if let Some(known) = self.quotes.get(requirements) {
+            debug_assert_eq!(*known, self.quote(pool, requirements, catalog));
+            return known.clone();
+        } else if self.quotes.len() * pool.kinds.len() > MOST_QUOTES {
+            self.forget_quotes();
+        }
+        let quotes = self.quote(pool, requirements, catalog);
+        self.quotes.insert(requirements.clone(), quotes.clone());
+        quotes
+    }
+
+    fn quote(&self, pool: &Pool, requirements: &Requirements, catalog: &Catalog) -> Arc<[Quote]> {
+        let (suits, (zones, allowed)) = (catalog.type_test(requirements, &pool.requirements), choices(requirements));
+        let quote = |Kind { of, .. }: &Kind| Quote {
+            is_suited: suits(of),
+            price: allowed.iter().rev().find_map(|&own| self.price(of, own, zones)),
+            list_price: allowed.iter().filter_map(|&own| of.price_as(own)).map(micros).min().unwrap_or(u64::MAX),
+        };
+        pool.kinds.iter().map(quote).collect()
     }
 
     pub fn next_change(&self) -> Time {
@@ -48,23 +99,16 @@ impl Market {
         !self.unavailable.is_empty() && self.unavailable.keys().all(|offering| store.supply(offering) == Supply::None)
     }
 
-    /// The zones, and the capacity types with spot last.
-    pub fn choices<'a>(&self, requirements: &'a Requirements) -> (&'a [Name], SmallVec<[CapacityType; 2]>) {
-        let allowed =
-            CapacityType::ALL.into_iter().filter(|own| requirements.allows(CAPACITY_TYPE_LABEL, own.as_str()));
-        (requirements.listed(ZONE_LABEL), allowed.collect())
-    }
-
     /// In millionths. `None` unless it is available in one of the zones.
-    pub fn price(&self, of: &InstanceType, bought_as: CapacityType, zones: &[Name]) -> Option<u64> {
+    fn price(&self, of: &InstanceType, bought_as: CapacityType, zones: &[Name]) -> Option<u64> {
         let is_there =
             |zone| self.unavailable.is_empty() || !self.unavailable.contains_key(&offering(of, bought_as, zone));
         of.price_as(bought_as).filter(|_| zones.iter().any(is_there)).map(micros)
     }
 
     /// What it asks the cloud for, the cheapest first.
-    pub fn ranking<'a>(&self, claim: &'a Claim) -> Vec<(&'a Kind, CapacityType)> {
-        let (zones, allowed) = self.choices(&claim.requirements);
+    fn ranking<'a>(&self, claim: &'a Claim) -> Vec<(&'a Kind, CapacityType)> {
+        let (zones, allowed) = choices(&claim.requirements);
         let is_plain = |kind: &&Kind| kind.of.allocatable.get(GPU) == 0 && !kind.of.name.contains("metal");
         let has_plain = claim.kinds().any(|kind| is_plain(&kind));
         let priced = |bought_as: CapacityType| {

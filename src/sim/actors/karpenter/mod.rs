@@ -7,9 +7,12 @@ mod catalog;
 mod claim;
 mod consolidation;
 mod disruption;
+mod domains;
 mod explain;
 mod fleet;
+mod hosts;
 mod market;
+mod placement;
 mod provisioning;
 mod requirements;
 mod solver;
@@ -83,7 +86,9 @@ pub fn start(api: &mut Api<'_>) -> Option<Box<dyn Actor>> {
 
 impl Karpenter {
     fn prepare(&mut self, api: &mut Api<'_>) {
-        self.catalog.update(api);
+        if self.catalog.update(api) {
+            self.market.forget_quotes();
+        }
         self.market.forget_until(api.now());
     }
 

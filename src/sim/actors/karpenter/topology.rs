@@ -3,6 +3,7 @@
 //! Follows Karpenter's `pkg/controllers/provisioning/scheduling/topology.go` and `topologygroup.go`.
 
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use super::claim::Claim;
 use super::requirements::{Requirements, Values};
@@ -49,9 +50,13 @@ impl Scope {
         self.tolerations.as_ref().is_none_or(|own| taints.iter().all(|taint| taint.is_tolerated_by(own)))
     }
 
+    pub fn selects(&self, node: &Node) -> bool {
+        self.terms.as_ref().is_none_or(|terms| terms.iter().any(|term| term.matches(&node.labels)))
+            && self.bears(&node.taints)
+    }
+
     pub fn domain_of<'a>(&self, node: &'a Node) -> Option<&'a Name> {
-        let is_selected = self.terms.as_ref().is_none_or(|terms| terms.iter().any(|term| term.matches(&node.labels)));
-        node.labels.get(&self.key).filter(|_| is_selected && self.bears(&node.taints))
+        node.labels.get(&self.key).filter(|_| self.selects(node))
     }
 
     fn could_hold(&self, claim: &Claim) -> bool {
@@ -70,17 +75,21 @@ impl Scope {
 
 /// One set's pods in one scope.
 #[derive(Debug)]
-struct Counts {
+pub struct Counts {
     scope: usize,
     /// A pod on a claim is counted in every domain that the claim might get, and not only once it has just one.
     is_wary: bool,
     /// Empty for the hostname, by which each node and claim is asked for its own.
-    by_domain: Vec<(Name, i64)>,
-    total: i64,
+    pub by_domain: Vec<(Name, i64)>,
+    pub total: i64,
 }
 
 impl Counts {
-    fn add(&mut self, domain: &Name, pods: i64) {
+    pub fn new(rule: &Rule) -> Counts {
+        Counts { scope: rule.scope, is_wary: rule.demand == Demand::Solitude, by_domain: Vec::new(), total: 0 }
+    }
+
+    pub fn add(&mut self, domain: &Name, pods: i64) {
         match self.by_domain.iter_mut().find(|(own, _)| own == domain) {
             Some((_, count)) => *count += pods,
             None => self.by_domain.push((domain.clone(), pods)),
@@ -99,7 +108,7 @@ pub enum Opening {
 
 #[derive(Debug, Default)]
 pub struct Topology {
-    by_set: FxHashMap<SetId, Vec<Counts>>,
+    by_set: FxHashMap<SetId, SmallVec<[Counts; 1]>>,
 }
 
 impl Topology {
@@ -114,27 +123,7 @@ impl Topology {
         self.counts(rule).is_some()
     }
 
-    /// Before any pod is put on a claim. Pods on the nodes that `is_leaving` are about to move, and do not count.
-    pub fn count(
-        &mut self,
-        rule: &Rule,
-        scope: &Scope,
-        domains: Vec<Name>,
-        is_leaving: impl Fn(NodeId) -> bool,
-        store: &Store,
-    ) {
-        let by_domain = domains.into_iter().map(|domain| (domain, 0)).collect();
-        let mut counts = Counts { scope: rule.scope, is_wary: rule.demand == Demand::Solitude, by_domain, total: 0 };
-        if !scope.is_by_host() || rule.demand == Demand::Company {
-            for (node, pods) in store.cluster().sets[rule.set].tally.parts().filter(|(node, _)| !is_leaving(*node)) {
-                counts.total += i64::from(pods);
-                scope
-                    .domain_of(store.node_spec(node))
-                    .filter(|_| !scope.is_by_host())
-                    .into_iter()
-                    .for_each(|domain| counts.add(domain, pods.into()));
-            }
-        }
+    pub fn insert(&mut self, rule: &Rule, counts: Counts) {
         self.by_set.entry(rule.set).or_default().push(counts);
     }
 
@@ -198,6 +187,11 @@ impl Opening {
                 store.node_spec(node).labels.get(key).is_some_and(|own| domains.iter().any(|(domain, _)| domain == own))
             }
         }
+    }
+
+    /// Whether the node has too many of the pods, which no further placing can mend.
+    pub fn is_past_on(&self, node: NodeId, store: &Store) -> bool {
+        matches!(self, Opening::Hosts(set, allowed) if i64::from(store.cluster().sets[*set].tally.of(node)) > *allowed.end())
     }
 
     /// What a claim with these `pods` has to be narrowed to, if to anything. The error is the label that rules it out.

@@ -12,7 +12,7 @@ use super::requirements::{Requirements, usual_key};
 use super::topology::{Demand, Rule, Scope};
 use crate::model::{
     AffinityTerm, Cloud, Name, NodeTerm, Operator, PodRules, Requirement, Selector, SpreadConstraint, SpreadMode,
-    ZONE_LABEL,
+    Toleration, ZONE_LABEL,
 };
 use crate::scheduler::cluster::classes::{narrowed, term_matcher};
 use crate::scheduler::cluster::matchers::Matcher;
@@ -28,6 +28,8 @@ pub struct Wish {
     pub preferred: Requirements,
     /// The same, and where its volumes can be.
     pub of_new_node: Requirements,
+    /// Equal for wishes that ask the same of labels, and whose pods have the same tolerations.
+    pub taste: usize,
     pub rules: Vec<Rule>,
 }
 
@@ -36,6 +38,7 @@ pub struct Wish {
 pub struct Wishes {
     by_class: FxHashMap<ClassId, Arc<[Wish]>>,
     pub scopes: IndexSet<Scope, FxBuildHasher>,
+    tastes: IndexSet<(Requirements, Requirements, Vec<Toleration>), FxBuildHasher>,
 }
 
 /// The node selector with each of the required alternatives. Karpenter launches nothing for one that names nodes.
@@ -125,7 +128,9 @@ impl Wishes {
                 .with(node_preferences.get(of_nodes).iter().flat_map(|term| &term.labels.0), &cloud)
                 .ok()?;
             let of_new_node = preferred.clone().with(&volumes, &cloud).ok()?;
-            Some(Wish { required, preferred, of_new_node, rules: [&hard[..], &soft[past_terms - of_nodes..]].concat() })
+            let taste = self.tastes.insert_full((preferred.clone(), of_new_node.clone(), pod.tolerations.clone())).0;
+            let rules = [&hard[..], &soft[past_terms - of_nodes..]].concat();
+            Some(Wish { required, preferred, of_new_node, taste, rules })
         };
         Some((0..=last_term + soft.len() + node_preferences.len()).filter_map(wish).collect())
     }

@@ -1,0 +1,177 @@
+//! Where the solver puts one pod: on the first node that takes it, else on a claim.
+
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::Karpenter;
+use super::catalog::{Catalog, Pool};
+use super::claim::{Applicant, Claim};
+use super::hosts::{Bar, HostSet};
+use super::solver::{Question, Solver};
+use super::survey::Survey;
+use super::topology::Opening;
+use crate::model::Size;
+use crate::scheduler::ids::NodeId;
+use crate::sim::store::{Item, SizeIndex, Store, WhatIf};
+
+/// With more open domains than this, it is quicker to ask each node for its own.
+const MOST_DOMAINS_TO_JOIN: usize = 16;
+
+/// A claim's count of pods, and its place among the claims.
+type Turn = (usize, usize);
+
+/// By the pools that have any. The index finds small sizes, so each claim's is its room negated.
+pub type OpenClaims = Vec<(usize, SizeIndex<Turn, ()>)>;
+
+/// Rounded down to three binary digits, so that pods of many sizes share what they learn.
+fn coarse(size: Size) -> Size {
+    let [millicores, bytes] = [size.millicores, size.bytes].map(|amount| {
+        let shift = (i64::BITS - amount.leading_zeros()).saturating_sub(3);
+        amount >> shift << shift
+    });
+    Size { millicores, bytes }
+}
+
+fn has_room(node: NodeId, size: Size, store: &Store) -> bool {
+    let state = &store.cluster().nodes.states[node];
+    let left = state.allocatable.minus(state.load.size);
+    // What a pod does not request, a node may have too little of.
+    state.load.pods < state.pod_slots
+        && size.fits_in(Size { millicores: left.millicores.max(0), bytes: left.bytes.max(0) })
+}
+
+impl Applicant<'_> {
+    fn suits_node(&self, node: NodeId, store: &Store) -> bool {
+        let spec = store.node_spec(node);
+        self.untolerated(&spec.taints, store).is_none() && self.wish.preferred.matches(&spec.labels)
+    }
+
+    /// If not, no claim of the pool's takes it either.
+    fn suits_pool(&self, pool: &Pool, catalog: &Catalog, store: &Store) -> bool {
+        self.untolerated(&pool.spec.template.taints, store).is_none()
+            && catalog.narrow(&mut pool.requirements.clone(), &self.wish.of_new_node).is_ok()
+    }
+
+    fn is_admitted_to(&self, node: NodeId, store: &Store) -> bool {
+        self.openings.iter().all(|opening| opening.admits_node(node, store))
+    }
+}
+
+impl Solver<'_> {
+    pub fn first_node(&mut self, applicant: &Applicant<'_>, what_if: &mut WhatIf<'_>) -> Option<NodeId> {
+        let found = self.search_hosts(applicant, what_if);
+        debug_assert_eq!(
+            found,
+            self.survey.hosts.nodes.iter().copied().find(|&node| {
+                !self.question.without.contains(&node)
+                    && !(self.question.spares_resting && self.survey.resting.contains(&node))
+                    && has_room(node, applicant.size, what_if)
+                    && applicant.suits_node(node, what_if)
+                    && applicant.is_admitted_to(node, what_if)
+                    && what_if.attempt(applicant.pod).accepts_without_topology(node)
+            })
+        );
+        found
+    }
+
+    fn search_hosts(&mut self, applicant: &Applicant<'_>, what_if: &mut WhatIf<'_>) -> Option<NodeId> {
+        let &Applicant { pod, size, wish, rank, openings, bears_soft_taints } = applicant;
+        let &Question { without, spares_resting, .. } = self.question;
+        let Survey { hosts, resting, domains, .. } = &mut *self.survey;
+        let bars @ [full, tight, excluded, unsuited, refusing] = [
+            Bar::LacksRoom(coarse(size)),
+            Bar::LacksRoom(size),
+            Bar::Excluded { spares_resting },
+            Bar::Unsuited { taste: wish.taste, bears_soft_taints },
+            Bar::Refuses(pod.class, pod.shape, rank),
+        ]
+        .map(|bar| hosts.id_of(bar));
+        let within = openings.iter().filter_map(|opening| match opening {
+            Opening::Domains { key, domains: open, .. } if open.len() <= MOST_DOMAINS_TO_JOIN => {
+                Some(open.iter().filter_map(|(domain, _)| domains.hosts_in(key, domain)).collect())
+            }
+            _ => None,
+        });
+        let within: SmallVec<[SmallVec<[&HostSet; 4]>; 2]> = within.collect();
+        let mut from = 0;
+        while let Some(place) = hosts.next_open(from, &bars, &within) {
+            let node = hosts.nodes[place];
+            let is_untouched = || !self.answer.hosts.contains(&node);
+            if !has_room(node, size, what_if) {
+                hosts.bar(place, if has_room(node, coarse(size), what_if) { tight } else { full }, is_untouched());
+            } else if spares_resting && resting.contains(&node) {
+                hosts.bar(place, excluded, true);
+            } else if without.contains(&node) {
+                hosts.bar(place, excluded, false);
+            } else if !applicant.suits_node(node, what_if) {
+                hosts.bar(place, unsuited, true);
+            } else if !applicant.is_admitted_to(node, what_if) {
+                if openings.iter().any(|opening| opening.is_past_on(node, what_if)) {
+                    hosts.bar(place, refusing, is_untouched());
+                }
+            } else if what_if.attempt(pod).accepts_without_topology(node) {
+                return Some(node);
+            } else {
+                hosts.bar(place, refusing, is_untouched());
+            }
+            from = place + 1;
+        }
+        None
+    }
+
+    /// Adds the pod to a claim, and gives that one's place.
+    pub fn find_claim(&mut self, applicant: &Applicant<'_>, store: &Store) -> Option<usize> {
+        let catalog = &self.karpenter.catalog;
+        let is_asked =
+            |&pool: &usize| self.question.asks_every_pool || applicant.suits_pool(&catalog.pools[pool], catalog, store);
+        let known = self.survey.suited_pools.entry((applicant.wish.taste, applicant.bears_soft_taints));
+        let pools: Arc<[usize]> = known.or_insert_with(|| (0..catalog.pools.len()).filter(is_asked).collect()).clone();
+        let (line, index) =
+            self.join_claim(applicant, &pools, store).or_else(|| self.open_claim(applicant, &pools, store))?;
+        let Claim { pods, room, .. } = &self.answer.claims[index];
+        self.open[line].1.insert(Item { key: (pods.len(), index), size: Size::default().minus(*room), value: () });
+        Some(index)
+    }
+
+    /// The one with the fewest pods. It is taken out of its line of `open`, which is given too.
+    fn join_claim(&mut self, applicant: &Applicant<'_>, pools: &[usize], store: &Store) -> Option<(usize, usize)> {
+        let Karpenter { catalog, market, luck, .. } = &mut *self.karpenter;
+        let is_roomy = |negated: Size| applicant.size.fits_in(Size::default().minus(negated));
+        let mut from = Turn::default();
+        loop {
+            let lines = self.open.iter_mut().enumerate().filter(|(_, (pool, _))| pools.binary_search(pool).is_ok());
+            let firsts = lines.filter_map(|(line, (_, own))| Some((own.first_admitted(from, is_roomy)?.key, line)));
+            let (turn @ (pods, index), line) = firsts.min()?;
+            if self.answer.claims[index].add(applicant, catalog, market, luck, store).is_ok() {
+                self.open[line].1.remove(turn);
+                return Some((line, index));
+            }
+            from = (pods, index + 1);
+        }
+    }
+
+    /// It is charged its largest type against the pool's limits. Gives its pool's line of `open` too.
+    fn open_claim(&mut self, applicant: &Applicant<'_>, pools: &[usize], store: &Store) -> Option<(usize, usize)> {
+        let Karpenter { catalog, market, luck, .. } = &mut *self.karpenter;
+        self.answer.misfits.clear();
+        for &index in pools {
+            let (pool, headroom) = (&catalog.pools[index], &mut self.headroom[catalog.limits_of(index)]);
+            let opened = Claim::new(pool, headroom)
+                .and_then(|mut claim| claim.add(applicant, catalog, market, luck, store).map(|()| claim));
+            match opened {
+                Ok(claim) => {
+                    for ((name, _), left) in pool.spec.limits.iter().zip(headroom) {
+                        *left -= claim.kinds().map(|kind| kind.counted(name)).max().unwrap_or(0);
+                    }
+                    self.answer.claims.push(claim);
+                    let line = self.open.iter().position(|(own, _)| *own == index).unwrap_or(self.open.len());
+                    self.open.extend((line == self.open.len()).then(|| (index, SizeIndex::default())));
+                    return Some((line, self.answer.claims.len() - 1));
+                }
+                Err(misfit) => self.answer.misfits.push(misfit),
+            }
+        }
+        None
+    }
+}
