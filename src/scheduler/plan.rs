@@ -138,6 +138,11 @@ impl Plan {
         self.hard_spread.iter().any(|spread| spread.gate.is_some())
     }
 
+    /// With those that keep nodes out of its counters.
+    pub fn node_rules(&self, cluster: &Cluster) -> impl Iterator<Item = RuleId> {
+        self.rules.iter().copied().chain(self.counters.iter().map(|&counter| cluster.counters[counter].excluded))
+    }
+
     /// Brings all that the plan reads up to date with the nodes.
     #[inline]
     pub fn sync(&mut self, cluster: &mut Cluster) {

@@ -104,8 +104,9 @@ impl Topology {
     }
 
     /// Many domains of one node each, as with the hostname: counts by node then serve as counts by domain.
+    /// Those that are empty by now count too, or a trial's nodes would leave a place in every counter.
     #[inline]
     pub fn is_per_node(&self) -> bool {
-        self.occupied > FEW_DOMAINS && self.occupied == self.labelled_nodes
+        self.domain_limit() > FEW_DOMAINS && self.occupied == self.labelled_nodes
     }
 }

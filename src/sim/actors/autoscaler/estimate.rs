@@ -6,7 +6,7 @@ use super::template::Template;
 use crate::model::{Error, GPU, HOSTNAME_LABEL, Size};
 use crate::scheduler::Probe;
 use crate::scheduler::ids::NodeId;
-use crate::sim::store::WhatIf;
+use crate::sim::store::{Store, WhatIf};
 
 /// Waiting pods of one class and shape.
 #[derive(Debug, Clone)]
@@ -16,7 +16,7 @@ pub struct LikePods {
     pub count: usize,
 }
 
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct Estimate {
     pub nodes: u32,
     pub pods: usize,
@@ -34,6 +34,11 @@ struct Packing<'a> {
     /// With whether it has a pod.
     last: Option<(NodeId, bool)>,
     estimate: Estimate,
+}
+
+/// Only such a pod is tried on the nodes that were there before the estimate.
+pub fn spreads_by_host(pod: Probe, store: &Store) -> bool {
+    store.rules(pod.class).spread.iter().any(|own| &*own.topology_key == HOSTNAME_LABEL)
 }
 
 impl Packing<'_> {
@@ -63,9 +68,7 @@ impl Packing<'_> {
                 return Some(last);
             }
             // A new node lowers the minimum of a spread by host, and its pods raise it again for the others.
-            let spreads_by_host =
-                what_if.rules(pod.class).spread.iter().any(|own| &*own.topology_key == HOSTNAME_LABEL);
-            let other = spreads_by_host.then(|| what_if.next_fit(pod, self.first)).flatten();
+            let other = spreads_by_host(pod, what_if).then(|| what_if.next_fit(pod, self.first)).flatten();
             if other.is_some() || !is_used {
                 return other.map(|(node, _)| node);
             }

@@ -6,6 +6,7 @@ mod estimate;
 mod expanders;
 mod explain;
 mod health;
+mod prospects;
 mod scale_down;
 mod scale_up;
 mod template;
@@ -37,6 +38,8 @@ struct Autoscaler {
     /// Each with whether its node will come.
     orders: FxHashMap<u64, (PoolOrder, bool)>,
     last_key: u64,
+    /// Of any pool.
+    last_scale_up: Option<Time>,
     ties: Random,
     census: Census,
     shrinking: Shrinking,
@@ -108,6 +111,7 @@ pub fn start(api: &mut Api<'_>) -> Option<Box<dyn Actor>> {
         next_scan: None,
         orders: FxHashMap::default(),
         last_key: SCAN,
+        last_scale_up: None,
         ties: Random::new(scenario.seed, "expander"),
         census: Census::default(),
         shrinking: Shrinking::default(),
@@ -190,7 +194,7 @@ impl Autoscaler {
                 pool.provisioning.unit() >= pool.settings.failure_rate && delay <= self.flags.max_provision_time;
             // A run is cut off only while a hopeless order is under way, so a failure has to outlast its instant.
             let delay = if comes { delay } else { delay.clamp(Time(1), self.flags.max_provision_time) };
-            (self.last_key, pool.last_scale_up) = (self.last_key + 1, Some(now));
+            (self.last_key, self.last_scale_up, pool.last_scale_up) = (self.last_key + 1, Some(now), Some(now));
             self.orders.insert(self.last_key, (order, comes));
             api.wake_at(now + delay, self.last_key);
         }

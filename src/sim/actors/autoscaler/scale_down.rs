@@ -131,10 +131,10 @@ impl Autoscaler {
         } else {
             flags.unready_time
         };
-        let pausing = if flags.delays_are_local { &self.pools[pool..=pool] } else { &self.pools[..] };
+        let last_scale_up = if flags.delays_are_local { self.pools[pool].last_scale_up } else { self.last_scale_up };
         let pauses = [
             (own.unneeded.get(&node).copied(), span.unwrap_or(Time::NEVER) + Time(1)),
-            (pausing.iter().filter_map(|pool| pool.last_scale_up).max(), flags.delay_after_add),
+            (last_scale_up, flags.delay_after_add),
             (own.last_failure, flags.delay_after_failure),
             (own.last_removal.filter(|at| *at < now), flags.delay_after_delete),
         ];
@@ -212,8 +212,7 @@ impl Autoscaler {
         let period = flags.recheck_after.max(Time(1)).rounded_up(pool.settings.scan_interval);
         let worth_it_from = if blocked.version == store.version() { blocked.ripens.max(scan.now) } else { scan.now };
         // A scan that orders nodes tries none either.
-        let was_skipped =
-            blocked.was_skipped || self.pools.iter().any(|own| own.last_scale_up >= Some(blocked.at + period));
+        let was_skipped = blocked.was_skipped || self.last_scale_up >= Some(blocked.at + period);
         let wait = if was_skipped { period } else { (worth_it_from - blocked.at).max(period).rounded_up(period) };
         scan.waits_for(blocked.at + wait)
     }

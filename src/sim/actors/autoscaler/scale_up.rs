@@ -2,18 +2,21 @@
 //!
 //! Follows cluster-autoscaler's `core/scaleup/orchestrator` and `core/podlistprocessor/filter_out_schedulable.go`.
 
+use std::cell::OnceCell;
 use std::cmp::Reverse;
 
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
-use super::estimate::{LikePods, estimate};
+use super::estimate::LikePods;
 use super::expanders::Expansion;
 use super::health::{Growth, Hindrance};
+use super::prospects::Prospects;
 use super::template::Template;
 use super::{Autoscaler, Scan, lift_expendable_pods};
 use crate::model::{Error, GPU, Offering, Size, Time};
 use crate::scheduler::Probe;
+use crate::scheduler::ids::NodeId;
 use crate::sim::store::{Api, Store, Supply, WhatIf};
 
 /// More pods may be about to come, so it waits until the oldest is this old.
@@ -28,9 +31,11 @@ struct Waiting {
 }
 
 /// What one scan's trial has come to.
-struct Round {
+struct Round<'a> {
     /// By pool.
-    templates: Vec<Template>,
+    templates: &'a [Template],
+    /// By pool, the others that may share its orders.
+    similar: Vec<OnceCell<Vec<usize>>>,
     growth: Growth,
     /// By priority, then largest first.
     waiting: Vec<Waiting>,
@@ -39,21 +44,24 @@ struct Round {
     orders: Vec<usize>,
 }
 
-impl Round {
-    /// Round-robin, as the real one does.
-    fn refit(&mut self, what_if: &mut WhatIf<'_>) -> Result<(), Error> {
+impl Round<'_> {
+    /// Round-robin, as the real one does. Gives the nodes that got pods, of those before the position `end`.
+    fn refit(&mut self, end: usize, what_if: &mut WhatIf<'_>) -> Result<Vec<NodeId>, Error> {
+        let mut touched = Vec::new();
         for pods in &mut self.waiting {
             while !pods.ages.is_empty()
                 && let Some((node, after)) = what_if.next_fit(pods.probe, self.cursor)
             {
                 what_if.count_work()?;
                 what_if.place(pods.probe, node);
+                touched.extend((after <= end).then_some(node));
                 self.cursor = after;
                 pods.ages.pop();
             }
         }
-        self.waiting.retain(|pods| !pods.ages.is_empty());
-        Ok(())
+        touched.sort_unstable();
+        touched.dedup();
+        Ok(touched)
     }
 }
 
@@ -74,26 +82,31 @@ impl Autoscaler {
 
     /// With frequent loops, one scan follows another at once. They share a trial for as long as no order can fail.
     fn plan_orders(&mut self, scan: &mut Scan, what_if: &mut WhatIf<'_>) -> Result<(Vec<usize>, bool, bool), Error> {
-        let templates = self.pools.iter().map(|pool| Template::of(pool.id, what_if)).collect();
-        let mut round =
-            Round { templates, growth: Growth::new(what_if), waiting: Vec::new(), cursor: 0, orders: Vec::new() };
+        let templates: &[Template] = &Vec::from_iter(self.pools.iter().map(|pool| Template::of(pool.id, what_if)));
+        let (similar, growth) = (vec![OnceCell::new(); templates.len()], Growth::new(what_if));
+        let mut round = Round { templates, similar, growth, waiting: Vec::new(), cursor: 0, orders: Vec::new() };
         round.waiting = self.pods_a_node_might_help(&round, scan, what_if);
         if round.waiting.is_empty() {
             return Ok((Vec::new(), false, false));
         }
         lift_expendable_pods(self.flags.expendable_below, what_if);
-        for (pool, template) in self.pools.iter().zip(&round.templates) {
+        for (pool, template) in self.pools.iter().zip(templates) {
             (0..what_if.pools()[pool.id].on_order).for_each(|_| _ = template.add_copy(what_if));
         }
+        round.refit(0, what_if)?;
+        let Some(pods) = self.ripe_pods(&round.waiting, scan, what_if) else { return Ok((Vec::new(), true, false)) };
+        if pods.iter().all(|pods| pods.count == 0) {
+            return Ok((Vec::new(), false, false));
+        }
+        let mut prospects = Prospects::new(templates, pods, what_if);
         loop {
-            round.refit(what_if)?;
-            let Some(pods) = self.ripe_pods(&round.waiting, scan, what_if) else {
-                return Ok((round.orders, true, false));
-            };
-            let options = self.options(&pods, &round, scan, what_if)?;
+            let options = self.options(&mut prospects, &round, scan, what_if)?;
             let Some(Expansion { pools, estimate, .. }) = self.choose(options, what_if) else {
                 return Ok((round.orders, false, false));
             };
+            // One of each pool's new nodes stands for the rest.
+            let (nodes_before, mut samples) =
+                (what_if.cluster().nodes.len(), IndexMap::<_, _, FxBuildHasher>::default());
             let mut is_sure = true;
             for _ in 0..estimate.nodes {
                 let open = pools.iter().filter(|&&index| self.room(index, &round, what_if).is_ok());
@@ -104,16 +117,22 @@ impl Autoscaler {
                 round.growth.add(&self.pools[index], template.node.capacity);
                 round.orders.push(index);
                 is_sure &= what_if.supply(&Offering::of(&template.node)) == Supply::Plenty;
-                template.add_copy(what_if);
+                samples.insert(index, template.add_copy(what_if));
             }
             if !is_sure || !self.flags.has_frequent_loops {
                 round.orders.sort_unstable();
                 return Ok((round.orders, false, self.flags.has_frequent_loops));
             }
+            let mut touched = round.refit(nodes_before, what_if)?;
+            touched.extend(samples.values());
+            let Some(pods) = self.ripe_pods(&round.waiting, scan, what_if) else {
+                return Ok((round.orders, true, false));
+            };
+            prospects.update(pods, &touched, what_if);
         }
     }
 
-    fn room(&self, index: usize, round: &Round, store: &Store) -> Result<u32, Hindrance> {
+    fn room(&self, index: usize, round: &Round<'_>, store: &Store) -> Result<u32, Hindrance> {
         self.room_in(&self.pools[index], round.templates[index].node.capacity, &round.growth, store)
     }
 
@@ -127,7 +146,7 @@ impl Autoscaler {
     }
 
     /// Empty if no pool could grow.
-    fn pods_a_node_might_help(&self, round: &Round, scan: &Scan, what_if: &mut WhatIf<'_>) -> Vec<Waiting> {
+    fn pods_a_node_might_help(&self, round: &Round<'_>, scan: &Scan, what_if: &mut WhatIf<'_>) -> Vec<Waiting> {
         let may_grow = |index: usize| matches!(self.room(index, round, what_if), Ok(_) | Err(Hindrance::BackedOff(_)));
         if !(0..self.pools.len()).any(|index| scan.is_due[index] && may_grow(index)) {
             return Vec::new();
@@ -143,8 +162,12 @@ impl Autoscaler {
             if what_if.rules(first.class).priority < self.flags.expendable_below || !what_if.wants_any_node(first) {
                 continue;
             }
-            let rooms: Vec<Size> =
-                templates.iter().filter(|own| what_if.could_use(first.class, &own.node)).map(|own| own.room).collect();
+            let mut rooms: Vec<Size> = Vec::new();
+            for own in &templates {
+                if !rooms.iter().any(|room| own.room.fits_in(*room)) && what_if.could_use(first.class, &own.node) {
+                    rooms.push(own.room);
+                }
+            }
             let (fits, waiting) = (|size: Size| rooms.iter().any(|room| size.fits_in(*room)), what_if.waiting_in(set));
             for item in
                 fits(waiting.floor()).then(|| waiting.iter()).into_iter().flatten().filter(|item| fits(item.size))
@@ -163,7 +186,7 @@ impl Autoscaler {
         all
     }
 
-    /// Those that are old enough to count. `None` while it waits for more to come.
+    /// Each with the count of those that are old enough. `None` while it waits for more to come.
     fn ripe_pods(&self, waiting: &[Waiting], scan: &mut Scan, store: &Store) -> Option<Vec<LikePods>> {
         let least_age =
             if self.flags.new_pod_delay > Time::ZERO { self.flags.new_pod_delay + Time(1) } else { Time::ZERO };
@@ -173,7 +196,7 @@ impl Autoscaler {
             young.last().into_iter().for_each(|age| _ = scan.waits_for(scan.now + (least_age - *age)));
             let wants_gpu = store.cluster().shape(pods.probe.shape).requests.amounts.get(GPU) > 0;
             (oldest, oldest_with_gpu) = (oldest.max(old.last()), oldest_with_gpu.max(old.last().filter(|_| wants_gpu)));
-            ripe.extend(old.last().map(|_| LikePods { probe: pods.probe, size: pods.size, count: old.len() }));
+            ripe.push(LikePods { probe: pods.probe, size: pods.size, count: old.len() });
         }
         let left = [(oldest, BATCHING_TIME), (oldest_with_gpu, GPU_BATCHING_TIME)]
             .map(|(age, time)| age.map(|age| time - *age));
@@ -182,46 +205,43 @@ impl Autoscaler {
 
     fn options<'a>(
         &mut self,
-        pods: &[LikePods],
-        round: &'a Round,
+        prospects: &mut Prospects<'_>,
+        round: &Round<'a>,
         scan: &mut Scan,
         what_if: &mut WhatIf<'_>,
     ) -> Result<Vec<Expansion<'a>>, Error> {
-        // Each pool that may grow, with its room and with which pods its next node would take.
-        let mut open: Vec<(usize, u32, Vec<bool>)> = Vec::new();
-        for (index, template) in round.templates.iter().enumerate().filter(|_| !pods.is_empty()) {
+        // By pool: its room, if it may grow and its next node would take some pod.
+        let mut rooms = Vec::new();
+        for index in 0..self.pools.len() {
             let room = self.room(index, round, what_if);
-            if matches!(room, Ok(_) | Err(Hindrance::BackedOff(_))) {
-                let takes: Vec<bool> = what_if.try_out(|what_if| {
-                    let node = template.add_copy(what_if);
-                    pods.iter().map(|pods| pods.size.fits_in(template.room) && what_if.fits(pods.probe, node)).collect()
-                });
-                let room = takes.contains(&true).then(|| self.room_now(index, room, scan, what_if)).flatten();
-                open.extend(room.map(|room| (index, room, takes)));
-            }
+            let helps = matches!(room, Ok(_) | Err(Hindrance::BackedOff(_))) && prospects.takes_any(index, what_if);
+            rooms.push(helps.then(|| self.room_now(index, room, scan, what_if)).flatten());
         }
         let mut options = Vec::new();
-        for (index, room, takes) in &open {
-            let (template, group) =
-                (&round.templates[*index], |index: usize| what_if.pools()[self.pools[index].id].group);
-            let is_similar = |other: usize| {
-                group(other) == group(*index)
-                    || self.flags.balances_similar_groups
-                        && template.is_like(&round.templates[other], &self.flags.labels_ignored_in_balancing)
-            };
-            let takes_as_many = |other: &[bool]| takes.iter().zip(other).all(|(own, other)| own <= other);
-            let similar =
-                open.iter().filter(|(other, _, takes)| other != index && takes_as_many(takes) && is_similar(*other));
-            let (mut pools, mut most) = (vec![*index], *room);
-            for (other, room, _) in similar {
-                pools.push(*other);
-                most = most.saturating_add(*room);
-            }
-            let taken = pods.iter().zip(takes).filter(|(_, takes)| **takes).map(|(pods, _)| pods).collect();
-            let estimate = estimate(taken, template, most.min(self.flags.max_nodes_per_scale_up), what_if)?;
-            options.extend((estimate.nodes > 0).then_some(Expansion { pools, node: &template.node, estimate }));
+        for index in (0..rooms.len()).filter(|&index| rooms[index].is_some()) {
+            let similar = round.similar[index].get_or_init(|| self.similar_pools(index, round.templates, what_if));
+            let sharing =
+                similar.iter().filter(|&&other| rooms[other].is_some() && prospects.takes_all_that(other, index));
+            let pools: Vec<usize> = [index].iter().chain(sharing).copied().collect();
+            let most = pools.iter().filter_map(|&pool| rooms[pool]).fold(0, u32::saturating_add);
+            let estimate = prospects.estimate(index, most.min(self.flags.max_nodes_per_scale_up), what_if)?;
+            options.extend((estimate.nodes > 0).then_some(Expansion {
+                pools,
+                node: &round.templates[index].node,
+                estimate,
+            }));
         }
         Ok(options)
+    }
+
+    fn similar_pools(&self, index: usize, templates: &[Template], store: &Store) -> Vec<usize> {
+        let group = |index: usize| store.pools()[self.pools[index].id].group;
+        let is_similar = |other: usize| {
+            group(other) == group(index)
+                || self.flags.balances_similar_groups
+                    && templates[index].is_like(&templates[other], &self.flags.labels_ignored_in_balancing)
+        };
+        (0..templates.len()).filter(|&other| other != index && is_similar(other)).collect()
     }
 
     /// Says whether it ordered any.

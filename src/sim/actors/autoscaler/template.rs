@@ -2,9 +2,14 @@
 //!
 //! Follows cluster-autoscaler's `simulator/node_info_utils.go` and `processors/nodegroupset/compare_nodegroups.go`.
 
+use std::collections::BTreeSet;
+use std::hash::Hash;
+
 use crate::model::{Name, Node, Size, is_pool_key, is_zone_key};
 use crate::scheduler::Probe;
-use crate::scheduler::ids::NodeId;
+use crate::scheduler::cluster::Cluster;
+use crate::scheduler::cluster::topology::TopologyKey;
+use crate::scheduler::ids::{NodeId, RuleId};
 use crate::sim::store::WhatIf;
 
 /// Beside a node's name, its zone and its pool.
@@ -43,6 +48,23 @@ impl Template {
         let node = what_if.add_node(self.node.successor(format!("<new {}>", what_if.cluster().nodes.len()).into()));
         self.daemons.iter().for_each(|&daemon| what_if.place(daemon, node));
         node
+    }
+
+    pub fn nameless_copy(&self) -> Node {
+        self.node.successor("<new>".into())
+    }
+
+    /// All that the filters see of a copy, if these are the `rules` that they read.
+    pub fn looks(&self, rules: &BTreeSet<RuleId>, cluster: &Cluster) -> impl Eq + Hash + use<> {
+        let node = self.nameless_copy();
+        let answers: Vec<u32> = rules.iter().map(|&rule| cluster.rules.key(rule).value(&node)).collect();
+        let domain = |topology| match cluster.topologies.key(topology) {
+            TopologyKey::Label(key) => node.labels.get(key).cloned(),
+            TopologyKey::Node | TopologyKey::Cluster => None,
+        };
+        let domains: Vec<_> = cluster.topologies.ids().map(domain).collect();
+        let daemons: Vec<_> = self.daemons.iter().map(|daemon| (daemon.class, daemon.shape)).collect();
+        (answers, domains, daemons, node.allocatable, node.pod_slots, node.is_virtual)
     }
 
     pub fn is_like(&self, other: &Template, ignored_labels: &[Name]) -> bool {

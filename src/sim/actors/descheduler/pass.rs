@@ -263,17 +263,16 @@ impl<'a, 'w> Pass<'a, 'w> {
     }
 
     /// `known` has to be for the same `hosts`.
-    pub fn fits_another(&self, pod: usize, hosts: &[usize], known: &mut Fits) -> bool {
+    pub fn fits_another(&self, pod: usize, hosts: impl Iterator<Item = usize>, known: &mut Fits) -> bool {
         let Resident { host, class, shape, .. } = self.pods[pod];
-        let fitting =
-            || hosts.iter().copied().filter(|&other| self.fits_on(pod, &self.hosts[other], true)).take(2).collect();
+        let fitting = || hosts.filter(|&other| self.fits_on(pod, &self.hosts[other], true)).take(2).collect();
         known.entry((class, shape)).or_insert_with(fitting).iter().any(|&other| other != host)
     }
 
     /// `nodeFit`.
     pub fn has_somewhere_to_go(&mut self, evictor: &Evictor, pod: usize) -> bool {
         let mut known = std::mem::take(&mut self.fits);
-        let fits = evictor.must_fit.is_none() || self.fits_another(pod, &self.destinations, &mut known);
+        let fits = evictor.must_fit.is_none() || self.fits_another(pod, self.destinations.iter().copied(), &mut known);
         self.fits = known;
         fits
     }

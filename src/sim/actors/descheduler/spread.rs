@@ -71,11 +71,10 @@ impl Pass<'_, '_> {
                     .into_iter()
                     .for_each(|value| occupied.entry(value).or_default().push(pod));
             }
-            let has_empty = occupied.keys().filter(|value| included.contains_key(**value)).count() < included.len();
-            let sizes = occupied.values().map(Vec::len).chain(has_empty.then_some(0));
+            let empty = included.len() - occupied.keys().filter(|value| included.contains_key(**value)).count();
+            let sizes = occupied.values().map(Vec::len).chain((empty > 0).then_some(0));
             if sizes.clone().max().zip(sizes.min()).is_some_and(|(most, fewest)| most - fewest > max_skew) {
-                included.keys().for_each(|value| _ = occupied.entry(value).or_default());
-                movers.extend(self.balance(occupied.into_iter().collect(), included, max_skew, needs_room));
+                movers.extend(self.balance(&occupied, empty, included, max_skew, needs_room));
             }
         }
         for pod in movers {
@@ -86,19 +85,23 @@ impl Pass<'_, '_> {
     /// Moves pods on paper from the fullest domains to the emptiest, and gives those to evict.
     fn balance(
         &self,
-        mut domains: Vec<(&Name, Vec<usize>)>,
+        occupied: &BTreeMap<&Name, Vec<usize>>,
+        empty: usize,
         included: &HostsByDomain,
         max_skew: usize,
         needs_room: bool,
     ) -> Vec<usize> {
-        let mean = domains.iter().map(|(_, pods)| pods.len()).sum::<usize>() as f64 / domains.len() as f64;
-        domains.sort_by_key(|(_, pods)| pods.len());
-        let wanting = domains.iter().filter(|(_, pods)| (pods.len() as f64) < mean);
-        let destinations: Vec<usize> =
-            wanting.filter_map(|(value, _)| included.get(*value)).flatten().copied().collect();
+        let total: usize = occupied.values().map(Vec::len).sum();
+        let mean = total as f64 / (occupied.len() + empty) as f64;
+        // With more empty domains than pods, those that are left over get none and change nothing.
+        let mut domains = vec![Vec::new(); empty.min(total + 1)];
+        domains.extend(occupied.values().cloned());
+        domains.sort_by_key(Vec::len);
+        let wanting = included.iter().filter(|(value, _)| (occupied.get(value).map_or(0, Vec::len) as f64) < mean);
+        let destinations = wanting.flat_map(|(_, hosts)| hosts).copied();
         let (mut known, mut evicted) = (Fits::default(), Vec::new());
-        let mut fits = |pod| self.fits_another(pod, &destinations, &mut known);
-        for (_, pods) in &mut domains {
+        let mut fits = |pod| self.fits_another(pod, destinations.clone(), &mut known);
+        for pods in &mut domains {
             // The last go first.
             pods.sort_by_cached_key(|&pod| {
                 let rules = self.rules(pod);
@@ -111,16 +114,16 @@ impl Pass<'_, '_> {
         }
         let (mut low, mut high) = (0, domains.len() - 1);
         while low < high {
-            high -= usize::from(domains[high].1.len() as f64 <= mean);
-            let [fewer, more] = [low, high].map(|at| domains[at].1.len() as f64);
+            high -= usize::from(domains[high].len() as f64 <= mean);
+            let [fewer, more] = [low, high].map(|at| domains[at].len() as f64);
             let moves = (more - mean).min(mean - fewer).min((more - fewer - max_skew as f64) / 2.0).ceil() as usize;
             if moves == 0 {
                 low += 1;
                 continue;
             }
-            let moved = domains[high].1.split_off(more as usize - moves);
+            let moved = domains[high].split_off(more as usize - moves);
             evicted.extend(moved.iter().filter(|&&pod| !needs_room || fits(pod)));
-            domains[low].1.extend(moved);
+            domains[low].extend(moved);
         }
         evicted
     }

@@ -47,12 +47,15 @@ impl Pass<'_, '_> {
         for pod in self.candidates(plugin, may_violate) {
             if !is_required {
                 let weight = NodeRule::Preference(self.rules(pod).node_affinity.preferred.clone());
-                let highest = || hosts.iter().map(|&host| weight.value(&self.hosts[host].spec)).max();
-                if *best.entry(self.pods[pod].class).or_insert_with(highest) <= Some(weight.value(self.node_of(pod))) {
+                let own = weight.value(self.node_of(pod));
+                let highest = |weight: &NodeRule| hosts.iter().map(|&host| weight.value(&self.hosts[host].spec)).max();
+                if *best.entry(weight).or_insert_with_key(highest) <= Some(own) {
                     continue;
                 }
             }
-            if self.fits_on(pod, &self.hosts[self.pods[pod].host], false) || self.fits_another(pod, &hosts, &mut fits) {
+            if self.fits_on(pod, &self.hosts[self.pods[pod].host], false)
+                || self.fits_another(pod, hosts.iter().copied(), &mut fits)
+            {
                 self.evict(plugin, pod);
             }
         }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::catalog::{Catalog, Kind, Pool};
 use super::market::{Market, Quote};
 use super::requirements::{Requirements, Values};
-use super::topology::Opening;
+use super::topology::{Opening, pods_of};
 use super::wishes::Wish;
 use crate::model::{CAPACITY_TYPE_LABEL, CapacityType, HostPort, Name, Requirement, Resources, Size, Taint};
 use crate::scheduler::Probe;
@@ -144,6 +144,13 @@ impl Claim {
         (self.room, self.requirements, self.kinds, self.load) = (most.minus(load.size), requirements, kinds, load);
         self.pods.push(applicant.pod.class);
         Ok(())
+    }
+
+    /// Whether each later pod like the one that it has just refused would be too, and with no draw made.
+    pub fn refuses_for_good(&self, applicant: &Applicant<'_>, misfit: &Misfit, store: &Store) -> bool {
+        let mut certain = applicant.openings.iter().take_while(|opening| !opening.may_draw(&self.requirements));
+        matches!(misfit, Misfit::Ports | Misfit::Label(_))
+            || certain.any(|opening| opening.is_past(|set| pods_of(set, &self.pods, store)))
     }
 
     pub fn is_listed_below(&self, price: u64) -> bool {

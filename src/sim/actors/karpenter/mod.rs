@@ -12,6 +12,7 @@ mod explain;
 mod fleet;
 mod hosts;
 mod market;
+mod open_claims;
 mod placement;
 mod provisioning;
 mod requirements;

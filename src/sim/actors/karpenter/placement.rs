@@ -8,21 +8,16 @@ use super::Karpenter;
 use super::catalog::{Catalog, Pool};
 use super::claim::{Applicant, Claim};
 use super::hosts::{Bar, HostSet};
+use super::open_claims::Turn;
 use super::solver::{Question, Solver};
 use super::survey::Survey;
 use super::topology::Opening;
 use crate::model::Size;
 use crate::scheduler::ids::NodeId;
-use crate::sim::store::{Item, SizeIndex, Store, WhatIf};
+use crate::sim::store::{Store, WhatIf};
 
 /// With more open domains than this, it is quicker to ask each node for its own.
 const MOST_DOMAINS_TO_JOIN: usize = 16;
-
-/// A claim's count of pods, and its place among the claims.
-type Turn = (usize, usize);
-
-/// By the pools that have any. The index finds small sizes, so each claim's is its room negated.
-pub type OpenClaims = Vec<(usize, SizeIndex<Turn, ()>)>;
 
 /// Rounded down to three binary digits, so that pods of many sizes share what they learn.
 fn coarse(size: Size) -> Size {
@@ -107,7 +102,8 @@ impl Solver<'_> {
             } else if !applicant.suits_node(node, what_if) {
                 hosts.bar(place, unsuited, true);
             } else if !applicant.is_admitted_to(node, what_if) {
-                if openings.iter().any(|opening| opening.is_past_on(node, what_if)) {
+                let count = |set| what_if.cluster().sets[set].tally.of(node).into();
+                if openings.iter().any(|opening| opening.is_past(count)) {
                     hosts.bar(place, refusing, is_untouched());
                 }
             } else if what_if.attempt(pod).accepts_without_topology(node) {
@@ -127,31 +123,36 @@ impl Solver<'_> {
             |&pool: &usize| self.question.asks_every_pool || applicant.suits_pool(&catalog.pools[pool], catalog, store);
         let known = self.survey.suited_pools.entry((applicant.wish.taste, applicant.bears_soft_taints));
         let pools: Arc<[usize]> = known.or_insert_with(|| (0..catalog.pools.len()).filter(is_asked).collect()).clone();
-        let (line, index) =
+        let (pool, index) =
             self.join_claim(applicant, &pools, store).or_else(|| self.open_claim(applicant, &pools, store))?;
         let Claim { pods, room, .. } = &self.answer.claims[index];
-        self.open[line].1.insert(Item { key: (pods.len(), index), size: Size::default().minus(*room), value: () });
+        self.open.insert(Turn { pods: pods.len(), claim: index, pool }, *room);
         Some(index)
     }
 
-    /// The one with the fewest pods. It is taken out of its line of `open`, which is given too.
+    /// The one with the fewest pods. Like the next, it gives the places of the pool and of the claim.
     fn join_claim(&mut self, applicant: &Applicant<'_>, pools: &[usize], store: &Store) -> Option<(usize, usize)> {
         let Karpenter { catalog, market, luck, .. } = &mut *self.karpenter;
-        let is_roomy = |negated: Size| applicant.size.fits_in(Size::default().minus(negated));
+        self.open.begin_search(applicant);
         let mut from = Turn::default();
         loop {
-            let lines = self.open.iter_mut().enumerate().filter(|(_, (pool, _))| pools.binary_search(pool).is_ok());
-            let firsts = lines.filter_map(|(line, (_, own))| Some((own.first_admitted(from, is_roomy)?.key, line)));
-            let (turn @ (pods, index), line) = firsts.min()?;
-            if self.answer.claims[index].add(applicant, catalog, market, luck, store).is_ok() {
-                self.open[line].1.remove(turn);
-                return Some((line, index));
+            let turn = self.open.first_with_room(from, applicant.size, pools)?;
+            let claim = &mut self.answer.claims[turn.claim];
+            match claim.add(applicant, catalog, market, luck, store) {
+                Ok(()) => {
+                    self.open.remove(turn);
+                    return Some((turn.pool, turn.claim));
+                }
+                Err(misfit) if claim.refuses_for_good(applicant, &misfit, store) => {
+                    self.open.set_aside(turn, claim.room)
+                }
+                Err(_) => {}
             }
-            from = (pods, index + 1);
+            from = Turn { pool: turn.pool + 1, ..turn };
         }
     }
 
-    /// It is charged its largest type against the pool's limits. Gives its pool's line of `open` too.
+    /// It is charged its largest type against the pool's limits.
     fn open_claim(&mut self, applicant: &Applicant<'_>, pools: &[usize], store: &Store) -> Option<(usize, usize)> {
         let Karpenter { catalog, market, luck, .. } = &mut *self.karpenter;
         self.answer.misfits.clear();
@@ -165,9 +166,7 @@ impl Solver<'_> {
                         *left -= claim.kinds().map(|kind| kind.counted(name)).max().unwrap_or(0);
                     }
                     self.answer.claims.push(claim);
-                    let line = self.open.iter().position(|(own, _)| *own == index).unwrap_or(self.open.len());
-                    self.open.extend((line == self.open.len()).then(|| (index, SizeIndex::default())));
-                    return Some((line, self.answer.claims.len() - 1));
+                    return Some((index, self.answer.claims.len() - 1));
                 }
                 Err(misfit) => self.answer.misfits.push(misfit),
             }

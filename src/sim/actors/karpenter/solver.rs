@@ -13,7 +13,7 @@ use smallvec::SmallVec;
 use super::Karpenter;
 use super::claim::{Applicant, Claim, Misfit};
 use super::domains::Ground;
-use super::placement::OpenClaims;
+use super::open_claims::OpenClaims;
 use super::survey::Survey;
 use super::topology::{Demand, Opening, Rule, Scope, Topology};
 use super::wishes::Wish;

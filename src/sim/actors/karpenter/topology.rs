@@ -179,6 +179,11 @@ impl Topology {
     }
 }
 
+/// How many of a claim's `pods` are in the set.
+pub fn pods_of(set: SetId, pods: &[ClassId], store: &Store) -> i64 {
+    pods.iter().filter(|&&class| store.cluster().classes[class].sets.contains(&set)).count() as i64
+}
+
 impl Opening {
     pub fn admits_node(&self, node: NodeId, store: &Store) -> bool {
         match self {
@@ -189,9 +194,14 @@ impl Opening {
         }
     }
 
-    /// Whether the node has too many of the pods, which no further placing can mend.
-    pub fn is_past_on(&self, node: NodeId, store: &Store) -> bool {
-        matches!(self, Opening::Hosts(set, allowed) if i64::from(store.cluster().sets[*set].tally.of(node)) > *allowed.end())
+    /// Whether a host with that `count` of each set has too many pods, which no further placing can mend.
+    pub fn is_past(&self, count: impl FnOnce(SetId) -> i64) -> bool {
+        matches!(self, Opening::Hosts(set, allowed) if count(*set) > *allowed.end())
+    }
+
+    /// Whether `narrowing` might choose by lot, now or once more pods are placed.
+    pub fn may_draw(&self, claim: &Requirements) -> bool {
+        matches!(self, Opening::Domains { key, pins: true, .. } if claim.listed(key).len() != 1)
     }
 
     /// What a claim with these `pods` has to be narrowed to, if to anything. The error is the label that rules it out.
@@ -204,8 +214,7 @@ impl Opening {
     ) -> Result<Option<(&Name, Values)>, Name> {
         match self {
             Opening::Hosts(set, allowed) => {
-                let count = pods.iter().filter(|&&class| store.cluster().classes[class].sets.contains(set)).count();
-                allowed.contains(&(count as i64)).then_some(None).ok_or_else(|| HOSTNAME_LABEL.into())
+                allowed.contains(&pods_of(*set, pods, store)).then_some(None).ok_or_else(|| HOSTNAME_LABEL.into())
             }
             Opening::Domains { key, domains, pins } => {
                 let open = || domains.iter().filter(|(domain, _)| claim.allows(key, domain));
