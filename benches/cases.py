@@ -252,7 +252,11 @@ def volumes(nodes: int) -> str:
     """StatefulSets with a zonal volume for each pod, under a quota on storage, are drained and then deleted."""
     kind = {"apiVersion": "storage.k8s.io/v1", "kind": "StorageClass", "metadata": {"name": "disk"}}
     disk = kind | {"provisioner": "ebs.csi.aws.com", "volumeBindingMode": "WaitForFirstConsumer"}
-    claim = {"accessModes": ["ReadWriteOnce"], "storageClassName": "disk", "resources": {"requests": {"storage": "1Gi"}}}
+    claim = {
+        "accessModes": ["ReadWriteOnce"],
+        "storageClassName": "disk",
+        "resources": {"requests": {"storage": "1Gi"}},
+    }
     spec = {
         "volumeClaimTemplates": [{"metadata": {"name": "data"}, "spec": claim}],
         "persistentVolumeClaimRetentionPolicy": {"whenDeleted": "Delete", "whenScaled": "Delete"},

@@ -13,9 +13,11 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests/reference"))
 
-from cases import CASES
+import cases
+import fleet_cases
 from timing import RunFailed, Timer
 
+CASES = cases.CASES | fleet_cases.CASES
 NODES = 5_000
 
 
