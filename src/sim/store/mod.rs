@@ -39,6 +39,7 @@ mod scheduling;
 mod shortfall;
 mod size_index;
 mod spot;
+mod standby;
 mod storage;
 mod taints;
 mod timers;
@@ -78,6 +79,7 @@ pub use self::revisions::Revision;
 use self::scheduling::Offer;
 pub use self::shortfall::{MoreNodes, Shortfall};
 pub use self::size_index::{Item, SizeIndex};
+use self::standby::NewNodes;
 use self::timers::Timers;
 pub use self::timers::{Alarm, Outlook};
 pub use self::what_if::WhatIf;
@@ -127,6 +129,7 @@ pub struct Store {
     is_strict: bool,
     queue: Queue,
     offer: Offer,
+    new_nodes: NewNodes,
     scheduler_busy_until: Time,
     bound_this_instant: usize,
     ties: TieBreaker,
@@ -174,6 +177,7 @@ impl Store {
             is_strict: spread == SpreadMode::Strict,
             queue: Queue::default(),
             offer: Offer::default(),
+            new_nodes: NewNodes::default(),
             scheduler_busy_until: Time::ZERO,
             bound_this_instant: 0,
             ties: TieBreaker::new(scenario),

@@ -33,6 +33,8 @@ pub struct Subqueue {
     pub offered: Vec<NodeId>,
     /// Its key among the subqueues that wait for room.
     parked_at: Option<QueueOrder>,
+    /// The same among those that stand by.
+    stands_by_at: Option<QueueOrder>,
     is_unschedulable: bool,
     /// How many of its pods have never been tried.
     pub untried: usize,
@@ -64,7 +66,9 @@ pub struct Queue {
     by_key: FxHashMap<SubqueueKey, SubqueueId>,
     /// An entry is void unless it is its subqueue's `active_from`.
     active: BinaryHeap<Reverse<(QueueOrder, SubqueueId)>>,
+    /// Each unschedulable subqueue is in one of these two. The second is ordered as `parked` is, and has their classes.
     unschedulable: IndexSet<SubqueueId, FxBuildHasher>,
+    pub standby: SizeIndex<(QueueOrder, SubqueueId), ClassId>,
     /// The unschedulable subqueues that a pod leaving a node might help, by their first pod and their smallest size.
     pub parked: SizeIndex<(QueueOrder, SubqueueId), SubqueueId>,
     /// Subqueues whose gate clocks have to be set at the end of the instant.
@@ -150,8 +154,17 @@ impl Queue {
 
     /// Every subqueue with a pod in it.
     pub fn occupied_subqueues(&self) -> Vec<SubqueueId> {
+        self.busy_subqueues_and(self.standby.iter().map(|item| item.key.1))
+    }
+
+    /// Less those that only stand by.
+    pub fn busy_subqueues(&self) -> Vec<SubqueueId> {
+        self.busy_subqueues_and(std::iter::empty())
+    }
+
+    fn busy_subqueues_and(&self, others: impl Iterator<Item = SubqueueId>) -> Vec<SubqueueId> {
         let active = self.active.iter().filter(|Reverse((order, id))| self.subqueues[*id].active_from == Some(*order));
-        let mut subqueues = Vec::from_iter(self.unschedulable.iter().copied());
+        let mut subqueues = Vec::from_iter(self.unschedulable.iter().copied().chain(others));
         subqueues.extend(active.map(|Reverse((_, id))| *id));
         subqueues.sort_unstable();
         subqueues.dedup();
@@ -160,8 +173,24 @@ impl Queue {
 
     fn unmark_unschedulable(&mut self, id: SubqueueId) {
         if std::mem::take(&mut self.subqueues[id].is_unschedulable) {
-            self.unschedulable.swap_remove(&id);
+            self.unlist(id);
             self.unpark(id);
+        }
+    }
+
+    fn unlist(&mut self, id: SubqueueId) {
+        match self.subqueues[id].stands_by_at.take() {
+            Some(order) => self.standby.remove((order, id)),
+            None => _ = self.unschedulable.swap_remove(&id),
+        }
+    }
+
+    /// For an unschedulable subqueue that no new node with less room than it `needs` could help.
+    pub fn stand_by(&mut self, id: SubqueueId, class: ClassId, needs: Size) {
+        if let Some(first) = self.subqueues[id].pods.first().map(|pod| pod.key) {
+            self.unlist(id);
+            self.subqueues[id].stands_by_at = Some(first);
+            self.standby.insert(Item { key: (first, id), size: needs, value: class });
         }
     }
 

@@ -112,6 +112,7 @@ impl Store {
             return None;
         }
         self.offer_room();
+        self.offer_new_nodes();
         self.queue.peek()
     }
 
@@ -141,7 +142,7 @@ impl Store {
 
         let (nodes, rules) = (std::mem::take(&mut changes.nodes), std::mem::take(&mut changes.rules));
         if rules || !nodes.is_empty() {
-            for subqueue in self.queue.occupied_subqueues() {
+            for subqueue in self.subqueues_to_ask(&nodes, rules) {
                 if rules || self.could_gain_from(subqueue, &nodes) {
                     self.queue.wake(subqueue);
                 }
@@ -338,6 +339,9 @@ impl Writer<'_> {
         let needs = attempt.wants_room(preempting).then(|| if needs_nothing { Size::default() } else { pods.floor() });
         self.queue.skip_to(next.map(|pod| pod.key));
         self.queue.mark_unschedulable(subqueue, needs);
+        if self.may_stand_by(probe, preempting) {
+            self.queue.stand_by(subqueue, probe.class, needs.unwrap_or_default());
+        }
         self.scheduler.watch(probe.class, subqueue.raw());
     }
 
