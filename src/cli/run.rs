@@ -13,6 +13,9 @@ use crate::output::provenance::{Command, REPORT, RESOLVED_INPUT};
 use crate::output::{Document, Folder, Recorder, RunTables, page, views, words};
 use crate::sim::Engine;
 
+/// An input that takes more is stored and let go before the run starts, not beside it.
+const LARGE_INPUT_BYTES: usize = 64 << 20;
+
 const EXAMPLES: &str = "\
 Examples:
   zonesim run
@@ -34,18 +37,20 @@ pub fn main(Args { flags, events }: Args, caller: &Caller) -> Result<Verdict, Er
 }
 
 pub fn execute(mut job: Job, log_events: bool) -> Result<Verdict, Error> {
-    // They take as much memory as the run, and go as soon as they are stored.
     let inputs = std::mem::replace(&mut job.inputs, Inputs::read(&[])?);
     let Job { scenario, provenance, .. } = &job;
     let folder = job.open_folder()?;
     let mut staging = folder.as_ref().map(Folder::stage).transpose()?;
     let tables = staging.as_mut().map(|at| RunTables::create(at, provenance, log_events, scenario));
     let tables = tables.transpose()?;
+    let is_large = inputs.held_bytes() > LARGE_INPUT_BYTES;
     let store_input = || {
         let inputs = inputs;
         staging.as_mut().map_or(Ok(()), |staging| staging.write(RESOLVED_INPUT, |out| job.write_inputs(&inputs, out)))
     };
-    let (input_stored, simulated) = rayon::join(store_input, || record(scenario, tables, &job.caller));
+    let simulate = || record(scenario, tables, &job.caller);
+    let (input_stored, simulated) =
+        if is_large { (store_input(), simulate()) } else { rayon::join(store_input, simulate) };
     let (summary, mut collector, tables) = simulated?;
     input_stored?;
     job.tell(&summary.outcome.notices)?;

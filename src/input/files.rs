@@ -1,5 +1,6 @@
 //! Reads files and folders, each only once.
 
+use std::any::Any;
 use std::fs;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -8,7 +9,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use rustc_hash::{FxHashMap, FxHashSet};
 use walkdir::{DirEntry, WalkDir};
 
-use super::document::{self, Draft, Tree, Value};
+use super::document::{self, Builder, Draft, Tree, Value};
 use super::limits::{FILE_MIB, FOLDER_ENTRIES};
 use super::manifest::{Bundle, holds_objects};
 use super::schema::kinds;
@@ -40,6 +41,8 @@ pub struct Files {
     base: PathBuf,
     loaded: Cache<Vec<Loaded>>,
     texts: Cache<document::File>,
+    /// Each with a copy of the part of the scenario that says how it is read.
+    tables: Mutex<Vec<(Tree, Arc<dyn Any + Send + Sync>)>>,
 }
 
 type Cache<T> = Mutex<FxHashMap<PathBuf, Arc<T>>>;
@@ -77,6 +80,23 @@ impl Files {
 
     pub fn objects(&self, name: Value) -> Result<Arc<Vec<Loaded>>, Error> {
         cached(&self.loaded, self.path(name.non_empty()?), |path| load(existing(path, name)?))
+    }
+
+    /// What `read` makes of `spec` and the file that it names. A large table is read only once.
+    pub fn table<T: Any + Send + Sync>(
+        &self,
+        spec: Value,
+        read: impl FnOnce() -> Result<T, Error>,
+    ) -> Result<Arc<T>, Error> {
+        let mut tables = self.tables.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = tables.iter().find(|(own, _)| own.first_document().has_contents_of(spec));
+        if let Some(known) = known.and_then(|(_, table)| table.clone().downcast().ok()) {
+            return Ok(known);
+        }
+        let (table, mut copy) = (Arc::new(read()?), Builder::beside(&Tree::default()));
+        copy.copy(spec);
+        tables.push((copy.finish(), table.clone()));
+        Ok(table)
     }
 
     pub fn text(&self, name: Value) -> Result<Arc<document::File>, Error> {

@@ -76,6 +76,11 @@ impl Inputs {
         Ok(resolved)
     }
 
+    /// About how much memory it takes, once it has been resolved.
+    pub fn held_bytes(&self) -> usize {
+        self.initial.held_bytes()
+    }
+
     /// The edited objects, as an event at the scenario's end would apply them, and the patches that make them so.
     pub fn edit(&self, overrides: &[Override], edits: &[Edit]) -> Result<(Vec<Object>, Vec<Patch>), Error> {
         let mut assembly = Assembly::new(&self.given, overrides)?;

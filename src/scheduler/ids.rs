@@ -114,6 +114,10 @@ impl<I: Idx, T: Clone> Slots<I, T> {
         self.items.share();
     }
 
+    pub fn reserve(&mut self, more: usize) {
+        self.items.reserve(more);
+    }
+
     pub fn insert(&mut self, item: T) -> I {
         match self.free.pop() {
             Some(id) => {

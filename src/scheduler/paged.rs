@@ -28,6 +28,10 @@ impl<I: Idx, T: Clone> Paged<I, T> {
         std::mem::take(&mut self.whole).into_iter().for_each(|item| self.push_to_page(item));
     }
 
+    pub fn reserve(&mut self, more: usize) {
+        self.whole.reserve(more);
+    }
+
     pub fn count(&self) -> usize {
         self.pages.last().map_or(self.whole.len(), |last| (self.pages.len() - 1) * PAGE + last.len())
     }

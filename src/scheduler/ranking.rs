@@ -2,6 +2,8 @@
 //! resource scores tell apart. The other plugins score one node of each cell, and the resource cache gives the cell's
 //! best.
 
+use std::hint::select_unpredictable;
+
 use smallvec::SmallVec;
 
 use super::attempt::Attempt;
@@ -11,59 +13,90 @@ use super::resources::Answers;
 use super::ties::Ties;
 use super::window::{Part, Window};
 
+/// A cell's number has room for this many more binary digits.
+const PLANES_AT_A_TIME: usize = 32;
+
+/// The nodes that a cell has in one of the window's parts.
+#[derive(Debug, Clone, Copy, Default)]
+struct Piece {
+    nodes: Quad,
+    quad: u32,
+    /// Which of the window's parts it is from.
+    slot: u32,
+    cell: u64,
+}
+
+/// Its loops go over all the pieces and never branch, since a mispredicted branch costs more than a piece does.
 #[derive(Debug, Clone, Default)]
 struct Partition {
-    /// Cell after cell. The vector is longer than the parts in use, so that writing needs no branch.
-    parts: Vec<Part>,
-    /// Where each cell ends.
-    ends: Vec<usize>,
+    /// Those of a cell lie together. Both vectors are longer than what is in use.
+    pieces: Vec<Piece>,
+    spare: Vec<Piece>,
+    used: usize,
 }
 
 impl Partition {
     #[inline(always)]
-    fn cell(&self, index: usize) -> &[Part] {
-        &self.parts[index.checked_sub(1).map_or(0, |before| self.ends[before])..self.ends[index]]
+    fn make_room(&mut self, pieces: usize) {
+        if self.pieces.len() < pieces {
+            self.pieces.resize(pieces, Piece::default());
+            self.spare.resize(pieces, Piece::default());
+        }
     }
 
-    /// Cuts each cell of `coarse` in two.
     #[inline(always)]
-    fn refine(&mut self, coarse: &Partition, plane: &[Quad]) {
-        let needed = 2 * coarse.ends.last().unwrap_or(&0) + 1;
-        if self.parts.len() < needed {
-            self.parts.resize(needed, Part::default());
+    fn start(&mut self, window: &Window) {
+        self.used = window.parts.len();
+        self.make_room(self.used);
+        for ((piece, &Part { nodes, quad }), slot) in self.pieces.iter_mut().zip(&window.parts).zip(0..) {
+            *piece = Piece { nodes, quad, slot, cell: 0 };
         }
-        self.ends.clear();
-        let (parts, mut end) = (&mut self.parts[..], 0);
-        for index in 0..coarse.ends.len() {
-            for side in [0, u64::MAX] {
-                let start = end;
-                for part in coarse.cell(index) {
-                    let nodes = combine(part.nodes, plane[part.quad as usize], |nodes, set| nodes & (set ^ side));
-                    parts[end] = Part { nodes, ..*part };
-                    end += usize::from(bits::any(nodes));
-                }
-                if end > start {
-                    self.ends.push(end);
-                }
+    }
+
+    /// Cuts each cell in two.
+    #[inline(always)]
+    fn refine(&mut self, plane: &[Quad]) {
+        self.make_room(2 * self.used + 1);
+        let (coarse, fine, mut used) = (&self.pieces[..self.used], &mut self.spare[..], 0);
+        for side in [0, u64::MAX] {
+            for piece in coarse {
+                let nodes = combine(piece.nodes, plane[piece.quad as usize], |nodes, set| nodes & (set ^ side));
+                fine[used] = Piece { nodes, cell: piece.cell << 1 | side & 1, ..*piece };
+                used += usize::from(bits::any(nodes));
             }
         }
+        self.used = used;
+        std::mem::swap(&mut self.pieces, &mut self.spare);
     }
-}
 
-#[inline(always)]
-fn highest(scores: [i64; QUAD]) -> i64 {
-    scores[0].max(scores[1]).max(scores[2].max(scores[3]))
+    /// Numbers the cells from 0, and describes each.
+    #[inline(always)]
+    fn number(&mut self, cells: &mut Vec<Cell>) {
+        let pieces = &mut self.pieces[..self.used];
+        cells.resize(pieces.len(), Cell { position: 0, size: 0 });
+        let (mut last, mut number, mut size) = (pieces[0].cell, 0, 0);
+        for (at, piece) in pieces.iter_mut().enumerate() {
+            let is_new = std::mem::replace(&mut last, piece.cell) != piece.cell;
+            number += usize::from(is_new);
+            size = select_unpredictable(is_new, 0, size) + bits::count(&piece.nodes);
+            (piece.cell, cells[number]) = (number as u64, Cell { position: at, size });
+        }
+        cells.truncate(number + 1);
+        for cell in cells {
+            let Piece { nodes, quad, .. } = pieces[cell.position];
+            cell.position = Part { nodes, quad }.first();
+        }
+    }
 }
 
 #[derive(Debug, Clone, Default)]
 pub struct Ranking {
     partition: Partition,
-    spare: Partition,
     cells: Vec<Cell>,
     totals: Vec<i64>,
     scores: Vec<i64>,
-    /// Parts that might hold a winner, each word cut down to its best nodes, with those nodes' total.
-    contenders: Vec<([i64; QUAD], Part)>,
+    /// For each word of each piece, the total of its best nodes.
+    bests: Vec<[i64; QUAD]>,
     /// For each part of the window, its nodes with the best total of all.
     winners: Vec<Quad>,
 }
@@ -83,14 +116,14 @@ impl Ranking {
         }
         let telling = self.cut(attempt, window);
         self.score_cells(attempt, &telling);
-        let top = self.find_contenders(answers, window)?;
+        let top = self.keep_best_of_each_word(answers);
 
         self.winners.clear();
         self.winners.resize(window.parts.len(), [0; QUAD]);
-        for (totals, part) in &self.contenders {
+        for (piece, totals) in self.partition.pieces[..self.partition.used].iter().zip(&self.bests) {
             let is_top = totals.map(|total| u64::from(total == top).wrapping_neg());
-            let winners = &mut self.winners[part.slot as usize];
-            *winners = combine(*winners, combine(part.nodes, is_top, |a, b| a & b), |a, b| a | b);
+            let winners = &mut self.winners[piece.slot as usize];
+            *winners = combine(*winners, combine(piece.nodes, is_top, |a, b| a & b), |a, b| a | b);
         }
         let mut rank = ties.settle(bits::count(self.winners.as_flattened()), || {
             window.parts.iter().zip(&self.winners).flat_map(|(part, &nodes)| Part { nodes, ..*part }.members(attempt))
@@ -104,33 +137,18 @@ impl Ranking {
         None
     }
 
-    /// Starts with the cell that leads, and passes over any that no resource score could lift to the top, which it
-    /// returns.
+    /// Returns the best total of all.
     #[inline(always)]
-    fn find_contenders(&mut self, answers: &Answers, window: &Window) -> Option<i64> {
-        let cells = self.totals.len();
-        let leader = (0..cells).max_by_key(|&index| self.totals[index])?;
-        let mut ceiling = i64::MAX / 2;
-        if cells > 2 {
-            ceiling = 0;
-            for part in &window.parts {
-                ceiling = ceiling.max(highest(answers.best(part.quad as usize, part.nodes).0));
-            }
+    fn keep_best_of_each_word(&mut self, answers: &Answers) -> i64 {
+        let (pieces, mut tops) = (&mut self.partition.pieces[..self.partition.used], [i64::MIN; QUAD]);
+        self.bests.resize(self.bests.len().max(pieces.len()), [0; QUAD]);
+        for (piece, best) in pieces.iter_mut().zip(&mut self.bests) {
+            let ((scores, nodes), total) =
+                (answers.best(piece.quad as usize, piece.nodes), self.totals[piece.cell as usize]);
+            (piece.nodes, *best) = (nodes, scores.map(|score| total + score));
+            tops = std::array::from_fn(|word| tops[word].max(best[word]));
         }
-        self.contenders.clear();
-        let mut top = i64::MIN;
-        for step in 0..cells {
-            let index = if leader + step < cells { leader + step } else { leader + step - cells };
-            let total = self.totals[index];
-            if total + ceiling >= top {
-                for part in self.partition.cell(index) {
-                    let (scores, nodes) = answers.best(part.quad as usize, part.nodes);
-                    top = top.max(total + highest(scores));
-                    self.contenders.push((scores.map(|score| total + score), Part { nodes, ..*part }));
-                }
-            }
-        }
-        Some(top)
+        tops.into_iter().fold(i64::MIN, i64::max)
     }
 
     /// Returns the scorers that tell any nodes apart.
@@ -150,14 +168,13 @@ impl Ranking {
                 telling.push(weighted);
             }
         }
-        let count = window.parts.len();
-        self.partition.parts.resize(self.partition.parts.len().max(count), Part::default());
-        self.partition.parts[..count].copy_from_slice(&window.parts);
-        self.partition.ends.clear();
-        self.partition.ends.push(count);
-        for plane in planes {
-            self.spare.refine(&self.partition, bits::quads(plane));
-            std::mem::swap(&mut self.partition, &mut self.spare);
+        self.partition.start(window);
+        self.cells.clear();
+        for planes in planes.chunks(PLANES_AT_A_TIME) {
+            for plane in planes {
+                self.partition.refine(bits::quads(plane));
+            }
+            self.partition.number(&mut self.cells);
         }
         telling
     }
@@ -165,18 +182,9 @@ impl Ranking {
     #[inline(always)]
     fn score_cells(&mut self, attempt: &Attempt<'_>, scorers: &[&WeightedScorer]) {
         self.totals.clear();
-        self.totals.resize(self.partition.ends.len(), 0);
+        self.totals.resize(self.cells.len().max(1), 0);
         if self.totals.len() == 1 {
             return;
-        }
-        self.cells.clear();
-        for index in 0..self.totals.len() {
-            let parts = self.partition.cell(index);
-            let mut sizes = [0; QUAD];
-            for part in parts {
-                sizes = combine(sizes, part.nodes, |size, nodes| size + u64::from(nodes.count_ones()));
-            }
-            self.cells.push(Cell { position: parts[0].first(), size: sizes.iter().sum::<u64>() as usize });
         }
         for weighted in scorers {
             self.scores.clear();

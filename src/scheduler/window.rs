@@ -23,8 +23,6 @@ pub fn nodes_to_find(nodes: usize, percentage: u32) -> usize {
 pub struct Part {
     pub nodes: Quad,
     pub quad: u32,
-    /// Which of the window's parts it is, or came from.
-    pub slot: u32,
 }
 
 impl Part {
@@ -102,7 +100,7 @@ impl Window {
         answers.keep_fitting(&attempt.question, first_word, &mut self.mask);
         attempt.respect_nominations(sieve, first_word, &mut self.mask);
         for (quad, nodes) in bits::quads_from(first_word, &mut self.mask) {
-            let mut part = Part { nodes: *nodes, quad: quad as u32, slot: self.parts.len() as u32 };
+            let mut part = Part { nodes: *nodes, quad: quad as u32 };
             let (room, count) = (wanted - self.found, bits::count(nodes));
             let extra = (count > room).then(|| part.position(room));
             if let Some(extra) = extra {

@@ -83,7 +83,7 @@ impl Tree {
         self.root().children().next().unwrap_or_else(|| self.root().get("document"))
     }
 
-    pub(super) fn bytes(&self) -> usize {
+    pub fn bytes(&self) -> usize {
         self.text.len() + size_of_val(&*self.entries)
     }
 

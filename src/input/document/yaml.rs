@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use granit_parser::{Event, Marker, Parser, ScalarStyle, Tag};
+use granit_parser::{Event, Marker, Parser, ScalarStyle, StrInput, Tag};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::gaps::Gaps;
@@ -22,14 +22,15 @@ pub(super) fn parse(
     let mut filler = Filler::new(builder, gaps);
     let at = |mark: &Marker, cause| SyntaxError { line: mark.line(), column: mark.col() + 1, cause };
     for next in events(text) {
-        let (event, start) = next.map_err(|error| match error.kind() {
+        // Events are large, so they are only borrowed.
+        let (event, span) = next.as_ref().map_err(|error| match error.kind() {
             granit_parser::ErrorKind::RecursionLimitExceeded => (at(error.marker(), DEPTH.refusal()), None),
             kind => (
                 at(error.marker(), format!("bad YAML: {}", error.info())),
                 error.marker().byte_offset().and_then(|offset| Respelling::of(kind, text, offset)),
             ),
         })?;
-        filler.take(event, &start).map_err(|cause| (at(&start, cause), None))?;
+        filler.take(event, &span.start).map_err(|cause| (at(&span.start, cause), None))?;
     }
     Ok(())
 }
@@ -40,22 +41,22 @@ pub(super) fn parse_items(text: &str, are_documents: bool, builder: &mut Builder
     let gaps = &mut Gaps::default();
     let (mut filler, mut lists) = (Filler::new(builder, gaps), 0);
     for next in events(text) {
-        match next.ok()? {
+        match next.as_ref().ok()? {
             (Event::SequenceStart { .. }, _) if !are_documents && lists == 0 => lists += 1,
             (Event::SequenceEnd { .. }, _) if filler.open.is_empty() => lists += 1,
             (Event::DocumentStart { .. }, _) if lists > 0 => return None,
-            (event, start) => filler.take(event, &start).ok().filter(|()| filler.anchors.is_empty())?,
+            (event, span) => filler.take(event, &span.start).ok().filter(|()| filler.anchors.is_empty())?,
         }
     }
     Some(())
 }
 
-fn events(text: &str) -> impl Iterator<Item = Result<(Event<'_>, Marker), granit_parser::ScanError>> {
+fn events(text: &str) -> Parser<'_, StrInput<'_>> {
     // The parser looks ahead through flow collections, so it can meet its own limit first.
     let beyond = DEPTH.get() + 1;
     let options =
         granit_parser::options! { flow_nesting_limit: beyond, block_nesting_limit: beyond, emit_comments: false };
-    Parser::new_from_str_with_options(text, options).map(|next| next.map(|(event, span)| (event, span.start)))
+    Parser::new_from_str_with_options(text, options)
 }
 
 struct Filler<'a> {
@@ -84,11 +85,11 @@ impl<'a> Filler<'a> {
         Filler { builder, gaps, open: Vec::new(), anchors: FxHashMap::default(), deepest, values_left, bytes_left }
     }
 
-    fn take(&mut self, event: Event, start: &Marker) -> Result<(), String> {
+    fn take(&mut self, event: &Event, start: &Marker) -> Result<(), String> {
         self.builder.line = self.gaps.line_in_file(start.line() as u32);
-        match event {
-            Event::Scalar { value, style, anchor_id, tag, .. } => {
-                self.scalar(&value, style, anchor_id, tag.as_deref())?
+        match *event {
+            Event::Scalar { ref value, style, anchor_id, ref tag, .. } => {
+                self.scalar(value, style, anchor_id, tag.as_deref())?
             }
             Event::SequenceStart { anchor_id, .. } => self.start(Kind::List, anchor_id)?,
             Event::MappingStart { anchor_id, .. } => self.start(Kind::Map, anchor_id)?,

@@ -72,7 +72,7 @@ impl ScenarioReader<'_> {
             _ => {
                 let (rows, mut known, most) = (pod_rows(source, self.files)?, Known::default(), TRACE_SIZES.get());
                 let mut pods = Vec::with_capacity(rows.len());
-                for row in rows {
+                for row in rows.iter() {
                     pods.push(traced(row, template, &mut known));
                     if known.requests.len() > most && source.get("file").exists() {
                         return Err(source.error(TRACE_SIZES.refusal()));
@@ -109,7 +109,7 @@ struct Known {
 }
 
 /// A row's amounts take the place of the whole pod's.
-fn traced(row: PodRow, template: &PodTemplate, known: &mut Known) -> TracedPod {
+fn traced(row: &PodRow, template: &PodTemplate, known: &mut Known) -> TracedPod {
     let mut requests = template.requests.clone();
     let Requests { amounts, scored_incoming, scored_resident, instance, declared } = &mut requests;
     for (is_there, amount) in declared.has_requests.iter_mut().zip([row.millicores, row.bytes]) {
@@ -122,18 +122,19 @@ fn traced(row: PodRow, template: &PodTemplate, known: &mut Known) -> TracedPod {
     }
     instance.millicores = row.millicores.filter(|amount| *amount > 0).unwrap_or(instance.millicores);
     instance.bytes = row.bytes.filter(|amount| *amount > 0).unwrap_or(instance.bytes);
-    let Details { resources, name, priority, node_selector } = row.details.map(|details| *details).unwrap_or_default();
+    let none = Details::default();
+    let Details { resources, name, priority, node_selector } = row.details.as_deref().unwrap_or(&none);
     resources.0.iter().for_each(|(resource, amount)| amounts.set_other(resource, *amount));
     let rules = (priority.is_some() || !node_selector.is_empty()).then(|| {
         let make = |(priority, selector): &(_, _)| Arc::new(changed_rules(&template.rules, *priority, selector));
-        known.rules.entry((priority, node_selector)).or_insert_with_key(make).clone()
+        known.rules.entry((*priority, node_selector.clone())).or_insert_with_key(make).clone()
     });
     let requests = known.requests.get(&requests).cloned().unwrap_or_else(|| {
         let requests = Arc::new(requests);
         known.requests.insert(requests.clone());
         requests
     });
-    TracedPod { at: row.at, lifetime: row.lifetime, name, rules, requests }
+    TracedPod { at: row.at, lifetime: row.lifetime, name: name.clone(), rules, requests }
 }
 
 fn changed_rules(template: &PodRules, priority: Option<i32>, selector: &Pairs<Name>) -> PodRules {

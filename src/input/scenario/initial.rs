@@ -41,6 +41,13 @@ pub struct Initial {
 pub struct InitialCache(Mutex<Option<Arc<Initial>>>);
 
 impl InitialCache {
+    /// About what the trees of its objects take.
+    pub fn held_bytes(&self) -> usize {
+        let last = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let files = last.iter().flat_map(|last| last.basis.manifests.chunk_by(|a, b| Arc::ptr_eq(&a.tree, &b.tree)));
+        files.map(|manifests| manifests[0].tree.bytes()).sum()
+    }
+
     pub(super) fn get(
         &self,
         assembly: &Assembly,

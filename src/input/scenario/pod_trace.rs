@@ -1,6 +1,7 @@
 //! The rows of a pod trace, from a CSV file or written in the scenario.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde::{Serialize, Serializer};
 
@@ -45,7 +46,7 @@ pub struct Details {
 }
 
 /// A map, sorted by key, in a tenth of a `BTreeMap`'s memory.
-#[derive(Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub struct Pairs<T>(pub Box<[(Name, T)]>);
 
 impl<T> Pairs<T> {
@@ -76,16 +77,19 @@ impl PodRow {
 }
 
 /// By rising time.
-pub fn pod_rows(trace: Value, files: &Files) -> Result<Vec<PodRow>, Error> {
-    let mut rows = match source(trace)? {
-        rows if rows.has_key("rows") => rows.each(written_row)?,
-        _ => {
-            let (wanted, columns) = Columns::of(trace)?;
-            columns.read(trace, &wanted.open(files)?)?
-        }
+pub fn pod_rows(trace: Value, files: &Files) -> Result<Arc<Vec<PodRow>>, Error> {
+    let sorted = |mut rows: Vec<PodRow>| {
+        rows.sort_by_key(|row| row.at);
+        rows
     };
-    rows.sort_by_key(|row| row.at);
-    Ok(rows)
+    match source(trace)? {
+        rows if rows.has_key("rows") => rows.each(written_row).map(sorted).map(Arc::new),
+        _ => files.table(trace, || {
+            let (wanted, columns) = Columns::of(trace)?;
+            let rows = columns.read(trace, &wanted.open(files)?)?;
+            Ok(sorted(rows))
+        }),
+    }
 }
 
 /// Of the scenario's pod traces. A resolved input has only the columns that are read, so it keeps this warning.

@@ -62,12 +62,16 @@ pub fn unit(field: &str, word: &str) -> Result<&'static str, String> {
 type Instant<'a> = (i128, Option<&'a str>);
 
 impl Table {
+    fn cell(&self, row: usize, column: usize) -> &str {
+        self.cells.get(row * self.headings.len() + column)
+    }
+
     fn column(&self, column: usize) -> impl Iterator<Item = &str> {
-        (0..self.lines.len()).map(move |row| &self.cells[row * self.headings.len() + column])
+        (0..self.lines.len()).map(move |row| self.cell(row, column))
     }
 
     pub fn error(&self, row: usize, column: usize, cause: &str) -> Error {
-        let cell = &self.cells[row * self.headings.len() + column];
+        let cell = self.cell(row, column);
         let heading = quoted(&self.headings[column].name);
         let cell = if cell.is_empty() { "the cell".into() } else { quoted(cell) };
         error(format!("{}:{}: under {heading}, {cell} {cause}", self.file_name, self.lines[row]))
@@ -90,7 +94,7 @@ impl Table {
 
     /// As the scenario says, else the column's own numbers, else the other columns'.
     fn mark(&self, column: usize) -> Mark {
-        let evident = || self.column(column).chain(&self.cells).find_map(numbers::evident_mark);
+        let evident = || self.column(column).chain(self.cells.iter()).find_map(numbers::evident_mark);
         let unknown = if self.delimiter == b';' { Mark::Doubtful } else { Mark::Unknown };
         self.options.decimal.or_else(evident).map_or(unknown, Mark::Known)
     }
@@ -254,7 +258,7 @@ impl Table {
             );
             return Err(self.error(0, column, &cause));
         }
-        let is_clock = |row: usize| calendar.is_none() && self.cells[row * self.headings.len() + column].contains(':');
+        let is_clock = |row: usize| calendar.is_none() && self.cell(row, column).contains(':');
         if let Some(row) = (1..moments.len())
             .find(|row| is_clock(*row) && moments[row - 1].0 - moments[*row].0 > 43_200 * SECOND as i128)
         {

@@ -1,5 +1,6 @@
 //! CSV files as spreadsheets, Grafana and people write them. What is ambiguous is refused, never guessed.
 
+mod cells;
 mod columns;
 mod dates;
 mod numbers;
@@ -10,6 +11,7 @@ use std::borrow::Cow;
 pub use columns::{ANY_RESOURCE, TEXT, unit};
 pub use samples::samples;
 
+use self::cells::Cells;
 use super::document::File;
 use super::limits::TABLE_CELLS;
 use super::words::{error, quoted, suggestion};
@@ -77,8 +79,8 @@ pub struct Table {
     options: Options,
     delimiter: u8,
     /// Row by row, a cell for each heading. A column that the file lacks is blank.
-    cells: csv::StringRecord,
-    lines: Vec<u64>,
+    cells: Cells,
+    lines: Vec<u32>,
 }
 
 /// Where a file's data is.
@@ -240,7 +242,7 @@ impl Table {
     }
 
     pub fn line(&self, row: usize) -> u64 {
-        self.lines[row]
+        self.lines[row].into()
     }
 
     pub fn read(file: &File, mut headings: Vec<Heading>, options: Options) -> Result<Table, Error> {
@@ -253,8 +255,10 @@ impl Table {
         if let (Some(header), false) = (&header, options.columns_named) {
             refuse_near_misses(file, header, &headings, &positions)?;
         }
-        let (mut cells, mut lines, mut last) = (csv::StringRecord::new(), Vec::new(), csv::StringRecord::new());
-        let most_cells = TABLE_CELLS.get();
+        let (most_cells, mut last) = (TABLE_CELLS.get(), csv::StringRecord::new());
+        let most_rows =
+            memchr::memchr_iter(b'\n', file.text.as_bytes()).count().min(most_cells / positions.len().max(1)) + 1;
+        let (mut cells, mut lines) = (Cells::with_capacity(most_rows * positions.len()), Vec::with_capacity(most_rows));
         for row in
             rows(&file.text, delimiter).skip(skipped).filter(|row| !is_comment(row) && Some(row) != header.as_ref())
         {
@@ -262,7 +266,7 @@ impl Table {
             if header.as_ref().is_some_and(|header| row.iter().skip(header.len()).any(|cell| !tidy(cell).is_empty())) {
                 return refused("the row has more cells than the header; is a decimal comma not in quotes?");
             }
-            if cells.len() + positions.len() > most_cells {
+            if cells.count() + positions.len() > most_cells {
                 return refused(&TABLE_CELLS.refusal());
             }
             if options.has_no_times && row.iter().any(is_summary) {
@@ -273,8 +277,8 @@ impl Table {
             }
             positions
                 .iter()
-                .for_each(|at| cells.push_field(&narrow(tidy(at.and_then(|at| row.get(at)).unwrap_or_default()))));
-            lines.push(line_of(file, &row));
+                .for_each(|at| cells.push(&narrow(tidy(at.and_then(|at| row.get(at)).unwrap_or_default()))));
+            lines.push(line_of(file, &row) as u32);
             last = row;
         }
         // A sum of times can pass for a time. But a word that opens every row is only their label.

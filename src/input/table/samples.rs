@@ -1,5 +1,6 @@
 //! Measured seconds: one a line, below any title or heading. A lone comma is a decimal mark here.
 
+use super::cells::Cells;
 use super::{CODE_FENCE, Heading, Options, Table, layout, narrow, simplified, starts_like_a_number, tidy};
 use crate::input::document::File;
 use crate::input::words::error;
@@ -22,8 +23,8 @@ pub fn samples(file: &File) -> Result<Vec<Time>, Error> {
 }
 
 /// The error is a line that has more than one column.
-fn single_column(file: &File, mut heading: Heading) -> Result<Table, u64> {
-    let (mut cells, mut lines, mut delimiter) = (csv::StringRecord::new(), Vec::new(), b',');
+fn single_column(file: &File, mut heading: Heading) -> Result<Table, u32> {
+    let (mut cells, mut lines, mut delimiter) = (Cells::with_capacity(0), Vec::new(), b',');
     let mut has_columns = false;
     for (line, text) in (1..).zip(file.text.lines()) {
         let text = narrow(text);
@@ -42,7 +43,7 @@ fn single_column(file: &File, mut heading: Heading) -> Result<Table, u64> {
         } else if cell.contains([';', '\t']) || cell.contains(", ") || (has_columns && cell.contains(',')) {
             return Err(line);
         } else {
-            cells.push_field(cell);
+            cells.push(cell);
             lines.push(line);
         }
     }

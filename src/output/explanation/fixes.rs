@@ -114,6 +114,7 @@ pub fn destination(place: &Place, pods: usize) -> String {
     };
     text.extend((place.tied > 1).then(|| format!(" (one of {} nodes that tie)", count(place.tied as u64))));
     text.extend((pods > 1).then(|| match place.room_for {
+        Some(2) if pods == 2 => "; room for both pods".to_string(),
         Some(room) if room == pods => format!("; room for all {} pods", count(pods as u64)),
         Some(room) => format!("; room for {} of the {} pods", count(room as u64), count(pods as u64)),
         None => "; only the first pod was tried".to_string(),

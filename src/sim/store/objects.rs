@@ -8,6 +8,9 @@ use super::{Origin, Revision, Store, Writer};
 use crate::model::{Error, Name, Object};
 use crate::scheduler::ids::PodId;
 
+/// A quota may keep most of the replicas from ever being made.
+const MOST_PODS_RESERVED: usize = 2_000_000;
+
 impl Store {
     fn name_of_object(&self, id: PodId) -> Option<(Name, Name)> {
         let name = self.pods[id].own_name()?;
@@ -48,6 +51,13 @@ impl Writer<'_> {
     /// Time 0. No name is there twice.
     pub fn apply_input(&mut self) -> Result<(), Error> {
         let scenario = self.scenario.clone();
+        // Growing by steps would copy them all, and touch twice the memory.
+        let workloads = scenario.objects.iter().filter_map(Object::as_workload).filter(|own| !own.is_revision());
+        let replicas: usize =
+            workloads.filter(|own| own.job().is_none()).map(|own| own.replicas.unwrap_or(1) as usize).sum();
+        let pods = replicas.max(scenario.objects.len()).min(MOST_PODS_RESERVED);
+        self.pods.reserve(pods);
+        self.scheduler.cluster.residents.reserve(pods);
         let has_storage = self.storage.apply(&scenario.objects);
         self.apply_surroundings(&scenario.objects)?;
         self.fill_written_pools()?;
