@@ -99,6 +99,11 @@ impl Files {
         Ok(table)
     }
 
+    #[cfg(any(test, fuzzing))]
+    pub fn provide(&self, file: document::File) {
+        _ = cached(&self.texts, file.name.clone().into(), |_| Ok(file));
+    }
+
     pub fn text(&self, name: Value) -> Result<Arc<document::File>, Error> {
         cached(&self.texts, self.path(name.non_empty()?), |path| {
             let file = fs::File::open(existing(path, name)?).map_err(unreadable(path))?;

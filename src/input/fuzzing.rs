@@ -1,7 +1,6 @@
 //! What the fuzz targets call: no input may panic, and whatever is accepted has to replay.
 
 use super::document::{self, Draft, File, Value};
-use super::table::{self, Heading, Options, Table};
 use super::{Inputs, Override, Resolved, Source, units};
 use crate::model::Error;
 
@@ -45,31 +44,36 @@ pub fn documents(bytes: &[u8]) {
     let Ok(File { text, .. }) = File::read("in.yaml".into(), bytes, 0) else { return };
     assert_streams(&text);
     let overrides: Vec<Override> = text.lines().map_while(|line| line.strip_prefix("#--set ")?.parse().ok()).collect();
-    if let Err(error) = read(text).and_then(|inputs| resolve_and_replay(&inputs, &overrides)) {
+    let try_all = |inputs: Inputs| resolve_and_replay(&inputs, &overrides).and_then(|_| inputs.calibrate(&overrides));
+    if let Err(error) = read(text).and_then(try_all) {
         assert!(!error.to_string().contains(char::is_control));
     }
 }
 
-/// A CSV file, read as each of its kinds.
-pub fn tables(bytes: &[u8]) {
-    let Ok(file) = File::read("in.csv".into(), bytes, 0) else { return };
-    _ = table::samples(&file);
-    for first in ["arrival", "1"] {
-        let fields = ["arrival", "duration", "cpu", "memory", "replicas", "value"];
-        let mut headings =
-            fields.map(|field| Heading { field, measures: field, name: field.into(), required: false, unit: None });
-        headings[0] = Heading { name: first.into(), required: true, ..headings[0].clone() };
-        if let Ok(table) = Table::read(&file, headings.into(), Options::default()) {
-            _ = (
-                table.moments(0),
-                table.durations(1),
-                table.amounts(2),
-                table.memory(3),
-                table.counts(4),
-                table.amounts(5),
-            );
-        }
-    }
+/// Every way to name the file `t.csv`, as the fields of a scenario.
+const USES_OF_A_TABLE: [&str; 8] = [
+    "arrivals: [{name: s, template: POD, trace: {file: t.csv}}]",
+    "arrivals: [{name: s, template: POD, trace: {file: t.csv, columns: {arrival: 1, duration: 2}}}]",
+    "arrivals: [{name: s, template: POD, trace: {file: t.csv, priorities: {high: 9}, columns: {arrival: arrival, end: end, \
+        name: name, priority: priority, resources: {x.io/gpu: [gpus, share]}, nodeSelector: {model: model}}}}]",
+    "manifests: [WEB]\nreplicaTraces: [{workload: deployment/web, file: t.csv}]",
+    "manifests: [WEB]\ndemand: [{workload: deployment/web, cpu: {file: t.csv}}]",
+    "manifests: [{nodeTable: {file: t.csv, columns: {resources: {x.io/gpu: [gpus, share]}, labels: {model: model}}}}]",
+    "cloud: {instanceTypes: t.csv}",
+    "kubelet: {startupTime: {samples: t.csv}}",
+];
+
+/// A CSV file, read as each of its kinds. Gives the count of those that it is fit for.
+pub fn tables(bytes: &[u8]) -> usize {
+    let web = "{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {selector: {matchLabels: {a: b}}, template: POD}}";
+    let pod = "{metadata: {labels: {a: b}}, spec: {containers: [{name: c, image: app}]}}";
+    let read_as = |fields: &str| {
+        let fields = fields.replace("WEB", web).replace("POD", pod);
+        let inputs = read(format!("apiVersion: zonesim/v1\nkind: Scenario\n{fields}"))?;
+        inputs.given.files.provide(File::read("t.csv".into(), bytes, 0)?);
+        resolve_and_replay(&inputs, &[])
+    };
+    USES_OF_A_TABLE.into_iter().filter(|fields| read_as(fields).is_ok()).count()
 }
 
 /// A quantity, a rate or a duration.

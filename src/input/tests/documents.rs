@@ -145,6 +145,11 @@ fn limits_say_how_to_raise_them() {
     }
 }
 
+#[test]
+fn the_seed_of_all_tables_is_fit_for_each_use_that_has_columns() {
+    assert_eq!(fuzzing::tables(include_bytes!("../../../fuzz/seeds/tables/every-column.csv")), 7);
+}
+
 proptest! {
     #![proptest_config(ProptestConfig {
         rng_seed: prop::test_runner::RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default()
