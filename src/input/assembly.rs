@@ -247,7 +247,7 @@ fn add_entry(
 ) -> Result<(), Error> {
     let start = bundle.manifests.len();
     if node_table::is_one(entry) {
-        bundle.extend(&node_table::read(entry, files)?);
+        bundle.extend(&node_table::read(entry, scenario.value(), files)?);
     } else if entry.is_container() {
         bundle.add(&scenario.tree, entry)?;
     } else {

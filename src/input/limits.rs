@@ -37,6 +37,13 @@ pub const TRACE_SIZES: Limit = Limit {
     default: 2_000_000,
     ceiling: 1_000_000_000,
 };
+/// Two months of a row a second.
+pub const SERIES_ROWS: Limit = Limit {
+    what: "rows of replicas, demand or samples in one file",
+    variable: "ZONESIM_MAX_SERIES_ROWS",
+    default: 5_500_000,
+    ceiling: 1_000_000_000,
+};
 pub const FOLDER_ENTRIES: Limit = Limit {
     what: "files and folders under one folder",
     variable: "ZONESIM_MAX_FOLDER_ENTRIES",

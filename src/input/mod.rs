@@ -21,6 +21,7 @@ mod node_table;
 mod overrides;
 mod patch;
 mod replay;
+mod run_limits;
 mod scenario;
 mod schema;
 mod table;

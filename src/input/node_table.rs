@@ -7,6 +7,7 @@ use super::columns::Wanted;
 use super::document::Value;
 use super::files::{Files, read_bundle};
 use super::manifest::Bundle;
+use super::run_limits::{limits, within};
 use super::schema::checker::Checker;
 use super::schema::field_type::FieldType;
 use super::schema::tables::NODE_TABLE_ENTRY;
@@ -22,7 +23,7 @@ pub fn is_one(entry: Value) -> bool {
 }
 
 /// Each Node is on the line of its row, so that whatever is wrong with it is found there.
-pub fn read(entry: Value, files: &Files) -> Result<Bundle, Error> {
+pub fn read(entry: Value, scenario: Value, files: &Files) -> Result<Bundle, Error> {
     let mut findings = Findings::default();
     Checker { findings: &mut findings, subject: &String::new }.check(entry, FieldType::Struct(&NODE_TABLE_ENTRY))?;
     let spec = entry.get(KEY).required()?;
@@ -38,6 +39,7 @@ pub fn read(entry: Value, files: &Files) -> Result<Bundle, Error> {
     }
 
     let table = wanted.open(files)?;
+    within(table.rows() as u64, limits(scenario.get("limits"))?.nodes, "nodes", spec.get("file"))?;
     let (names, pods) = (table.filled(name, table.texts(name)?)?, table.counts(pods)?);
     let (cpu, memory) = (table.filled(cpu, table.amounts(cpu)?)?, table.filled(memory, table.memory(memory)?)?);
     let labels: Vec<_> = labels.iter().map(|(key, at)| Ok((key, table.texts(*at)?))).collect::<Result<_, Error>>()?;

@@ -99,6 +99,34 @@ fn a_trace_is_read_up_to_its_limits_and_replays_past_them() {
 }
 
 #[test]
+fn other_tables_are_read_up_to_their_limits() {
+    let web = "{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {selector: {matchLabels: {a: b}}, \
+        template: {metadata: {labels: {a: b}}, spec: {containers: [{name: c, image: app}]}}}}";
+    for (fields, table, refusal) in [
+        (
+            format!("manifests: [{web}]\nreplicaTraces: [{{workload: deployment/web, file: t.csv}}]"),
+            "time,replicas\n1,1\n2,2\n",
+            "t.csv:3: past the limit of 1 rows",
+        ),
+        ("kubelet: {startupTime: {samples: t.csv}}".into(), "seconds\n1\n2\n", "t.csv: past the limit of 1 rows"),
+        (
+            "manifests: [{nodeTable: {file: t.csv}}]".into(),
+            "name,cpu,memory\na,1,1Gi\nb,1,1Gi\n",
+            "file: 2 nodes are past the limit of 1",
+        ),
+    ] {
+        let sandbox = Sandbox::with_scenario(&fields);
+        sandbox.write("t.csv", table);
+        for (limit, status) in [(1, 2), (30, 0)] {
+            let mut command = sandbox.command(&["run", "input.yaml", "--set", &format!("limits.nodes={limit}")]);
+            let done = command.env("ZONESIM_MAX_SERIES_ROWS", limit.min(2).to_string()).output().unwrap();
+            let said = String::from_utf8_lossy(&done.stderr);
+            assert_eq!((done.status.code(), said.contains(refusal)), (Some(status), status == 2), "{said}");
+        }
+    }
+}
+
+#[test]
 fn the_environment_changes_the_limit_on_a_file() {
     let sandbox = Sandbox::with_scenario(&format!("elastic: {{}}\n# {}\n", "x".repeat(1 << 20)));
     for (mebibytes, status) in [("1", 2), ("2", 0)] {

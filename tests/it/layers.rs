@@ -14,7 +14,7 @@ const LAYERS: [(&str, &str); 4] = [
     ("sim", "random records store actor actors engine inspection explain"),
     (
         "input",
-        "words limits units document table schema manifest files columns node_table overrides variants assembly kube lint \
+        "words limits units document run_limits table schema manifest files columns node_table overrides variants assembly kube lint \
          scenario patch replay calibration dump",
     ),
     // With none listed, no child may import another.

@@ -11,6 +11,7 @@ use crate::input::document::Value;
 use crate::input::kube::labels::{KEY, labels};
 use crate::input::kube::node::taints;
 use crate::input::kube::workload::amount;
+use crate::input::run_limits::within;
 use crate::model::{
     Action, Amount, Error, Event, Findings, NodePick, Object, Scenario, Time, Upgrade, WorkloadKind, WorkloadRef,
     ZoneChange,
@@ -203,7 +204,7 @@ fn scale(value: Value, known: &KnownNames, scenario: &Scenario) -> Result<Action
     let group = node_group(target, scenario)?;
     let nodes = per_zone(value.get("nodesPerZone"), &scenario.node_groups[group].zones)?;
     let total = nodes.iter().flatten().map(|count| u64::from(*count)).sum();
-    super::size::within(total, scenario.limits.nodes, "nodes", value.get("nodesPerZone"))?;
+    within(total, scenario.limits.nodes, "nodes", value.get("nodesPerZone"))?;
     Ok(Action::ScaleGroup { group, nodes })
 }
 
@@ -212,6 +213,6 @@ fn scale_workload(value: Value, replicas: u32, known: &KnownNames, scenario: &Sc
     if let WorkloadKind::DaemonSet | WorkloadKind::CronJob = workload.kind {
         return Err(value.get("workload").error(format!("a {} has no replica count", workload.kind.as_str())));
     }
-    super::size::within(replicas.into(), scenario.limits.live_pods, "livePods", value)?;
+    within(replicas.into(), scenario.limits.live_pods, "livePods", value)?;
     Ok(Action::ScaleWorkload { workload, replicas })
 }

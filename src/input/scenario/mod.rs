@@ -34,6 +34,7 @@ use super::kube::scheduler_config::profiles;
 use super::kube::{Context, read_objects};
 use super::lint;
 use super::manifest::at_most_one;
+use super::run_limits;
 use super::schema::kinds::Role;
 use crate::model::Findings;
 use crate::model::{Delay, Error, Name, Notice, Object, Profile, Scenario, SpreadMode, Time};
@@ -111,7 +112,7 @@ pub fn resolve(assembly: &Assembly, cache: &InitialCache) -> Result<(Resolved, V
     reader.findings.merge(assembly.findings.clone());
 
     DNS_LABEL.read_if_filled(root.get("namespace"))?;
-    let limits = size::limits(root.get("limits"))?;
+    let limits = run_limits::limits(root.get("limits"))?;
     let node_groups = reader.node_groups(root.get("nodeGroups"))?;
     let elastic = reader.elastic(assembly, &node_groups)?;
 

@@ -4,31 +4,10 @@ use rustc_hash::FxHashMap;
 
 use super::known_names::GroupNames;
 use crate::input::assembly::Assembly;
-use crate::input::document::Value;
 use crate::input::manifest::Manifest;
+use crate::input::run_limits::within;
 use crate::input::schema::kinds::Role;
-use crate::model::{Action, ArrivalSource, ArrivalStream, Error, Object, RunLimits, Scenario, Time, Workload};
-
-pub fn limits(value: Value) -> Result<RunLimits, Error> {
-    let limit = |key, default, most| value.get(key).or(default, |limit| limit.integer(1..=most));
-    let (default, most_at_once) = (RunLimits::default(), i32::MAX.unsigned_abs().into());
-    Ok(RunLimits {
-        nodes: limit("nodes", default.nodes, most_at_once)?,
-        live_pods: limit("livePods", default.live_pods, most_at_once)?,
-        pods: limit("pods", default.pods, u64::MAX)?,
-        events: limit("events", default.events, u64::MAX)?,
-    })
-}
-
-/// `name` is the field of `limits`.
-pub fn within(count: u64, limit: u64, name: &str, place: Value) -> Result<(), Error> {
-    let what = if name == "livePods" { "pods at one time" } else { name };
-    match count > limit {
-        true => Err(place
-            .error(format!("{count} {what} are past the limit of {limit}; `limits.{name}` in the scenario raises it"))),
-        false => Ok(()),
-    }
-}
+use crate::model::{Action, ArrivalSource, ArrivalStream, Error, Object, Scenario, Time, Workload};
 
 pub fn check(scenario: &Scenario, assembly: &Assembly) -> Result<(), Error> {
     let (root, limits) = (assembly.scenario.value(), scenario.limits);

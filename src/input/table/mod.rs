@@ -13,7 +13,7 @@ pub use samples::samples;
 
 use self::cells::Cells;
 use super::document::File;
-use super::limits::TABLE_CELLS;
+use super::limits::{SERIES_ROWS, TABLE_CELLS};
 use super::words::{error, quoted, suggestion};
 use crate::model::Error;
 
@@ -255,7 +255,7 @@ impl Table {
         if let (Some(header), false) = (&header, options.columns_named) {
             refuse_near_misses(file, header, &headings, &positions)?;
         }
-        let (most_cells, mut last) = (TABLE_CELLS.get(), csv::StringRecord::new());
+        let (most_cells, longest_series, mut last) = (TABLE_CELLS.get(), SERIES_ROWS.get(), csv::StringRecord::new());
         let most_rows =
             memchr::memchr_iter(b'\n', file.text.as_bytes()).count().min(most_cells / positions.len().max(1)) + 1;
         let (mut cells, mut lines) = (Cells::with_capacity(most_rows * positions.len()), Vec::with_capacity(most_rows));
@@ -268,6 +268,9 @@ impl Table {
             }
             if cells.count() + positions.len() > most_cells {
                 return refused(&TABLE_CELLS.refusal());
+            }
+            if lines.len() == longest_series && headings.iter().any(|heading| heading.field == "time") {
+                return refused(&SERIES_ROWS.refusal());
             }
             if options.has_no_times && row.iter().any(is_summary) {
                 return refused(SUMS_UP);

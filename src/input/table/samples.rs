@@ -3,10 +3,14 @@
 use super::cells::Cells;
 use super::{CODE_FENCE, Heading, Options, Table, layout, narrow, simplified, starts_like_a_number, tidy};
 use crate::input::document::File;
+use crate::input::limits::SERIES_ROWS;
 use crate::input::words::error;
 use crate::model::{Error, Time};
 
 pub fn samples(file: &File) -> Result<Vec<Time>, Error> {
+    if file.text.lines().filter(|line| starts_like_a_number(line)).nth(SERIES_ROWS.get()).is_some() {
+        return Err(error(format!("{}: {}", file.name, SERIES_ROWS.refusal())));
+    }
     let seconds = Heading { field: "samples", measures: "time", name: "seconds".into(), required: true, unit: None };
     let table = match single_column(file, seconds.clone()) {
         Ok(table) => table,
