@@ -138,6 +138,11 @@ impl Plan {
         self.hard_spread.iter().any(|spread| spread.gate.is_some())
     }
 
+    /// Those of its filters that read the node alone.
+    pub fn refusing_rules(&self) -> impl Iterator<Item = RuleId> {
+        self.filters.iter().filter_map(|filter| if let Filter::Rule(rule, _) = filter { Some(*rule) } else { None })
+    }
+
     /// With those that keep nodes out of its counters.
     pub fn node_rules(&self, cluster: &Cluster) -> impl Iterator<Item = RuleId> {
         self.rules.iter().copied().chain(self.counters.iter().map(|&counter| cluster.counters[counter].excluded))

@@ -5,13 +5,13 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use indexmap::IndexSet;
+use indexmap::{IndexMap, IndexSet};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::pod::{QueueOrder, SubqueueId};
 use super::size_index::{Item, SizeIndex};
 use crate::model::{Size, Time};
-use crate::scheduler::ids::{ClassId, NodeId, PodId, ShapeId, Slots};
+use crate::scheduler::ids::{ClassId, NodeId, PodId, RuleId, ShapeId, Slots};
 
 pub type Waiting = Item<QueueOrder, PodId>;
 
@@ -33,8 +33,8 @@ pub struct Subqueue {
     pub offered: Vec<NodeId>,
     /// Its key among the subqueues that wait for room.
     parked_at: Option<QueueOrder>,
-    /// The same among those that stand by.
-    stands_by_at: Option<QueueOrder>,
+    /// If it stands by: its line, and its key there.
+    stands_by_at: Option<(usize, QueueOrder)>,
     is_unschedulable: bool,
     /// How many of its pods have never been tried.
     pub untried: usize,
@@ -66,9 +66,10 @@ pub struct Queue {
     by_key: FxHashMap<SubqueueKey, SubqueueId>,
     /// An entry is void unless it is its subqueue's `active_from`.
     active: BinaryHeap<Reverse<(QueueOrder, SubqueueId)>>,
-    /// Each unschedulable subqueue is in one of these two. The second is ordered as `parked` is, and has their classes.
+    /// Without those that stand by.
     unschedulable: IndexSet<SubqueueId, FxBuildHasher>,
-    pub standby: SizeIndex<(QueueOrder, SubqueueId), ClassId>,
+    /// Those, in a line for each list of rules that a node has to pass. A line is ordered as `parked` is.
+    pub standby: IndexMap<Vec<RuleId>, SizeIndex<(QueueOrder, SubqueueId), ()>, FxBuildHasher>,
     /// The unschedulable subqueues that a pod leaving a node might help, by their first pod and their smallest size.
     pub parked: SizeIndex<(QueueOrder, SubqueueId), SubqueueId>,
     /// Subqueues whose gate clocks have to be set at the end of the instant.
@@ -154,7 +155,7 @@ impl Queue {
 
     /// Every subqueue with a pod in it.
     pub fn occupied_subqueues(&self) -> Vec<SubqueueId> {
-        self.busy_subqueues_and(self.standby.iter().map(|item| item.key.1))
+        self.busy_subqueues_and(self.standby.values().flat_map(SizeIndex::iter).map(|item| item.key.1))
     }
 
     /// Less those that only stand by.
@@ -180,17 +181,18 @@ impl Queue {
 
     fn unlist(&mut self, id: SubqueueId) {
         match self.subqueues[id].stands_by_at.take() {
-            Some(order) => self.standby.remove((order, id)),
+            Some((line, order)) => self.standby[line].remove((order, id)),
             None => _ = self.unschedulable.swap_remove(&id),
         }
     }
 
     /// For an unschedulable subqueue that no new node with less room than it `needs` could help.
-    pub fn stand_by(&mut self, id: SubqueueId, class: ClassId, needs: Size) {
+    pub fn stand_by(&mut self, id: SubqueueId, rules: Vec<RuleId>, needs: Size) {
         if let Some(first) = self.subqueues[id].pods.first().map(|pod| pod.key) {
             self.unlist(id);
-            self.subqueues[id].stands_by_at = Some(first);
-            self.standby.insert(Item { key: (first, id), size: needs, value: class });
+            let line = self.standby.entry(rules);
+            self.subqueues[id].stands_by_at = Some((line.index(), first));
+            line.or_default().insert(Item { key: (first, id), size: needs, value: () });
         }
     }
 

@@ -340,7 +340,8 @@ impl Writer<'_> {
         self.queue.skip_to(next.map(|pod| pod.key));
         self.queue.mark_unschedulable(subqueue, needs);
         if self.may_stand_by(probe, preempting) {
-            self.queue.stand_by(subqueue, probe.class, needs.unwrap_or_default());
+            let rules = self.scheduler.attempt(probe).plan.refusing_rules().collect();
+            self.queue.stand_by(subqueue, rules, needs.unwrap_or_default());
         }
         self.scheduler.watch(probe.class, subqueue.raw());
     }

@@ -1,11 +1,15 @@
 //! A node that is added has no pods, so it lets no pod onto any other node. Most waiting subqueues therefore *stand by*:
 //! they are offered the new node in their order, for as long as it has room, and the rest are never tried.
 
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
 use super::Store;
 use super::pod::{QueueOrder, SubqueueId};
 use super::routing::Route;
+use super::size_index::Item;
 use crate::model::{Size, Time};
-use crate::scheduler::ids::NodeId;
+use crate::scheduler::ids::{NodeId, RuleId};
 use crate::scheduler::{Probe, Room};
 
 /// With more new nodes than this, it is quicker to try every subqueue than to ask which would fit.
@@ -14,8 +18,8 @@ const MOST_NEW_NODES: usize = 32;
 #[derive(Debug, Clone, Default)]
 pub struct NewNodes {
     nodes: Vec<NodeId>,
-    /// The subqueues before this have been asked.
-    next: (QueueOrder, SubqueueId),
+    /// The lines whose rules one of those passes. In each, the subqueues before this key have been asked.
+    lines: BinaryHeap<Reverse<((QueueOrder, SubqueueId), usize)>>,
     /// How many nodes there were when some last changed.
     count: usize,
 }
@@ -38,8 +42,15 @@ impl Store {
         if have_rules_changed || !are_all_new || changed.len() > MOST_NEW_NODES {
             return self.queue.occupied_subqueues();
         }
+        let cluster = &self.scheduler.cluster;
+        let is_open = |rules: &[RuleId]| {
+            let mut specs = changed.iter().map(|&node| &cluster.nodes.states[node].spec);
+            specs.any(|spec| rules.iter().all(|&rule| cluster.rules.key(rule).value(spec) == 0))
+        };
+        for (index, (rules, line)) in self.queue.standby.iter().enumerate() {
+            self.new_nodes.lines.extend(line.first().filter(|_| is_open(rules)).map(|item| Reverse((item.key, index))));
+        }
         self.new_nodes.nodes.extend(changed);
-        self.new_nodes.next = Default::default();
         self.queue.busy_subqueues()
     }
 
@@ -51,19 +62,20 @@ impl Store {
         }
         let (states, mut room) = (&self.scheduler.cluster.nodes.states, Room::default());
         self.new_nodes.nodes.iter().for_each(|&node| room.add_node(&states[node], &states[node].load));
-        let specs: Vec<_> = self.new_nodes.nodes.iter().map(|&node| states[node].spec.clone()).collect();
         let might_fit = |size: Size| size == Size::default() || room.admits(size);
-        while let Some(item) = self.queue.standby.first_admitted(self.new_nodes.next, might_fit) {
-            let (order, subqueue) = item.key;
-            if self.queue.peek().is_some_and(|(_, next)| next.key < order) {
-                self.new_nodes.next = item.key;
+        while let Some(&Reverse((from, line))) = self.new_nodes.lines.peek() {
+            if self.queue.peek().is_some_and(|(_, next)| next.key < from.0) {
                 return;
             }
-            self.new_nodes.next = (order, subqueue + 1);
-            // One that needs no room to be asked may not be parked, and has to be if it may use the node later.
-            if specs.iter().any(|spec| self.scheduler.could_use(item.value, spec))
-                && (item.size == Size::default() || self.fits_a_new_node(subqueue))
-            {
+            self.new_nodes.lines.pop();
+            let Some(Item { key: key @ (order, subqueue), size, .. }) =
+                self.queue.standby[line].first_admitted(from, might_fit)
+            else {
+                continue;
+            };
+            self.new_nodes.lines.push(Reverse((if key == from { (order, subqueue + 1) } else { key }, line)));
+            // One that no node's filters let in is not parked. It needs no room to be tried, and so to be parked now.
+            if key == from && (size == Size::default() || self.fits_a_new_node(subqueue)) {
                 self.queue.wake(subqueue);
             }
         }
