@@ -36,6 +36,8 @@ struct ScopeView {
     division: usize,
     /// Every value that a pool could launch or lists, and those of the hosts. Each has its count of nodes.
     domains: IndexMap<Name, usize, FxBuildHasher>,
+    /// Whether it counts the pods on a node, for those that have been asked.
+    selects: FxHashMap<NodeId, bool>,
 }
 
 #[derive(Default)]
@@ -108,7 +110,7 @@ impl ScopeView {
                 }
             }
         }
-        ScopeView { division, domains }
+        ScopeView { division, domains, selects: FxHashMap::default() }
     }
 
     /// Each with no pods yet.
@@ -126,7 +128,13 @@ impl Domains {
         self.tallies.clear();
     }
 
-    /// `None` until a scope with that key has been counted in.
+    pub fn divide_by(&mut self, key: &Name, ground: &Ground<'_>) {
+        if !self.divisions.contains_key(key) {
+            self.divisions.insert(key.clone(), Division::of(key, ground));
+        }
+    }
+
+    /// After `divide_by`, or a count in a scope with that key.
     pub fn hosts_in(&self, key: &str, domain: &str) -> Option<&HostSet> {
         self.divisions.get(key)?.hosts.get(domain)
     }
@@ -137,17 +145,22 @@ impl Domains {
         if scope.is_by_host() && rule.demand != Demand::Company {
             return counts;
         }
-        let (mut division, mut loses_a_domain) = (None, false);
+        let (mut division, mut loses_a_domain, mut selects) = (None, false, None);
         if !scope.is_by_host() {
             let view =
                 self.scopes.entry(rule.scope).or_insert_with(|| ScopeView::of(scope, &mut self.divisions, ground));
             counts.by_domain = view.domains_without(without, scope, store);
             (division, loses_a_domain) =
                 (Some(&self.divisions[view.division]), counts.by_domain.len() < view.domains.len());
+            selects = (!scope.selects_all()).then_some(&mut view.selects);
         }
-        let value_of = |node| division?.value_of(node).filter(|_| scope.selects(store.node_spec(node)));
+        let mut value_of = |node| {
+            let ask = || scope.selects(store.node_spec(node));
+            let is_selected = selects.as_mut().is_none_or(|known| *known.entry(node).or_insert_with(ask));
+            division?.value_of(node).filter(|_| is_selected)
+        };
         let by_node = &store.cluster().sets[rule.set].tally;
-        let count_without = |without: &[NodeId]| {
+        let count_without = |without: &[NodeId], value_of: &mut dyn FnMut(NodeId) -> Option<usize>| {
             let mut tally = Tally::default();
             let counted = by_node.parts().filter(|(node, _)| !without.contains(node) && !ground.leaving.contains(node));
             counted.for_each(|(node, pods)| tally.add(value_of(node), pods.into()));
@@ -155,15 +168,16 @@ impl Domains {
         };
         // A domain that is left with no host comes last, in an order that depends on which pods are met.
         let tally = if loses_a_domain {
-            count_without(without)
+            count_without(without, &mut value_of)
         } else {
-            let mut tally = self.tallies.entry((rule.set, rule.scope)).or_insert_with(|| count_without(&[])).clone();
+            let mut tally =
+                self.tallies.entry((rule.set, rule.scope)).or_insert_with(|| count_without(&[], &mut value_of)).clone();
             for (node, pods) in without.iter().map(|&node| (node, by_node.of(node))).filter(|(_, pods)| *pods > 0) {
                 tally.add(value_of(node), -i64::from(pods));
             }
             tally
         };
-        debug_assert!(Some(count_without(without)).is_some_and(|plain| {
+        debug_assert!(Some(count_without(without, &mut value_of)).is_some_and(|plain| {
             plain.total == tally.total && plain.by_value.iter().all(|own| tally.by_value.contains(own))
         }));
         counts.total = tally.total;

@@ -25,8 +25,8 @@ const MOST_QUOTES: usize = 1 << 20;
 
 #[derive(Debug, Clone, Default)]
 pub struct Market {
-    /// Each with its end. Only a failed launch or an interruption shows that an offering is.
-    unavailable: FxHashMap<Offering, Time>,
+    /// By instance type, each with its end. Only a failed launch or an interruption shows that an offering is.
+    unavailable: FxHashMap<Name, Vec<(Offering, Time)>>,
     /// By a claim's requirements, which name its pool: one for each of the pool's kinds.
     quotes: FxHashMap<Requirements, Arc<[Quote]>>,
 }
@@ -54,14 +54,24 @@ fn choices(requirements: &Requirements) -> (&[Name], SmallVec<[CapacityType; 2]>
 
 impl Market {
     pub fn mark_unavailable(&mut self, offering: Offering, now: Time) {
-        self.unavailable.insert(offering, now + UNAVAILABLE_FOR);
+        let of_type = self.unavailable.entry(offering.instance_type.clone().unwrap_or_default()).or_default();
+        of_type.retain(|(other, _)| *other != offering);
+        of_type.push((offering, now + UNAVAILABLE_FOR));
         self.forget_quotes();
     }
 
     pub fn forget_until(&mut self, now: Time) {
-        if self.unavailable.extract_if(|_, until| *until <= now).count() > 0 {
+        if self.next_change() <= now {
+            self.unavailable.values_mut().for_each(|of_type| of_type.retain(|(_, until)| *until > now));
+            self.unavailable.retain(|_, of_type| !of_type.is_empty());
             self.forget_quotes();
         }
+    }
+
+    /// Says of a zone whether the type is known not to be had there.
+    fn shortage(&self, of: &InstanceType, bought_as: CapacityType) -> impl Fn(&Name) -> bool {
+        let of_type = self.unavailable.get(&of.name).map_or(&[][..], Vec::as_slice);
+        move |zone| of_type.iter().any(|(own, _)| own.capacity_type == bought_as && own.zone.as_ref() == Some(zone))
     }
 
     pub fn forget_quotes(&mut self) {
@@ -91,19 +101,19 @@ impl Market {
     }
 
     pub fn next_change(&self) -> Time {
-        self.unavailable.values().copied().min().unwrap_or(Time::NEVER)
+        self.unavailable.values().flatten().map(|(_, until)| *until).min().unwrap_or(Time::NEVER)
     }
 
     /// Whether all that it takes to be unavailable still is, so that asking again is in vain.
     pub fn is_sold_out(&self, store: &Store) -> bool {
-        !self.unavailable.is_empty() && self.unavailable.keys().all(|offering| store.supply(offering) == Supply::None)
+        !self.unavailable.is_empty()
+            && self.unavailable.values().flatten().all(|(offering, _)| store.supply(offering) == Supply::None)
     }
 
     /// In millionths. `None` unless it is available in one of the zones.
     fn price(&self, of: &InstanceType, bought_as: CapacityType, zones: &[Name]) -> Option<u64> {
-        let is_there =
-            |zone| self.unavailable.is_empty() || !self.unavailable.contains_key(&offering(of, bought_as, zone));
-        of.price_as(bought_as).filter(|_| zones.iter().any(is_there)).map(micros)
+        let (price, is_short) = (of.price_as(bought_as)?, self.shortage(of, bought_as));
+        (!zones.iter().all(is_short)).then(|| micros(price))
     }
 
     /// What it asks the cloud for, the cheapest first.
@@ -141,7 +151,7 @@ impl Market {
             for zone in claim.requirements.listed(ZONE_LABEL) {
                 let wanted = offering(&kind.of, bought_as, zone);
                 match store.supply(&wanted) {
-                    _ if self.unavailable.contains_key(&wanted) => {}
+                    _ if self.shortage(&kind.of, bought_as)(zone) => {}
                     Supply::None => self.mark_unavailable(wanted, store.now()),
                     _ => zones.push(zone),
                 }

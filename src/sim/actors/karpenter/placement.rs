@@ -59,8 +59,8 @@ impl Solver<'_> {
         debug_assert_eq!(
             found,
             self.survey.hosts.nodes.iter().copied().find(|&node| {
-                !self.question.without.contains(&node)
-                    && !(self.question.spares_resting && self.survey.resting.contains(&node))
+                let rests = self.question.spares_resting && self.survey.resting.contains(&node);
+                !(rests || self.question.without.contains(&node))
                     && has_room(node, applicant.size, what_if)
                     && applicant.suits_node(node, what_if)
                     && applicant.is_admitted_to(node, what_if)
@@ -88,7 +88,9 @@ impl Solver<'_> {
             }
             _ => None,
         });
-        let within: SmallVec<[SmallVec<[&HostSet; 4]>; 2]> = within.collect();
+        let needs = wish.preferred.needs().filter(|(_, values)| values.len() <= MOST_DOMAINS_TO_JOIN);
+        let selected = needs.map(|(key, values)| values.iter().filter_map(|own| domains.hosts_in(key, own)).collect());
+        let within: SmallVec<[SmallVec<[&HostSet; 4]>; 2]> = selected.chain(within).collect();
         let mut from = 0;
         while let Some(place) = hosts.next_open(from, &bars, &within) {
             let node = hosts.nodes[place];

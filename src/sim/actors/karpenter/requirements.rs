@@ -130,6 +130,15 @@ impl Requirements {
         self.0.iter()
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// The labels of which a node has to have one of some values.
+    pub fn needs(&self) -> impl Iterator<Item = (&Name, &[Name])> {
+        self.iter().filter_map(|(key, values)| Some((key, values.listed.as_deref().filter(|_| !values.may_be_absent)?)))
+    }
+
     pub fn matches(&self, labels: &Labels) -> bool {
         self.iter().all(|(key, values)| values.accepts(labels.get(key)))
     }

@@ -123,6 +123,7 @@ impl Solver<'_> {
         let shunned_by: Vec<Rule> = cluster.sets_about(pod.class).into_iter().filter_map(shunning).collect();
         let Survey { hosts, leaving, domains, .. } = &mut *self.survey;
         let ground = Ground { hosts: &hosts.nodes, leaving, catalog, store: what_if };
+        wishes.iter().flat_map(|wish| wish.preferred.needs()).for_each(|(key, _)| domains.divide_by(key, &ground));
         for rule in wishes.iter().flat_map(|wish| &wish.rules).chain(&shunned_by) {
             if !self.topology.has(rule) {
                 self.topology.insert(rule, domains.count(rule, &known.scopes[rule.scope], without, &ground));

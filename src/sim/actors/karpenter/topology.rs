@@ -50,6 +50,10 @@ impl Scope {
         self.tolerations.as_ref().is_none_or(|own| taints.iter().all(|taint| taint.is_tolerated_by(own)))
     }
 
+    pub fn selects_all(&self) -> bool {
+        self.tolerations.is_none() && self.terms.as_ref().is_none_or(|terms| terms.iter().any(Requirements::is_empty))
+    }
+
     pub fn selects(&self, node: &Node) -> bool {
         self.terms.as_ref().is_none_or(|terms| terms.iter().any(|term| term.matches(&node.labels)))
             && self.bears(&node.taints)
