@@ -30,11 +30,9 @@ impl Probe {
     }
 }
 
-/// Which of the filters apply.
+/// Which of the filters apply, beside those that depend on the node alone.
 #[derive(Debug, Clone, Copy)]
 pub struct Sieve {
-    /// Those that depend on the node alone.
-    pub rules: bool,
     /// Those that depend on other pods: spread, affinity, ports, volumes in use and a unit's `max`.
     pub conditions: bool,
     pub gate: bool,
@@ -43,11 +41,9 @@ pub struct Sieve {
 }
 
 impl Sieve {
-    pub const ALL: Sieve = Sieve { rules: true, conditions: true, gate: true, unit: None };
+    pub const ALL: Sieve = Sieve { conditions: true, gate: true, unit: None };
     pub const UNGATED: Sieve = Sieve { gate: false, ..Sieve::ALL };
     pub const NODE_ALONE: Sieve = Sieve { conditions: false, ..Sieve::UNGATED };
-    /// For one node at a time only.
-    pub const RESOURCES_ALONE: Sieve = Sieve { rules: false, ..Sieve::NODE_ALONE };
 }
 
 #[derive(Clone, Copy)]
@@ -228,7 +224,6 @@ impl<'a> Attempt<'a> {
                 || counts.at(position).is_none_or(|(domain, count)| limit.bounds.allow(domain, count + delta))
         };
         match *filter {
-            Filter::Rule(..) | Filter::Condition(_) | Filter::Units if !sieve.rules => true,
             Filter::Rule(rule, _) => self.cluster.rules[rule].tally.at(position) == 0,
             Filter::Resources => {
                 self.resources().fit.fits(nodes.at(position), &supposition.load, self.shape(), &nodes.resource_names)

@@ -64,6 +64,11 @@ pub fn fitting(blocks: &[Block], size: Size) -> Vec<[u64; 2]> {
     lanes
 }
 
+#[inline(always)]
+pub fn with_room(room: &[i64; WORD], wanted: i64) -> u64 {
+    lanes_where(|lane| wanted <= room[lane])
+}
+
 /// The regular lanes in which `size` would fit if the node were empty.
 pub fn large_enough(block: &Block, size: Size) -> u64 {
     let holds = |lane: usize| {
@@ -127,10 +132,11 @@ impl Ask {
     }
 }
 
-/// Returns the lanes that fit, and writes their scores into one word of each of `digits`, most significant first.
+/// Returns the lanes of `among` that fit, and writes their scores into one word of each of `digits`, most significant first.
 #[inline(always)]
-pub fn answer_block(block: &Block, ask: &Ask, digits: &mut [Quad], word: usize) -> u64 {
-    let fitting = block.has_pod_slot
+pub fn answer_block(block: &Block, ask: &Ask, among: u64, digits: &mut [Quad], word: usize) -> u64 {
+    let fitting = among
+        & block.has_pod_slot
         & fitting_lanes(&block.cpu, ask.requested[0])
         & fitting_lanes(&block.memory, ask.requested[1]);
     if fitting == 0 {

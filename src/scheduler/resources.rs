@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use super::bits::{self, QUAD, Quad, WORD, bit, combine};
 use multiversion::multiversion;
 
-use super::cluster::columns::Columns;
+use super::cluster::columns::{Block, Columns};
 use super::cluster::nodes::{NodeState, Nodes, ResourceNames, Shape};
 use super::lanes::{self, Ask};
 use super::plugins::MAX_SCORE;
@@ -200,6 +200,18 @@ impl Question<'_> {
         fits.then(|| self.rules.scores(node, self.shape).iter().flatten().map(|&(_, score)| score as u64).sum())
     }
 
+    /// The lanes whose devices have room.
+    #[inline(always)]
+    fn with_device_room(&self, block: &Block) -> u64 {
+        let mut lanes = u64::MAX;
+        for (resource, wanted) in self.rules.fit.checked(self.shape, &self.nodes.resource_names) {
+            if let Some(room) = block.device_room.get(resource) {
+                lanes &= lanes::with_room(room, wanted);
+            }
+        }
+        lanes
+    }
+
     fn keep_where_others_fit(&self, word: usize, lanes: u64) -> u64 {
         bits::keep_where(lanes, |lane| {
             let node = self.nodes.at(word * WORD + lane);
@@ -225,7 +237,9 @@ fn repair(question: &Question<'_>, quad: usize, entry: &mut [Quad], wanted: Quad
         let mut regular = if ask.is_some() { stale & !block.irregular } else { 0 };
         let mut one_by_one = stale;
         if let Some(ask) = ask.as_ref().filter(|_| regular.count_ones() >= LANES_WORTH_VECTORS) {
-            entry[FITS][column] = lanes::answer_block(block, ask, &mut entry[DIGITS..], column);
+            let among = if block.device_room.is_empty() { u64::MAX } else { question.with_device_room(block) };
+            entry[FITS][column] =
+                if among == 0 { 0 } else { lanes::answer_block(block, ask, among, &mut entry[DIGITS..], column) };
             (one_by_one, regular) = (present & block.irregular, present & !block.irregular);
         }
         for lane in bits::ones(one_by_one) {

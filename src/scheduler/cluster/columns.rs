@@ -1,6 +1,6 @@
 //! Cpu and memory of the nodes in visiting order, 64 to a block, in the form that vector instructions want.
 
-use super::nodes::{NodeState, Nodes};
+use super::nodes::{NodeState, Nodes, ResourceNames};
 use crate::scheduler::bits::{WORD, bit};
 use crate::scheduler::ids::NodeId;
 
@@ -21,6 +21,8 @@ pub struct Block {
     pub cpu: Column,
     pub memory: Column,
     pub has_pod_slot: u64,
+    /// For each resource that comes in devices, the largest request that fits.
+    pub device_room: Vec<[i64; WORD]>,
     /// Lanes whose amounts are zero or huge. Their columns must not be trusted.
     pub irregular: u64,
 }
@@ -28,10 +30,10 @@ pub struct Block {
 impl Block {
     const EMPTY: Block = {
         const COLUMN: Column = Column { allocatable: [1.0; WORD], requested: [0.0; WORD], scored: [0.0; WORD] };
-        Block { cpu: COLUMN, memory: COLUMN, has_pod_slot: 0, irregular: 0 }
+        Block { cpu: COLUMN, memory: COLUMN, has_pod_slot: 0, device_room: Vec::new(), irregular: 0 }
     };
 
-    fn write(&mut self, lane: usize, node: &NodeState) {
+    fn write(&mut self, lane: usize, node: &NodeState, names: &ResourceNames) {
         let (has, load) = (node.allocatable, &node.load);
         let mut regular = true;
         for (column, allocatable, requested, scored) in [
@@ -45,6 +47,9 @@ impl Block {
         }
         self.irregular = self.irregular & !bit(lane) | u64::from(!regular) << lane;
         self.has_pod_slot = self.has_pod_slot & !bit(lane) | u64::from(load.pods < node.pod_slots) << lane;
+        for (resource, room) in self.device_room.iter_mut().enumerate() {
+            room[lane] = node.room_for_other(load, resource, names);
+        }
     }
 }
 
@@ -64,19 +69,20 @@ impl Columns {
         let (list, words) = (nodes.order.list(), nodes.order.words());
         self.epoch = nodes.order.epoch();
         self.blocks.truncate(first_word);
-        self.blocks.resize(words, Block::EMPTY);
+        let device_room = vec![[0; WORD]; nodes.resource_names.device_count()];
+        self.blocks.resize(words, Block { device_room, ..Block::EMPTY });
         self.versions.truncate(first_word);
         self.versions.resize(words, (self.epoch as u64) << 36);
         self.recent.resize(words, 0);
         for (position, &id) in list.iter().enumerate().skip(first_word * WORD) {
-            self.blocks[position / WORD].write(position % WORD, &nodes.states[id]);
+            self.blocks[position / WORD].write(position % WORD, &nodes.states[id], &nodes.resource_names);
         }
     }
 
     pub fn update(&mut self, nodes: &Nodes, id: NodeId) {
         if let Some(position) = nodes.order.position(id).filter(|position| position / WORD < self.blocks.len()) {
             let (word, lane) = (position / WORD, position % WORD);
-            self.blocks[word].write(lane, &nodes.states[id]);
+            self.blocks[word].write(lane, &nodes.states[id], &nodes.resource_names);
             self.versions[word] += 1;
             self.recent[word] = self.recent[word] << 8 | lane as u64;
         }

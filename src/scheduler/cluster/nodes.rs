@@ -12,6 +12,7 @@ use crate::scheduler::ids::{ClassId, NodeId, PodId, ResidentId, ShapeId, Slots, 
 
 /// What a virtual node has of every resource beyond cpu and memory.
 const UNLIMITED: i64 = 1 << 62;
+const STAMPS_KEPT: u64 = 1024;
 
 /// Numbers the resources beyond cpu and memory. Devices come first.
 #[derive(Debug, Clone, Default)]
@@ -46,6 +47,10 @@ impl ResourceNames {
     #[inline]
     pub fn has_devices(&self) -> bool {
         !self.device_sizes.is_empty()
+    }
+
+    pub fn device_count(&self) -> usize {
+        self.device_sizes.len()
     }
 
     pub fn indexed(&mut self, resources: &Resources) -> Vec<(usize, i64)> {
@@ -154,6 +159,8 @@ pub struct Nodes {
     /// Every addition, removal and change of spec so far.
     log: Vec<NodeId>,
     last_stamp: u64,
+    /// The node that was given each of the latest stamps, in a ring.
+    stamped: Vec<NodeId>,
 }
 
 impl Nodes {
@@ -170,6 +177,17 @@ impl Nodes {
     pub fn stamp(&mut self, id: NodeId) {
         self.last_stamp += 1;
         self.states[id].stamp = self.last_stamp;
+        *grown(&mut self.stamped, (self.last_stamp % STAMPS_KEPT) as usize) = id;
+    }
+
+    pub fn last_stamp(&self) -> u64 {
+        self.last_stamp
+    }
+
+    /// `None` if that is too long ago to say.
+    pub fn stamped_since(&self, stamp: u64) -> Option<impl Iterator<Item = NodeId>> {
+        let stamps = (self.last_stamp - stamp <= STAMPS_KEPT).then_some(stamp + 1..=self.last_stamp)?;
+        Some(stamps.map(|stamp| self.stamped[(stamp % STAMPS_KEPT) as usize]))
     }
 
     pub fn replace(&mut self, id: NodeId, spec: Arc<Node>) {

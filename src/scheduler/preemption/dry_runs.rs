@@ -6,6 +6,7 @@ use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
 
 use super::{Allowance, Cost};
+use crate::scheduler::bits::{self, WORD};
 use crate::scheduler::cluster::Cluster;
 use crate::scheduler::ids::{ClassId, NodeId, ShapeId, grown};
 
@@ -19,8 +20,10 @@ pub type Kind = (i32, ShapeId, usize);
 pub struct DryRuns {
     /// That of the budgets to which all this applies.
     budgets_version: usize,
+    /// The nodes' latest stamp, when the last preemptor came.
+    last_stamp: u64,
     kinds: IndexSet<Kind, FxBuildHasher>,
-    tables: Vec<Vec<Option<Entry>>>,
+    tables: Vec<Table>,
     allowances: Allowances,
 }
 
@@ -32,13 +35,14 @@ pub struct DryRun {
     pub uncounted: SmallVec<[ClassId; 4]>,
 }
 
-#[derive(Debug, Clone)]
-struct Entry {
-    /// The node's stamp, and the index of the kind.
-    basis: (u64, usize),
-    /// The version of the allowances at which its checks last held.
-    checked_at: u64,
-    run: DryRun,
+/// Both lists are by node.
+#[derive(Debug, Clone, Default)]
+struct Table {
+    kind: usize,
+    /// Each with the node's stamp.
+    runs: Vec<Option<(u64, DryRun)>>,
+    /// The costs of the runs that are sure to hold still.
+    sure: Vec<Option<Option<Cost>>>,
 }
 
 /// Whether a budget breaks if it loses so many pods.
@@ -49,30 +53,29 @@ pub struct BudgetCheck {
     pub breaks: bool,
 }
 
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Debug, Clone, Default)]
 struct Allowed {
     pods: i64,
     /// The most that any check has asked for. What the budget allows beyond that changes nothing.
     most_lost: u32,
+    /// A bit for each node whose sure costs may rest on it.
+    nodes: Vec<u64>,
 }
 
 #[derive(Debug, Clone, Default)]
 struct Allowances {
     by_budget: Vec<Allowed>,
     checked: Vec<usize>,
-    /// Rises when some check may come out differently.
-    version: u64,
 }
 
 /// The dry runs and the budgets, as one preemptor sees them.
 pub struct Memory<'a, 'f> {
-    kind: usize,
-    table: &'a mut Vec<Option<Entry>>,
+    cluster: &'a Cluster,
+    table: &'a mut Table,
     pub budgets: Budgets<'a, 'f>,
 }
 
 pub struct Budgets<'a, 'f> {
-    cluster: &'a Cluster,
     known: &'a mut Allowances,
     ask: &'a mut Allowance<'f>,
 }
@@ -82,19 +85,40 @@ impl DryRuns {
         if self.budgets_version != cluster.budgets.version {
             *self = DryRuns { budgets_version: cluster.budgets.version, ..DryRuns::default() };
         }
-        let known = &mut self.allowances;
-        for &budget in &known.checked {
-            let (own, pods) = (&mut known.by_budget[budget], ask(budget));
-            known.version += u64::from(own.pods.min(own.most_lost.into()) != pods.min(own.most_lost.into()));
+        self.catch_up(cluster, ask);
+        let kind = self.kinds.insert_full(kind).0;
+        let table = grown(&mut self.tables, kind % TABLES);
+        if std::mem::replace(&mut table.kind, kind) != kind {
+            table.runs.clear();
+            table.sure.clear();
+        }
+        Memory { cluster, table, budgets: Budgets { known: &mut self.allowances, ask } }
+    }
+
+    /// Is no longer sure of the nodes that have changed, or whose budgets have.
+    fn catch_up(&mut self, cluster: &Cluster, ask: &mut Allowance<'_>) {
+        let changed = cluster.nodes.stamped_since(std::mem::replace(&mut self.last_stamp, cluster.nodes.last_stamp()));
+        if changed.is_none() {
+            self.tables.iter_mut().for_each(|table| table.sure.clear());
+        }
+        let mut doubt = |node: usize| {
+            self.tables.iter_mut().filter_map(|table| table.sure.get_mut(node)).for_each(|cost| *cost = None);
+        };
+        changed.into_iter().flatten().for_each(|node| doubt(node.index()));
+        for &budget in &self.allowances.checked {
+            let (own, pods) = (&mut self.allowances.by_budget[budget], ask(budget));
+            if own.pods.min(own.most_lost.into()) != pods.min(own.most_lost.into()) {
+                bits::members(&own.nodes).for_each(&mut doubt);
+                own.nodes.clear();
+            }
             own.pods = pods;
         }
-        let kind = self.kinds.insert_full(kind).0;
-        Memory { kind, table: grown(&mut self.tables, kind % TABLES), budgets: Budgets { cluster, known, ask } }
     }
 }
 
 impl Budgets<'_, '_> {
     /// `lost` is at least 1.
+    #[inline]
     pub fn check(&mut self, budget: usize, lost: u32) -> BudgetCheck {
         let own = grown(&mut self.known.by_budget, budget);
         if own.most_lost == 0 {
@@ -107,18 +131,31 @@ impl Budgets<'_, '_> {
 }
 
 impl Memory<'_, '_> {
-    /// The one that is known, if it still holds.
+    /// The quick way to the cost of a `dry_run`.
     #[inline]
+    pub fn sure_cost(&self, node: NodeId) -> Option<Option<Cost>> {
+        *self.table.sure.get(node.index())?
+    }
+
+    /// The one that is known, if it still holds.
     pub fn dry_run(&mut self, node: NodeId, afresh: impl FnOnce(&mut Budgets<'_, '_>) -> DryRun) -> &DryRun {
-        let (budgets, slot) = (&mut self.budgets, grown(self.table, node.index()));
-        let (basis, version) = ((budgets.cluster.nodes.states[node].stamp, self.kind), budgets.known.version);
-        let has_changed =
-            |old: &BudgetCheck| old.breaks != (i64::from(old.lost) > budgets.known.by_budget[old.budget].pods);
-        slot.take_if(|entry| {
-            entry.basis != basis
-                || std::mem::replace(&mut entry.checked_at, version) != version
-                    && entry.run.checks.iter().any(has_changed)
-        });
-        &slot.get_or_insert_with(|| Entry { basis, checked_at: version, run: afresh(budgets) }).run
+        let (budgets, slot) = (&mut self.budgets, grown(&mut self.table.runs, node.index()));
+        let stamp = self.cluster.nodes.states[node].stamp;
+        let is_sure = self.table.sure.get(node.index()).is_some_and(Option::is_some);
+        let holds = |(known, run): &mut (u64, DryRun)| {
+            *known == stamp && run.checks.iter().all(|old| old.breaks == budgets.check(old.budget, old.lost).breaks)
+        };
+        if !is_sure && !slot.as_mut().is_some_and(holds) {
+            *slot = None;
+        }
+        let (_, run) = slot.get_or_insert_with(|| (stamp, afresh(budgets)));
+        if !is_sure {
+            *grown(&mut self.table.sure, node.index()) = Some(run.cost);
+            for check in &run.checks {
+                *grown(&mut budgets.known.by_budget[check.budget].nodes, node.index() / WORD) |=
+                    bits::bit(node.index());
+            }
+        }
+        run
     }
 }

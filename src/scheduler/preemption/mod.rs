@@ -9,12 +9,12 @@ use std::cmp::Reverse;
 
 pub use self::dry_runs::DryRuns;
 use self::dry_runs::{BudgetCheck, Budgets, DryRun, Memory};
-use super::attempt::{Attempt, Sieve, Supposition};
+use super::attempt::{Attempt, Sieve};
 use super::bits::{self, WORD};
 use super::cluster::Resident;
 use super::cluster::nodes::{Load, NodeState};
 use super::cluster::sets::Stage;
-use super::ids::{NodeId, ResidentId};
+use super::ids::{ClassId, NodeId, ResidentId};
 use super::lanes::large_enough;
 use super::plan::Filter;
 use super::refusal::Refusal;
@@ -38,10 +38,10 @@ pub type Allowance<'a> = dyn FnMut(usize) -> i64 + 'a;
 /// Lower is better, field by field.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Cost {
-    broken_budgets: usize,
+    broken_budgets: u32,
     top_priority: i32,
     priority_sum: i64,
-    victims: usize,
+    victims: u32,
     /// Of the oldest victim of the top priority.
     started: Reverse<i64>,
 }
@@ -58,10 +58,10 @@ struct Victim {
 fn cost(victims: &[Victim]) -> Option<Cost> {
     let first = victims.iter().min_by_key(|victim| (Reverse(victim.priority), victim.started))?;
     Some(Cost {
-        broken_budgets: victims.iter().filter(|victim| victim.breaks_budget).count(),
+        broken_budgets: victims.iter().filter(|victim| victim.breaks_budget).count() as u32,
         top_priority: first.priority,
         priority_sum: victims.iter().map(|victim| i64::from(victim.priority) + (1 << 31)).sum(),
-        victims: victims.len(),
+        victims: victims.len() as u32,
         started: Reverse(first.started),
     })
 }
@@ -103,9 +103,9 @@ impl Attempt<'_> {
             let passes = passing[position / WORD] & bits::bit(position) != 0;
             let Some(cost) = self.cost_on(position, passes, &mut memory) else { continue };
             *(if cost.broken_budgets == 0 { &mut clean } else { &mut breaking }) += 1;
-            let rank = order.map_or(0, |order| order.rank(self.cluster.nodes.order.list()[position]));
-            if best.is_none_or(|(lowest, _)| (cost, rank) < lowest) {
-                best = Some(((cost, rank), position));
+            if best.is_none_or(|((lowest, _), _)| cost <= lowest) {
+                let rank = order.map_or(0, |order| order.rank(self.cluster.nodes.order.list()[position]));
+                best = best.filter(|(lowest, _)| *lowest <= (cost, rank)).or(Some(((cost, rank), position)));
             }
             if clean > 0 && clean + breaking >= enough {
                 break;
@@ -113,11 +113,7 @@ impl Attempt<'_> {
         }
         best.map_or(Preemption::Impossible, |(_, position)| Preemption::Evict {
             node: self.cluster.nodes.order.list()[position],
-            victims: self
-                .choose_victims(position, &self.plan.filters, &mut memory.budgets, &mut Vec::new())
-                .iter()
-                .map(|victim| victim.id)
-                .collect(),
+            victims: self.exact_victims(position, &mut memory.budgets).iter().map(|victim| victim.id).collect(),
         })
     }
 
@@ -178,34 +174,62 @@ impl Attempt<'_> {
     }
 
     /// `passes` says whether the node, as it is, passes all filters but for resources.
+    #[inline]
     fn cost_on(&self, position: usize, passes: bool, memory: &mut Memory<'_, '_>) -> Option<Cost> {
+        let id = self.cluster.nodes.order.list()[position];
+        let is_plain = self.plan.conditions.is_empty() && self.probe.nominated != Some(id);
+        let found = match memory.sure_cost(id).filter(|_| is_plain) {
+            Some(sure) => sure.filter(|_| passes),
+            None => self.work_out_cost(position, passes, memory),
+        };
+        debug_assert_eq!(found, cost(&self.exact_victims(position, &mut memory.budgets)));
+        found
+    }
+
+    #[inline(never)]
+    fn work_out_cost(&self, position: usize, passes: bool, memory: &mut Memory<'_, '_>) -> Option<Cost> {
         let (cluster, id) = (self.cluster, self.cluster.nodes.order.list()[position]);
         let sets = || self.plan.conditions.iter().map(|condition| cluster.counters[condition.counter].set);
-        let exact = |budgets: &mut Budgets<'_, '_>| {
-            cost(&self.choose_victims(position, &self.plan.filters, budgets, &mut Vec::new()))
-        };
-        if self.probe.nominated == Some(id) || sets().any(|set| cluster.sets[set].tally.at(position) > 0) {
-            return exact(&mut memory.budgets);
+        let is_counted = |&class: &ClassId| sets().any(|set| cluster.classes[class].sets.contains(&set));
+        // Which devices a nominee keeps depends on the victims.
+        let keeps_devices = cluster.nodes.resource_names.has_devices() && cluster.nominations.at(position) > 0;
+        if self.probe.nominated != Some(id)
+            && !keeps_devices
+            && sets().all(|set| cluster.sets[set].tally.at(position) == 0)
+            && let run = memory.dry_run(id, |budgets| self.dry_run(position, budgets))
+            && !run.uncounted.iter().any(is_counted)
+        {
+            return run.cost.filter(|_| passes);
         }
-        let run = memory.dry_run(id, |budgets| self.dry_run(position, budgets));
-        if sets().any(|set| run.uncounted.iter().any(|&class| cluster.classes[class].sets.contains(&set))) {
-            return exact(&mut memory.budgets);
-        }
-        let cost = run.cost.filter(|_| passes);
-        debug_assert_eq!(cost, exact(&mut memory.budgets));
-        cost
+        cost(&self.exact_victims(position, &mut memory.budgets))
     }
 
     /// By resources alone.
-    #[inline(never)]
     fn dry_run(&self, position: usize, budgets: &mut Budgets<'_, '_>) -> DryRun {
-        let (cluster, node, mut checks) = (self.cluster, self.cluster.nodes.at(position), Vec::new());
-        let filters: &[Filter] = if self.resources().filters { &[Filter::Resources] } else { &[] };
-        let cost = cost(&self.choose_victims(position, filters, budgets, &mut checks));
+        let (cluster, node, rules) = (self.cluster, self.cluster.nodes.at(position), self.resources());
+        let (mut load, mut checks) = (node.load.clone(), Vec::new());
+        self.rivals(node).for_each(|rival| cluster.count_nominee(&mut load, node, rival.shape));
+        let count = |load: &mut Load, resident: &Resident, sign| cluster.count_resident(load, resident, sign);
+        let fits =
+            |load: &Load| !rules.filters || rules.fit.fits(node, load, self.shape(), &cluster.nodes.resource_names);
+        let victims =
+            self.choose_victims(node, load, count, fits, |all| self.mark_broken_budgets(all, budgets, &mut checks));
         let terminating =
             node.residents.iter().map(|&id| &cluster.residents[id]).filter(|pod| pod.stage == Stage::OnNode);
         let uncounted = terminating.map(|pod| pod.class).chain(node.nominees.iter().map(|nominee| nominee.class));
-        DryRun { cost, checks, uncounted: uncounted.collect() }
+        DryRun { cost: cost(&victims), checks, uncounted: uncounted.collect() }
+    }
+
+    /// By all filters. The strict gate counts too: victims that left the pod behind it would be replaced, and evicted
+    /// again.
+    fn exact_victims(&self, position: usize, budgets: &mut Budgets<'_, '_>) -> Vec<Victim> {
+        self.choose_victims(
+            self.cluster.nodes.at(position),
+            self.suppose(position),
+            |node, resident, sign| self.suppose_resident(node, resident, sign),
+            |node| self.first_failure(node, Sieve::ALL).is_none(),
+            |all| self.mark_broken_budgets(all, budgets, &mut Vec::new()),
+        )
     }
 
     pub fn lesser_pods(&self, node: &NodeState) -> impl Iterator<Item = (ResidentId, &Resident)> {
@@ -215,36 +239,33 @@ impl Attempt<'_> {
     }
 
     /// Takes every lesser pod off the node, then puts back each that can stay, the most deserving first.
-    /// The strict gate counts too: victims that left the pod behind it would be replaced, and evicted again.
-    /// Empty if the pod would not fit even so.
-    fn choose_victims(
+    /// Empty if the pod would not fit even so. `count` takes a pod off the `picture` of the node, or puts it back.
+    fn choose_victims<Picture>(
         &self,
-        position: usize,
-        filters: &[Filter],
-        budgets: &mut Budgets<'_, '_>,
-        checks: &mut Vec<BudgetCheck>,
+        node: &NodeState,
+        mut picture: Picture,
+        count: impl Fn(&mut Picture, &Resident, i64),
+        fits: impl Fn(&Picture) -> bool,
+        mark_broken_budgets: impl FnOnce(&mut [Victim]),
     ) -> Vec<Victim> {
-        let passes = |node: &Supposition| filters.iter().all(|filter| self.passes(filter, node, Sieve::ALL));
-        let fits = |node: &Supposition| passes(node) && self.crowded(node).is_none_or(|crowded| passes(&crowded));
-        let mut node = self.suppose(position);
-        let mut victims = Vec::with_capacity(self.cluster.nodes.at(position).residents.len());
-        for (id, resident) in self.lesser_pods(self.cluster.nodes.at(position)) {
-            self.suppose_resident(&mut node, resident, -1);
+        let mut victims = Vec::with_capacity(node.residents.len());
+        for (id, resident) in self.lesser_pods(node) {
+            count(&mut picture, resident, -1);
             let priority = self.cluster.classes[resident.class].priority;
             victims.push(Victim { id, priority, started: resident.started, breaks_budget: false });
         }
-        if victims.is_empty() || !fits(&node) {
+        if victims.is_empty() || !fits(&picture) {
             return Vec::new();
         }
         victims.sort_by_key(|victim| (Reverse(victim.priority), victim.started));
-        self.mark_broken_budgets(&mut victims, budgets, checks);
+        mark_broken_budgets(&mut victims);
         victims.sort_by_key(|victim| !victim.breaks_budget);
         victims.retain(|victim| {
             let resident = &self.cluster.residents[victim.id];
-            self.suppose_resident(&mut node, resident, 1);
-            let has_to_go = !fits(&node);
+            count(&mut picture, resident, 1);
+            let has_to_go = !fits(&picture);
             if has_to_go {
-                self.suppose_resident(&mut node, resident, -1);
+                count(&mut picture, resident, -1);
             }
             has_to_go
         });

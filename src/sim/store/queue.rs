@@ -143,6 +143,10 @@ impl Queue {
     pub fn resume_at(&mut self, id: SubqueueId, next: Option<QueueOrder>) {
         self.subqueues[id].active_from = next;
         self.active.extend(next.map(|order| Reverse((order, id))));
+        // Its first pod may be another by now.
+        if let Some(parked) = self.subqueues[id].parked_at.and_then(|order| self.parked.first_from((order, id))) {
+            self.mark_unschedulable(id, Some(parked.size));
+        }
     }
 
     /// All its pods are to be tried again.

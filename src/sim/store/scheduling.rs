@@ -181,21 +181,16 @@ impl Store {
             let parked: Vec<SubqueueId> = self.queue.parked.iter().map(|item| item.value).collect();
             return parked.into_iter().for_each(|subqueue| self.queue.wake(subqueue));
         }
-        let mut room = Room::default();
-        let cluster = &self.scheduler.cluster;
-        let first_parked = self.queue.parked.first().map(|subqueue| subqueue.key.0.priority());
-        for state in nodes.iter().map(|&node| &cluster.nodes.states[node]) {
-            // No parked pod may take the room that is kept for these.
-            let mut load = state.load.clone();
-            for nominee in
-                state.nominees.iter().filter(|nominee| Some(cluster.classes[nominee.class].priority) >= first_parked)
-            {
-                load.add(cluster.shape(nominee.shape), 1);
+        let mut priority = self.queue.parked.first().map_or(0, |subqueue| subqueue.key.0.priority());
+        let mut room = self.unclaimed_room(&nodes, priority);
+        while let Some(parked) =
+            self.queue.parked.first_admitted(self.offer.next, |size| size == Size::default() || room.admits(size))
+        {
+            if parked.key.0.priority() < priority {
+                (priority, self.offer.next) = (parked.key.0.priority(), parked.key);
+                room = self.unclaimed_room(&nodes, priority);
+                continue;
             }
-            room.add_node(state, &load);
-        }
-        let might_fit = |size: Size| size == Size::default() || room.admits(size);
-        while let Some(parked) = self.queue.parked.first_admitted(self.offer.next, might_fit) {
             let (order, subqueue) = parked.key;
             if self.queue.peek().is_some_and(|(_, next)| next.key < order) {
                 self.offer = Offer { nodes, next: parked.key };
@@ -214,6 +209,19 @@ impl Store {
         }
         nodes.clear();
         self.offer.nodes = nodes;
+    }
+
+    /// The room on the nodes, less what is kept from pods of this priority for those that are nominated there.
+    fn unclaimed_room(&self, nodes: &[NodeId], priority: i32) -> Room {
+        let (cluster, mut room) = (&self.scheduler.cluster, Room::default());
+        for state in nodes.iter().map(|&node| &cluster.nodes.states[node]) {
+            let mut load = state.load.clone();
+            for nominee in state.nominees.iter().filter(|nominee| cluster.classes[nominee.class].priority >= priority) {
+                load.add(cluster.shape(nominee.shape), 1);
+            }
+            room.add_node(state, &load);
+        }
+        room
     }
 
     /// After a pod has taken some of the room that its subqueue was offered: goes on to the next that fits what is left.
