@@ -154,8 +154,9 @@ def storm(nodes: int) -> str:
 
 
 def zones(nodes: int) -> str:
-    """A zone for every eight nodes, and three Deployments that are spread over all of them."""
-    apps = [workload("Deployment", f"app-{i}", spread(f"app-{i}"), replicas=10 * nodes) for i in range(3)]
+    """A zone for every eight nodes. One Deployment has to be spread over them, and one is by default."""
+    pods = {"strict": spread("strict"), "plain": {}}
+    apps = [workload("Deployment", name, pod, replicas=15 * nodes) for name, pod in pods.items()]
     wide = group(nodes, zones=[f"z{i}" for i in range(nodes // 8)], nodesPerZone=8)
     return scenario(apps, [], nodeGroups=[wide])
 

@@ -13,6 +13,7 @@ use super::cluster::topology::TopologyKey;
 use super::ids::{ClassId, CounterId, RuleId};
 use super::plugins::node_volume_limits::AttachLimit;
 use super::refusal::{Blocked, Refusal};
+use super::window::Part;
 use crate::model::{Plugin, PodRules, Profile, Size, SpreadConstraint, SpreadMode, Toleration};
 
 #[derive(Debug, Clone)]
@@ -72,8 +73,12 @@ pub trait Scorer: Debug + DynClone + Send + Sync {
     fn sync(&mut self, _cluster: &Cluster) {}
     /// Gives bitsets that separate any two nodes which might score differently. With none, all nodes score the same.
     fn planes<'a>(&'a self, cluster: &'a Cluster, planes: &mut dyn FnMut(&'a [u64]));
-    /// From 0 to 100, normalised over the cells. `scores` starts as zeros.
+    /// From 0 to 100, normalised over the cells, which are one node each. `scores` starts as zeros.
     fn score(&self, cluster: &Cluster, cells: &[Cell], scores: &mut [i64]);
+    /// The same for cells that may hold several nodes each. Together those are the `window`.
+    fn score_window(&self, cluster: &Cluster, _window: &[Part], cells: &[Cell], scores: &mut [i64]) {
+        self.score(cluster, cells, scores);
+    }
 }
 
 clone_trait_object!(Scorer);

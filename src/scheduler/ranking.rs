@@ -115,7 +115,7 @@ impl Ranking {
             return window.parts.first().map(|part| part.first());
         }
         let telling = self.cut(attempt, window);
-        self.score_cells(attempt, &telling);
+        self.score_cells(attempt, window, &telling);
         let top = self.keep_best_of_each_word(answers);
 
         self.winners.clear();
@@ -180,7 +180,7 @@ impl Ranking {
     }
 
     #[inline(always)]
-    fn score_cells(&mut self, attempt: &Attempt<'_>, scorers: &[&WeightedScorer]) {
+    fn score_cells(&mut self, attempt: &Attempt<'_>, window: &Window, scorers: &[&WeightedScorer]) {
         self.totals.clear();
         self.totals.resize(self.cells.len().max(1), 0);
         if self.totals.len() == 1 {
@@ -189,7 +189,7 @@ impl Ranking {
         for weighted in scorers {
             self.scores.clear();
             self.scores.resize(self.cells.len(), 0);
-            weighted.scorer.score(attempt.cluster, &self.cells, &mut self.scores);
+            weighted.scorer.score_window(attempt.cluster, &window.parts, &self.cells, &mut self.scores);
             self.totals.iter_mut().zip(&self.scores).for_each(|(total, score)| *total += weighted.weight * score);
         }
     }

@@ -212,7 +212,12 @@ impl Question<'_> {
         lanes
     }
 
+    #[inline(always)]
     fn keep_where_others_fit(&self, word: usize, lanes: u64) -> u64 {
+        let block = &self.columns.blocks[word];
+        if lanes != 0 && self.shape.others.iter().all(|&(resource, _)| resource < block.device_room.len()) {
+            return lanes & self.with_device_room(block);
+        }
         bits::keep_where(lanes, |lane| {
             let node = self.nodes.at(word * WORD + lane);
             self.rules.fit.others_fit(node, &node.load, self.shape, &self.nodes.resource_names)

@@ -1,13 +1,14 @@
 //! A set of pods counted by the domains of a topology key. Spread, affinity and host ports are all bounds on these.
 
 use super::Cluster;
+use super::members::Members;
 use super::nodes::Load;
 use super::order::Order;
 use super::rules::NodeRule;
 use super::tally::Tally;
 use super::topology::{FEW_DOMAINS, Topology, TopologyKey};
 use crate::scheduler::bits::{self, WORD, combine};
-use crate::scheduler::ids::{CounterId, RuleId, ScopeId, SetId, TopologyId};
+use crate::scheduler::ids::{CounterId, NodeId, RuleId, ScopeId, SetId, TopologyId};
 
 /// The domains that have a node which some rule does not exclude. Counters share it.
 #[derive(Debug, Clone, Default)]
@@ -15,6 +16,7 @@ pub struct Scope {
     /// Left empty if the topology is per node.
     domains: Vec<usize>,
     size: usize,
+    members: Option<Members>,
     version: usize,
 }
 
@@ -27,6 +29,8 @@ pub struct Counter {
     scope: ScopeId,
     /// Left empty if the topology is per node.
     by_domain: Vec<i64>,
+    /// Where the scope knows its members: the count of each node's domain.
+    by_member: Option<Box<Tally>>,
     total: i64,
     /// What the counted pods request, if anyone has asked.
     pub load: Option<Box<Load>>,
@@ -34,7 +38,7 @@ pub struct Counter {
 }
 
 impl Counter {
-    pub fn add(&mut self, domain: Option<usize>, pods: i64) {
+    fn add(&mut self, domain: Option<usize>, pods: i64) {
         let Some(domain) = domain else { return };
         self.total += pods;
         if let Some(count) = self.by_domain.get_mut(domain) {
@@ -88,8 +92,17 @@ impl Cluster {
         let topology = self.topologies.intern(key, |_| Topology::default()).0;
         let excluded = self.rule(excluded);
         let scope = self.scopes.intern((topology, excluded), |_| Scope::default()).0;
-        let fresh =
-            |_: &_| Counter { set, topology, excluded, scope, by_domain: Vec::new(), total: 0, load: None, version: 0 };
+        let fresh = |_: &_| Counter {
+            set,
+            topology,
+            excluded,
+            scope,
+            by_domain: Vec::new(),
+            by_member: None,
+            total: 0,
+            load: None,
+            version: 0,
+        };
         let (id, new) = self.counters.intern((set, scope), fresh);
         if new {
             self.sets[set].counters.push(id);
@@ -132,7 +145,31 @@ impl Cluster {
             self.counters[id].load = Some(Box::new(load));
         }
         if self.scopes[scope].version != self.nodes.version() {
-            self.scopes[scope] = Scope { version: self.nodes.version(), ..self.counts(id).find_scope() };
+            let counts = self.counts(id);
+            let members = Members::of(counts.topology, &self.nodes.order);
+            self.scopes[scope] = Scope { version: self.nodes.version(), members, ..counts.find_scope() };
+        }
+        let (counter, order) = (&mut self.counters[id], &self.nodes.order);
+        counter.by_member = self.scopes[scope].members.as_ref().map(|members| {
+            let mut tally = Box::new(Tally::default());
+            tally.align(order);
+            for (domain, &count) in counter.by_domain.iter().enumerate().filter(|(_, count)| **count > 0) {
+                members.in_domain(domain).iter().for_each(|&node| tally.set(order, node, count as u32));
+            }
+            tally
+        });
+    }
+
+    /// For a pod that comes or goes, while the counter is up to date.
+    #[inline]
+    pub(super) fn step_counter(&mut self, id: CounterId, node: NodeId, up: bool) {
+        let counter = &mut self.counters[id];
+        let domain = self.topologies[counter.topology].domain_of(node);
+        counter.add(domain, if up { 1 } else { -1 });
+        if let Some(tally) = &mut counter.by_member
+            && let Some((members, domain)) = self.scopes[counter.scope].members.as_ref().zip(domain)
+        {
+            members.in_domain(domain).iter().for_each(|&member| tally.step(&self.nodes.order, member, up));
         }
     }
 
@@ -211,10 +248,17 @@ impl<'a> Counts<'a> {
         if self.excluded.at(position) == 0 { self.by_node.at(position).into() } else { 0 }
     }
 
-    /// Gives bitsets that separate any two nodes with different counts, and any two domains of more than one node.
+    pub fn has_small_domains(&self) -> bool {
+        self.counter.by_member.is_some()
+    }
+
+    /// Gives bitsets that separate any two nodes with different counts. Unless the domains are small, they separate any
+    /// two of those too.
     pub fn planes(&self, planes: &mut dyn FnMut(&'a [u64])) {
         if self.topology.is_per_node() {
             self.topology.missing.planes().chain(self.excluded.planes()).chain(self.by_node.planes()).for_each(planes);
+        } else if let Some(by_member) = &self.counter.by_member {
+            self.topology.missing.planes().chain(by_member.planes()).for_each(planes);
         } else {
             self.topology.codes.planes().for_each(planes);
         }
@@ -273,31 +317,31 @@ impl<'a> Counts<'a> {
             && !bounds.has_exception()
         {
             for (quad, kept) in bits::quads_from(first_word, mask) {
-                *kept = combine(*kept, self.within(bounds, quad), |a, b| a & b);
+                *kept = combine(*kept, within(self.by_node, bounds, quad), |a, b| a & b);
             }
         } else {
             self.keep_within_node_by_node(bounds, first_word, mask);
         }
     }
 
-    /// By each node's own count.
-    #[inline(always)]
-    fn within(&self, bounds: &Bounds, quad: usize) -> bits::Quad {
-        let (enough, too_many) =
-            (self.by_node.above(quad, bounds.at_least - 1), self.by_node.above(quad, bounds.at_most));
-        combine(enough, too_many, |enough, too_many| enough & !too_many)
-    }
-
     fn keep_within_node_by_node(&self, bounds: &Bounds, first_word: usize, mask: &mut [u64]) {
         let allowed = |position: usize| self.at(position).is_none_or(|(domain, count)| bounds.allow(domain, count));
+        let tally = if self.topology.is_per_node() { Some(self.by_node) } else { self.counter.by_member.as_deref() };
         for (word, kept) in (first_word..).zip(mask) {
             let (mut sure, mut doubtful) = (0, *kept);
-            if self.topology.is_per_node() {
-                let within = self.within(bounds, word / bits::QUAD)[word % bits::QUAD];
+            if let Some(tally) = tally {
+                let within = within(tally, bounds, word / bits::QUAD)[word % bits::QUAD];
                 doubtful &= !self.counted_nodes(word) | if bounds.has_exception() { !within } else { 0 };
                 sure = *kept & within & !doubtful;
             }
             *kept = sure | bits::keep_where(doubtful, |lane| allowed(word * WORD + lane));
         }
     }
+}
+
+/// The nodes of a quad whose numbers are within the plain bounds.
+#[inline(always)]
+fn within(tally: &Tally, bounds: &Bounds, quad: usize) -> bits::Quad {
+    let (enough, too_many) = (tally.above(quad, bounds.at_least - 1), tally.above(quad, bounds.at_most));
+    combine(enough, too_many, |enough, too_many| enough & !too_many)
 }

@@ -6,6 +6,7 @@ pub mod counters;
 pub mod devices;
 pub mod images;
 pub mod matchers;
+mod members;
 pub mod mounts;
 pub mod nodes;
 pub mod order;

@@ -55,6 +55,8 @@ pub enum PodSet {
 #[derive(Debug, Clone)]
 pub struct SetCounts {
     stage: Stage,
+    /// Of the classes that have ever been in it.
+    pub lowest_priority: i32,
     pub tally: Tally,
     pub counters: Vec<CounterId>,
     /// The caller's tokens, handed back at the next change.
@@ -64,8 +66,13 @@ pub struct SetCounts {
 impl Cluster {
     pub fn pod_set(&mut self, set: PodSet) -> SetId {
         let stage = if let PodSet::Matching(_, stage) = set { stage } else { Stage::OnNode };
-        let counts =
-            |_: &_| SetCounts { stage, tally: Tally::default(), counters: Vec::new(), watchers: FxHashSet::default() };
+        let counts = |_: &_| SetCounts {
+            stage,
+            lowest_priority: i32::MAX,
+            tally: Tally::default(),
+            counters: Vec::new(),
+            watchers: FxHashSet::default(),
+        };
         let (id, new) = self.sets.intern(set, counts);
         match *self.sets.key(id) {
             PodSet::Matching(ref matchers, _) if new => {
@@ -145,6 +152,7 @@ impl Cluster {
 
     fn enrol(&mut self, class: ClassId, set: SetId) {
         self.classes[class].sets.push(set);
+        self.sets[set].lowest_priority = self.sets[set].lowest_priority.min(self.classes[class].priority);
         for index in 0..self.classes[class].residents.len() {
             let Resident { node, shape, stage, .. } = self.residents[self.classes[class].residents[index]];
             if stage >= self.sets[set].stage {
@@ -190,12 +198,13 @@ impl Cluster {
         if !set.watchers.is_empty() && !self.is_what_if {
             self.changes.woken.extend(set.watchers.drain());
         }
-        for &counter in &set.counters {
-            let counter = &mut self.counters[counter];
+        for index in 0..set.counters.len() {
+            let own = self.sets[id].counters[index];
+            let counter = &self.counters[own];
             // A counter that is behind the nodes starts again from the tally when it is next read.
             if counter.version == self.nodes.version() && self.rules[counter.excluded].tally.of(node) == 0 {
-                counter.add(self.topologies[counter.topology].domain_of(node), if up { 1 } else { -1 });
-                if let Some(load) = &mut counter.load {
+                self.step_counter(own, node, up);
+                if let Some(load) = &mut self.counters[own].load {
                     let (requests, others) = self.shapes.entry(shape);
                     load.add(Shape { requests, others }, if up { 1 } else { -1 });
                 }

@@ -9,16 +9,19 @@ use smallvec::{SmallVec, smallvec};
 
 use super::{MAX_SCORE, node_affinity};
 use crate::model::{HOSTNAME_LABEL, Labels, Selector, SpreadConstraint, SpreadMode, ZONE_LABEL};
+use crate::scheduler::bits::{self, QUAD, WORD};
 use crate::scheduler::cluster::Cluster;
 use crate::scheduler::cluster::classes::narrowed;
 use crate::scheduler::cluster::counters::{Bounds, Counts};
 use crate::scheduler::cluster::matchers::Matcher;
 use crate::scheduler::cluster::rules::NodeRule;
 use crate::scheduler::cluster::sets::{PodSet, Stage};
+use crate::scheduler::cluster::tally::Tally;
 use crate::scheduler::cluster::topology::TopologyKey;
 use crate::scheduler::ids::{CounterId, RuleId};
 use crate::scheduler::plan::{Bound, Cell, Draft, HardSpread, Limit, Scorer};
 use crate::scheduler::refusal::Refusal;
+use crate::scheduler::window::Part;
 
 /// The hard or the soft constraints that apply, with their selectors worked out.
 fn constraints(draft: &Draft<'_>, hard: bool) -> Vec<SpreadConstraint> {
@@ -170,6 +173,21 @@ fn domains_among(counts: &Counts<'_>, cells: &[Cell]) -> usize {
     }
 }
 
+/// The same for small domains, which cells don't keep apart.
+fn domains_in_window(counts: &Counts<'_>, window: &[Part], ignored: &Tally) -> usize {
+    let (topology, mut seen) = (counts.topology, vec![false; counts.topology.domain_limit()]);
+    let (mut domains, mut has_unlabelled) = (0, false);
+    for (word, nodes) in window.iter().flat_map(|part| (part.quad as usize * QUAD..).zip(part.nodes)) {
+        let (nodes, missing) = (nodes & !ignored.nonzero(word), topology.missing.nonzero(word));
+        has_unlabelled |= nodes & missing != 0;
+        if domains < topology.occupied_domains() {
+            let own = bits::ones(nodes).filter_map(|lane| counts.domain_at(word * WORD + lane));
+            own.for_each(|domain| domains += usize::from(!std::mem::replace(&mut seen[domain], true)));
+        }
+    }
+    domains + usize::from(has_unlabelled)
+}
+
 /// Remembered for the usual windows.
 fn weight_among(domains: usize) -> f64 {
     let weight = |domains: usize| libm::log((domains + 2) as f64);
@@ -179,12 +197,17 @@ fn weight_among(domains: usize) -> f64 {
 
 impl SpreadScorer {
     /// For cells that have all the keys that they need.
-    fn score_all(&self, cluster: &Cluster, cells: &[Cell], scores: &mut [i64]) {
+    fn score_all(&self, cluster: &Cluster, window: &[Part], cells: &[Cell], scores: &mut [i64]) {
         let mut sums: SmallVec<[f64; 16]> = smallvec![0.0; cells.len()];
         for term in &self.terms {
             let counts = cluster.counts(term.counter);
-            let domains =
-                if term.by_host { cells.iter().map(|cell| cell.size).sum() } else { domains_among(&counts, cells) };
+            let domains = if term.by_host {
+                cells.iter().map(|cell| cell.size).sum()
+            } else if counts.has_small_domains() && !window.is_empty() {
+                domains_in_window(&counts, window, &cluster.rules[self.ignored].tally)
+            } else {
+                domains_among(&counts, cells)
+            };
             let weight = weight_among(domains);
             for (sum, &Cell { position, .. }) in sums.iter_mut().zip(cells) {
                 let count = match term.by_host {
@@ -218,14 +241,18 @@ impl Scorer for SpreadScorer {
     }
 
     fn score(&self, cluster: &Cluster, cells: &[Cell], scores: &mut [i64]) {
+        self.score_window(cluster, &[], cells, scores);
+    }
+
+    fn score_window(&self, cluster: &Cluster, window: &[Part], cells: &[Cell], scores: &mut [i64]) {
         let ignored = &cluster.rules[self.ignored].tally;
         if ignored.is_zero() {
-            return self.score_all(cluster, cells, scores);
+            return self.score_all(cluster, window, cells, scores);
         }
         let is_scored = |cell: &Cell| ignored.at(cell.position) == 0;
         let scored: Vec<Cell> = cells.iter().copied().filter(is_scored).collect();
         let mut found = vec![0; scored.len()];
-        self.score_all(cluster, &scored, &mut found);
+        self.score_all(cluster, window, &scored, &mut found);
         let places = scores.iter_mut().zip(cells).filter(|(_, cell)| is_scored(cell));
         places.zip(found).for_each(|((score, _), found)| *score = found);
     }

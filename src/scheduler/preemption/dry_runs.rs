@@ -58,7 +58,7 @@ struct Allowed {
     pods: i64,
     /// The most that any check has asked for. What the budget allows beyond that changes nothing.
     most_lost: u32,
-    /// A bit for each node whose sure costs may rest on it.
+    /// A bit for each node whose runs have ever checked it.
     nodes: Vec<u64>,
 }
 
@@ -109,7 +109,6 @@ impl DryRuns {
             let (own, pods) = (&mut self.allowances.by_budget[budget], ask(budget));
             if own.pods.min(own.most_lost.into()) != pods.min(own.most_lost.into()) {
                 bits::members(&own.nodes).for_each(&mut doubt);
-                own.nodes.clear();
             }
             own.pods = pods;
         }
@@ -142,20 +141,23 @@ impl Memory<'_, '_> {
         let (budgets, slot) = (&mut self.budgets, grown(&mut self.table.runs, node.index()));
         let stamp = self.cluster.nodes.states[node].stamp;
         let is_sure = self.table.sure.get(node.index()).is_some_and(Option::is_some);
-        let holds = |(known, run): &mut (u64, DryRun)| {
-            *known == stamp && run.checks.iter().all(|old| old.breaks == budgets.check(old.budget, old.lost).breaks)
+        let by_budget = &budgets.known.by_budget;
+        let holds = |(known, run): &(u64, DryRun)| {
+            *known == stamp
+                && run.checks.iter().all(|old| old.breaks == (i64::from(old.lost) > by_budget[old.budget].pods))
         };
-        if !is_sure && !slot.as_mut().is_some_and(holds) {
+        if !is_sure && !slot.as_ref().is_some_and(holds) {
             *slot = None;
         }
-        let (_, run) = slot.get_or_insert_with(|| (stamp, afresh(budgets)));
-        if !is_sure {
-            *grown(&mut self.table.sure, node.index()) = Some(run.cost);
+        let (_, run) = slot.get_or_insert_with(|| {
+            let run = afresh(budgets);
             for check in &run.checks {
                 *grown(&mut budgets.known.by_budget[check.budget].nodes, node.index() / WORD) |=
                     bits::bit(node.index());
             }
-        }
+            (stamp, run)
+        });
+        *grown(&mut self.table.sure, node.index()) = Some(run.cost);
         run
     }
 }

@@ -13,7 +13,7 @@ use super::attempt::{Attempt, Sieve};
 use super::bits::{self, WORD};
 use super::cluster::Resident;
 use super::cluster::nodes::{Load, NodeState};
-use super::cluster::sets::Stage;
+use super::cluster::sets::{SetCounts, Stage};
 use super::ids::{ClassId, NodeId, ResidentId};
 use super::lanes::large_enough;
 use super::plan::Filter;
@@ -44,6 +44,30 @@ pub struct Cost {
     victims: u32,
     /// Of the oldest victim of the top priority.
     started: Reverse<i64>,
+}
+
+impl Cost {
+    const HIGHEST: Cost = Cost {
+        broken_budgets: u32::MAX,
+        top_priority: i32::MAX,
+        priority_sum: i64::MAX,
+        victims: u32::MAX,
+        started: Reverse(i64::MIN),
+    };
+
+    /// `<=` without a branch for each field, since this is asked of every candidate.
+    #[inline]
+    fn is_at_most(&self, other: &Cost) -> bool {
+        let key = |cost: &Cost| {
+            let grave = i128::from(cost.broken_budgets) << 32 | (i128::from(cost.top_priority) - i128::from(i32::MIN));
+            (
+                ((grave as u128) << 64) + cost.priority_sum as u128,
+                (i128::from(cost.victims) << 64) - i128::from(cost.started.0),
+            )
+        };
+        let (own, other) = (key(self), key(other));
+        (own.0 < other.0) | (own.0 == other.0) & (own.1 <= other.1)
+    }
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -96,22 +120,26 @@ impl Attempt<'_> {
 
         let kind = (self.priority(), self.probe.shape, self.plan.profile);
         let mut memory = dry_runs.open(kind, self.cluster, allowance);
-        let (mut clean, mut breaking) = (0, 0);
-        let mut best: Option<((Cost, u64), usize)> = None;
+        let has_counted_victims = self.sets_with_victims().next().is_some();
+        let (mut candidates, mut has_clean) = (0, false);
+        let (mut best, mut lowest) = (None, (Cost::HIGHEST, u64::MAX));
         for position in bits::members_from(&hopeful, start).chain(bits::members(&hopeful).take_while(|&at| at < start))
         {
             let passes = passing[position / WORD] & bits::bit(position) != 0;
-            let Some(cost) = self.cost_on(position, passes, &mut memory) else { continue };
-            *(if cost.broken_budgets == 0 { &mut clean } else { &mut breaking }) += 1;
-            if best.is_none_or(|((lowest, _), _)| cost <= lowest) {
+            let Some(cost) = self.cost_on(position, passes, has_counted_victims, &mut memory) else { continue };
+            if cost.is_at_most(&lowest.0) {
                 let rank = order.map_or(0, |order| order.rank(self.cluster.nodes.order.list()[position]));
-                best = best.filter(|(lowest, _)| *lowest <= (cost, rank)).or(Some(((cost, rank), position)));
+                if (cost, rank) < lowest {
+                    (best, lowest) = (Some(position), (cost, rank));
+                    has_clean = cost.broken_budgets == 0;
+                }
             }
-            if clean > 0 && clean + breaking >= enough {
+            candidates += 1;
+            if has_clean && candidates >= enough {
                 break;
             }
         }
-        best.map_or(Preemption::Impossible, |(_, position)| Preemption::Evict {
+        best.map_or(Preemption::Impossible, |position| Preemption::Evict {
             node: self.cluster.nodes.order.list()[position],
             victims: self.exact_victims(position, &mut memory.budgets).iter().map(|victim| victim.id).collect(),
         })
@@ -173,11 +201,28 @@ impl Attempt<'_> {
         hopeful
     }
 
+    /// Those that its conditions count, and that could hold a pod of lower priority.
+    fn sets_with_victims(&self) -> impl Iterator<Item = &SetCounts> {
+        let sets = self
+            .plan
+            .conditions
+            .iter()
+            .map(|condition| &self.cluster.sets[self.cluster.counters[condition.counter].set]);
+        sets.filter(|set| set.lowest_priority < self.priority())
+    }
+
     /// `passes` says whether the node, as it is, passes all filters but for resources.
-    #[inline]
-    fn cost_on(&self, position: usize, passes: bool, memory: &mut Memory<'_, '_>) -> Option<Cost> {
+    #[inline(always)]
+    fn cost_on(
+        &self,
+        position: usize,
+        passes: bool,
+        has_counted_victims: bool,
+        memory: &mut Memory<'_, '_>,
+    ) -> Option<Cost> {
         let id = self.cluster.nodes.order.list()[position];
-        let is_plain = self.plan.conditions.is_empty() && self.probe.nominated != Some(id);
+        let is_plain = self.probe.nominated != Some(id)
+            && (self.plan.conditions.is_empty() || !has_counted_victims && self.cluster.nominations.at(position) == 0);
         let found = match memory.sure_cost(id).filter(|_| is_plain) {
             Some(sure) => sure.filter(|_| passes),
             None => self.work_out_cost(position, passes, memory),
@@ -195,7 +240,7 @@ impl Attempt<'_> {
         let keeps_devices = cluster.nodes.resource_names.has_devices() && cluster.nominations.at(position) > 0;
         if self.probe.nominated != Some(id)
             && !keeps_devices
-            && sets().all(|set| cluster.sets[set].tally.at(position) == 0)
+            && self.sets_with_victims().all(|set| set.tally.at(position) == 0)
             && let run = memory.dry_run(id, |budgets| self.dry_run(position, budgets))
             && !run.uncounted.iter().any(is_counted)
         {

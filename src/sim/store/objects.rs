@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use super::storage::Applied;
 use super::{Origin, Revision, Store, Writer};
 use crate::model::{Error, Name, Object};
 use crate::scheduler::ids::PodId;
@@ -58,7 +59,7 @@ impl Writer<'_> {
         let pods = replicas.max(scenario.objects.len()).min(MOST_PODS_RESERVED);
         self.pods.reserve(pods);
         self.scheduler.cluster.residents.reserve(pods);
-        let has_storage = self.storage.apply(&scenario.objects);
+        let storage = self.storage.apply(&scenario.objects);
         self.apply_surroundings(&scenario.objects)?;
         self.fill_written_pools()?;
         if let Some(elastic) = &scenario.elastic {
@@ -73,7 +74,7 @@ impl Writer<'_> {
                 self.apply_node(Arc::new(node))?;
             }
         }
-        self.apply_workloads_and_pods(&scenario.objects, has_storage)?;
+        self.apply_workloads_and_pods(&scenario.objects, storage)?;
         self.remake_adopted_pools()?;
         self.forget_pod_events();
         self.check_budgets_reports();
@@ -86,9 +87,9 @@ impl Writer<'_> {
         if objects.iter().any(|object| object.as_pod().is_some()) {
             self.index_pod_names();
         }
-        let has_storage = self.storage.apply(objects);
+        let storage = self.storage.apply(objects);
         self.apply_surroundings(objects)?;
-        self.apply_workloads_and_pods(objects, has_storage)
+        self.apply_workloads_and_pods(objects, storage)
     }
 
     /// All that pods and workloads may refer to, so that the order of objects does not matter.
@@ -135,14 +136,12 @@ impl Writer<'_> {
         Ok(())
     }
 
-    fn apply_workloads_and_pods(&mut self, objects: &[Object], has_storage: bool) -> Result<(), Error> {
+    fn apply_workloads_and_pods(&mut self, objects: &[Object], storage: Applied) -> Result<(), Error> {
         let workloads = objects.iter().filter_map(Object::as_workload);
         let (owned, free): (Vec<_>, Vec<_>) = workloads.partition(|workload| workload.is_revision());
         free.into_iter().chain(owned).for_each(|workload| self.apply_workload(workload));
         self.apply_pods(objects.iter().filter_map(Object::as_pod).collect())?;
-        if has_storage {
-            self.settle_storage();
-        }
+        self.settle_storage(storage);
         Ok(())
     }
 }

@@ -33,6 +33,15 @@ enum Standing<'a> {
     Unknown,
 }
 
+/// What some objects had about storage.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Applied {
+    Nothing,
+    /// They bear on no node, and on no pod that was there before.
+    NewClaims,
+    Anything,
+}
+
 #[derive(Clone, Default)]
 pub struct Storage {
     /// Whether the scenario has any. Without them, it is taken to leave out how its claims are bound.
@@ -66,10 +75,12 @@ impl Storage {
         storage
     }
 
-    /// Takes in the objects that are about storage, and says whether there were any.
-    pub fn apply(&mut self, objects: &[Object]) -> bool {
-        let mut has_any = false;
+    /// Takes in the objects that are about storage.
+    pub fn apply(&mut self, objects: &[Object]) -> Applied {
+        let mut applied = Applied::Nothing;
         for object in objects {
+            let is_news = |key| self.claims.get(key).is_none() && !self.named.contains(key);
+            let is_new_claim = matches!(object, Object::Claim(claim) if is_news(&claim.key));
             match object {
                 Object::Claim(claim) => self.apply_claim(claim.clone()),
                 Object::Volume(volume) => self.apply_volume(volume),
@@ -82,12 +93,17 @@ impl Storage {
                 }
                 _ => continue,
             }
-            has_any = true;
+            // Among volumes of the input, a new claim may take one that others were counting on.
+            applied = applied.max(if is_new_claim && self.volumes.is_empty() {
+                Applied::NewClaims
+            } else {
+                Applied::Anything
+            });
         }
-        if has_any {
+        if applied != Applied::Nothing {
             self.unbound.clone().iter().for_each(|key| self.bind_as_written(key));
         }
-        has_any
+        applied
     }
 
     /// A node's successor has its drivers, and so its attach limits.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{ClaimEntry, ClaimTotal, Standing, Storage};
+use super::{Applied, ClaimEntry, ClaimTotal, Standing, Storage};
 use crate::model::{
     AccessModes, Claim, ClaimKey, ClaimPhase, ClaimSpec, Controller, Name, Node, PodRules, Volume, WaitingClaim,
     Workload,
@@ -192,10 +192,16 @@ impl Store {
         claims.iter().for_each(|claim| self.storage.create_claim(claim));
     }
 
-    /// After objects about storage have been applied, and the pods that came with them.
-    pub(in crate::sim::store) fn settle_storage(&mut self) {
+    /// After objects have been applied, and the pods that came with them.
+    pub(in crate::sim::store) fn settle_storage(&mut self, applied: Applied) {
+        if applied == Applied::Nothing {
+            return;
+        }
         let unbound: Vec<ClaimKey> = self.storage.unbound.iter().cloned().collect();
         self.bind_at_once(unbound.iter());
+        if applied == Applied::NewClaims {
+            return;
+        }
         self.equip_nodes(|_| true);
         self.pods.ids().for_each(|id| {
             if self.pods[id].is_active() {
