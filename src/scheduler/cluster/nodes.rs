@@ -101,6 +101,14 @@ impl Load {
         }
     }
 
+    /// For a copy that is asked only whether cpu, memory and a pod slot are left.
+    #[inline]
+    pub fn add_size(&mut self, size: Size, sign: i64) {
+        self.size.millicores = self.size.millicores.wrapping_add(size.millicores.wrapping_mul(sign));
+        self.size.bytes = self.size.bytes.wrapping_add(size.bytes.wrapping_mul(sign));
+        self.pods += sign;
+    }
+
     pub fn other(&self, index: usize) -> i64 {
         self.others.get(index).copied().unwrap_or(0)
     }

@@ -3,18 +3,21 @@
 //! Follows Kubernetes' `pkg/scheduler/framework/preemption/preemption.go` and
 //! `pkg/scheduler/framework/plugins/defaultpreemption/default_preemption.go`.
 
-mod dry_runs;
+mod lineup;
+mod memory;
 
 use std::cmp::Reverse;
 
-pub use self::dry_runs::DryRuns;
-use self::dry_runs::{BudgetCheck, Budgets, DryRun, Memory};
+use smallvec::SmallVec;
+
+use self::lineup::Member;
+pub use self::memory::DryRuns;
+use self::memory::{LesserPods, Memory};
 use super::attempt::{Attempt, Sieve};
 use super::bits::{self, WORD};
 use super::cluster::Resident;
 use super::cluster::nodes::{Load, NodeState};
-use super::cluster::sets::{SetCounts, Stage};
-use super::ids::{ClassId, NodeId, ResidentId};
+use super::ids::{ClassId, NodeId, ResidentId, SetId};
 use super::lanes::large_enough;
 use super::plan::Filter;
 use super::refusal::Refusal;
@@ -71,20 +74,20 @@ impl Cost {
 }
 
 #[derive(Debug, Clone, Copy)]
-struct Victim {
-    id: ResidentId,
-    priority: i32,
-    started: i64,
+struct Victim<'a> {
+    pod: &'a Member,
     breaks_budget: bool,
 }
 
+type Victims<'a> = SmallVec<[Victim<'a>; 16]>;
+
 /// `None` without victims.
-fn cost(victims: &[Victim]) -> Option<Cost> {
-    let first = victims.iter().min_by_key(|victim| (Reverse(victim.priority), victim.started))?;
+fn cost(victims: &[Victim<'_>]) -> Option<Cost> {
+    let first = victims.iter().map(|victim| victim.pod).min_by_key(|pod| (Reverse(pod.priority), pod.started))?;
     Some(Cost {
         broken_budgets: victims.iter().filter(|victim| victim.breaks_budget).count() as u32,
         top_priority: first.priority,
-        priority_sum: victims.iter().map(|victim| i64::from(victim.priority) + (1 << 31)).sum(),
+        priority_sum: victims.iter().map(|victim| i64::from(victim.pod.priority) + (1 << 31)).sum(),
         victims: victims.len() as u32,
         started: Reverse(first.started),
     })
@@ -120,7 +123,8 @@ impl Attempt<'_> {
 
         let kind = (self.priority(), self.probe.shape, self.plan.profile);
         let mut memory = dry_runs.open(kind, self.cluster, allowance);
-        let has_counted_victims = self.sets_with_victims().next().is_some();
+        let has_counted_victims =
+            self.counted_sets().any(|set| self.cluster.sets[set].lowest_priority < self.priority());
         let (mut candidates, mut has_clean) = (0, false);
         let (mut best, mut lowest) = (None, (Cost::HIGHEST, u64::MAX));
         for position in bits::members_from(&hopeful, start).chain(bits::members(&hopeful).take_while(|&at| at < start))
@@ -141,7 +145,7 @@ impl Attempt<'_> {
         }
         best.map_or(Preemption::Impossible, |position| Preemption::Evict {
             node: self.cluster.nodes.order.list()[position],
-            victims: self.exact_victims(position, &mut memory.budgets).iter().map(|victim| victim.id).collect(),
+            victims: self.exact_victims(position, &mut memory).iter().map(|victim| victim.pod.id).collect(),
         })
     }
 
@@ -201,17 +205,13 @@ impl Attempt<'_> {
         hopeful
     }
 
-    /// Those that its conditions count, and that could hold a pod of lower priority.
-    fn sets_with_victims(&self) -> impl Iterator<Item = &SetCounts> {
-        let sets = self
-            .plan
-            .conditions
-            .iter()
-            .map(|condition| &self.cluster.sets[self.cluster.counters[condition.counter].set]);
-        sets.filter(|set| set.lowest_priority < self.priority())
+    /// Those that its conditions read.
+    fn counted_sets(&self) -> impl Iterator<Item = SetId> {
+        self.plan.conditions.iter().map(|condition| self.cluster.counters[condition.counter].set)
     }
 
-    /// `passes` says whether the node, as it is, passes all filters but for resources.
+    /// `passes` says whether the node, as it is, passes all filters but for resources. Without `has_counted_victims`, no
+    /// pod of lower priority is in any of the `counted_sets`.
     #[inline(always)]
     fn cost_on(
         &self,
@@ -221,59 +221,52 @@ impl Attempt<'_> {
         memory: &mut Memory<'_, '_>,
     ) -> Option<Cost> {
         let id = self.cluster.nodes.order.list()[position];
-        let is_plain = self.probe.nominated != Some(id)
-            && (self.plan.conditions.is_empty() || !has_counted_victims && self.cluster.nominations.at(position) == 0);
-        let found = match memory.sure_cost(id).filter(|_| is_plain) {
-            Some(sure) => sure.filter(|_| passes),
-            None => self.work_out_cost(position, passes, memory),
-        };
-        debug_assert_eq!(found, cost(&self.exact_victims(position, &mut memory.budgets)));
+        let is_plain = self.plan.conditions.is_empty() && !self.cluster.nodes.resource_names.has_devices();
+        if self.probe.nominated == Some(id) || !is_plain && !self.is_decided_by_resources(position, has_counted_victims)
+        {
+            return cost(&self.exact_victims(position, memory));
+        }
+        let found = if passes { memory.known_cost(id).unwrap_or_else(|| self.dry_run(id, memory)) } else { None };
+        debug_assert_eq!(found, cost(&self.exact_victims(position, memory)));
         found
     }
 
-    #[inline(never)]
-    fn work_out_cost(&self, position: usize, passes: bool, memory: &mut Memory<'_, '_>) -> Option<Cost> {
-        let (cluster, id) = (self.cluster, self.cluster.nodes.order.list()[position]);
-        let sets = || self.plan.conditions.iter().map(|condition| cluster.counters[condition.counter].set);
-        let is_counted = |&class: &ClassId| sets().any(|set| cluster.classes[class].sets.contains(&set));
+    /// Whether neither its victims nor its nominees could change what any other filter says of the node.
+    fn is_decided_by_resources(&self, position: usize, has_counted_victims: bool) -> bool {
+        let (cluster, node) = (self.cluster, || self.cluster.nodes.at(position));
+        let is_counted = |class: ClassId| self.counted_sets().any(|set| cluster.classes[class].sets.contains(&set));
         // Which devices a nominee keeps depends on the victims.
-        let keeps_devices = cluster.nodes.resource_names.has_devices() && cluster.nominations.at(position) > 0;
-        if self.probe.nominated != Some(id)
-            && !keeps_devices
-            && self.sets_with_victims().all(|set| set.tally.at(position) == 0)
-            && let run = memory.dry_run(id, |budgets| self.dry_run(position, budgets))
-            && !run.uncounted.iter().any(is_counted)
-        {
-            return run.cost.filter(|_| passes);
-        }
-        cost(&self.exact_victims(position, &mut memory.budgets))
+        let nominees_matter = cluster.nominations.at(position) > 0
+            && (cluster.nodes.resource_names.has_devices() || self.rivals(node()).any(|rival| is_counted(rival.class)));
+        !(nominees_matter || has_counted_victims && self.lesser_pods(node()).any(|(_, pod)| is_counted(pod.class)))
     }
 
     /// By resources alone.
-    fn dry_run(&self, position: usize, budgets: &mut Budgets<'_, '_>) -> DryRun {
-        let (cluster, node, rules) = (self.cluster, self.cluster.nodes.at(position), self.resources());
-        let (mut load, mut checks) = (node.load.clone(), Vec::new());
+    #[inline(never)]
+    fn dry_run(&self, id: NodeId, memory: &mut Memory<'_, '_>) -> Option<Cost> {
+        let (cluster, node, rules, shape) =
+            (self.cluster, &self.cluster.nodes.states[id], self.resources(), self.shape());
+        let mut load = node.load.clone();
         self.rivals(node).for_each(|rival| cluster.count_nominee(&mut load, node, rival.shape));
-        let count = |load: &mut Load, resident: &Resident, sign| cluster.count_resident(load, resident, sign);
-        let fits =
-            |load: &Load| !rules.filters || rules.fit.fits(node, load, self.shape(), &cluster.nodes.resource_names);
-        let victims =
-            self.choose_victims(node, load, count, fits, |all| self.mark_broken_budgets(all, budgets, &mut checks));
-        let terminating =
-            node.residents.iter().map(|&id| &cluster.residents[id]).filter(|pod| pod.stage == Stage::OnNode);
-        let uncounted = terminating.map(|pod| pod.class).chain(node.nominees.iter().map(|nominee| nominee.class));
-        DryRun { cost: cost(&victims), checks, uncounted: uncounted.collect() }
+        let count = |load: &mut Load, pod: &Member, sign| match shape.others {
+            [] => load.add_size(pod.size, sign),
+            _ => cluster.count_resident(load, &cluster.residents[pod.id], sign),
+        };
+        let fits = |load: &Load| !rules.filters || rules.fit.fits(node, load, shape, &cluster.nodes.resource_names);
+        let found = cost(&choose_victims(memory.lesser_pods(id), load, count, fits));
+        memory.keep_cost(id, found);
+        found
     }
 
     /// By all filters. The strict gate counts too: victims that left the pod behind it would be replaced, and evicted
     /// again.
-    fn exact_victims(&self, position: usize, budgets: &mut Budgets<'_, '_>) -> Vec<Victim> {
-        self.choose_victims(
-            self.cluster.nodes.at(position),
+    #[inline(never)]
+    fn exact_victims<'m>(&self, position: usize, memory: &'m mut Memory<'_, '_>) -> Victims<'m> {
+        choose_victims(
+            memory.lesser_pods(self.cluster.nodes.order.list()[position]),
             self.suppose(position),
-            |node, resident, sign| self.suppose_resident(node, resident, sign),
+            |node, pod, sign| self.suppose_resident(node, &self.cluster.residents[pod.id], sign),
             |node| self.first_failure(node, Sieve::ALL).is_none(),
-            |all| self.mark_broken_budgets(all, budgets, &mut Vec::new()),
         )
     }
 
@@ -282,62 +275,30 @@ impl Attempt<'_> {
         let residents = node.residents.iter().map(|&id| (id, &cluster.residents[id]));
         residents.filter(move |(_, resident)| cluster.classes[resident.class].priority < priority)
     }
+}
 
-    /// Takes every lesser pod off the node, then puts back each that can stay, the most deserving first.
-    /// Empty if the pod would not fit even so. `count` takes a pod off the `picture` of the node, or puts it back.
-    fn choose_victims<Picture>(
-        &self,
-        node: &NodeState,
-        mut picture: Picture,
-        count: impl Fn(&mut Picture, &Resident, i64),
-        fits: impl Fn(&Picture) -> bool,
-        mark_broken_budgets: impl FnOnce(&mut [Victim]),
-    ) -> Vec<Victim> {
-        let mut victims = Vec::with_capacity(node.residents.len());
-        for (id, resident) in self.lesser_pods(node) {
-            count(&mut picture, resident, -1);
-            let priority = self.cluster.classes[resident.class].priority;
-            victims.push(Victim { id, priority, started: resident.started, breaks_budget: false });
-        }
-        if victims.is_empty() || !fits(&picture) {
-            return Vec::new();
-        }
-        victims.sort_by_key(|victim| (Reverse(victim.priority), victim.started));
-        mark_broken_budgets(&mut victims);
-        victims.sort_by_key(|victim| !victim.breaks_budget);
-        victims.retain(|victim| {
-            let resident = &self.cluster.residents[victim.id];
-            count(&mut picture, resident, 1);
-            let has_to_go = !fits(&picture);
-            if has_to_go {
-                count(&mut picture, resident, -1);
-            }
-            has_to_go
-        });
-        victims
+/// Takes every lesser pod off the `node`, then puts back each that can stay: first those that would break a budget, and
+/// the most deserving first. Empty if the pod would not fit even so. `count` takes a pod off with -1, and puts it back.
+#[inline(always)]
+fn choose_victims<Node>(
+    lesser: LesserPods<'_>,
+    mut node: Node,
+    count: impl Fn(&mut Node, &Member, i64),
+    fits: impl Fn(&Node) -> bool,
+) -> Victims<'_> {
+    let mut victims = Victims::new();
+    lesser.members.iter().for_each(|pod| count(&mut node, pod, -1));
+    if lesser.members.is_empty() || !fits(&node) {
+        return victims;
     }
-
-    /// As if all of them went, in order. Unlike an eviction, this passes over empty selectors and unlabelled pods.
-    fn mark_broken_budgets(
-        &self,
-        victims: &mut [Victim],
-        budgets: &mut Budgets<'_, '_>,
-        checks: &mut Vec<BudgetCheck>,
-    ) {
-        let cluster = self.cluster;
-        checks.reserve(if cluster.budgets.version > 0 { victims.len() } else { 0 });
-        for victim in victims {
-            let class = cluster.residents[victim.id].class;
-            for (index, budget) in cluster.budgets.selecting(&cluster.matchers, class) {
-                if budget.selector.as_ref().is_some_and(|selector| !selector.is_empty())
-                    && !cluster.classes.key(class).rules.labels.is_empty()
-                {
-                    let lost = 1 + checks.iter().filter(|check| check.budget == *index).count() as u32;
-                    let check = budgets.check(*index, lost);
-                    checks.push(check);
-                    victim.breaks_budget |= check.breaks;
-                }
+    for breaks_budget in [true, false] {
+        for (pod, _) in lesser.members.iter().zip(lesser.breaks).filter(|(_, breaks)| **breaks == breaks_budget) {
+            count(&mut node, pod, 1);
+            if !fits(&node) {
+                count(&mut node, pod, -1);
+                victims.push(Victim { pod, breaks_budget });
             }
         }
     }
+    victims
 }
