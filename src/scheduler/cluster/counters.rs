@@ -333,6 +333,7 @@ impl<'a> Counts<'a> {
                 let within = within(tally, bounds, word / bits::QUAD)[word % bits::QUAD];
                 doubtful &= !self.counted_nodes(word) | if bounds.has_exception() { !within } else { 0 };
                 sure = *kept & within & !doubtful;
+                debug_assert_eq!(sure, bits::keep_where(*kept & !doubtful, |lane| allowed(word * WORD + lane)));
             }
             *kept = sure | bits::keep_where(doubtful, |lane| allowed(word * WORD + lane));
         }

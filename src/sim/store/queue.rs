@@ -139,11 +139,8 @@ impl Queue {
         }
     }
 
-    /// Passes over the pods of an active subqueue that come before `next`, or with `None` over all of them.
-    pub fn resume_at(&mut self, id: SubqueueId, next: Option<QueueOrder>) {
-        self.subqueues[id].active_from = next;
-        self.active.extend(next.map(|order| Reverse((order, id))));
-        // Its first pod may be another by now.
+    /// Under the pod that is its first by now.
+    pub fn park_again(&mut self, id: SubqueueId) {
         if let Some(parked) = self.subqueues[id].parked_at.and_then(|order| self.parked.first_from((order, id))) {
             self.mark_unschedulable(id, Some(parked.size));
         }

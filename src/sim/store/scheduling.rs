@@ -9,7 +9,7 @@ use super::timers::{PodStep, Timer};
 use super::{Store, Writer};
 use crate::model::{Error, ResourcePolicy, Size, Time};
 use crate::scheduler::ids::{NodeId, PodId, ResidentId, ShapeId};
-use crate::scheduler::{Preemption, Probe, Room};
+use crate::scheduler::{Preemption, Probe, Room, Sieve};
 use crate::sim::records::Cause;
 
 /// With more freed nodes than this, it is quicker to try the parked subqueues than to ask which would fit.
@@ -224,22 +224,27 @@ impl Store {
         room
     }
 
-    /// After a pod has taken some of the room that its subqueue was offered: goes on to the next that fits what is left.
-    /// That spares the pod after it a search of every node. One that may preempt is spared none, for its search draws lots.
-    fn continue_offer(&mut self, subqueue: SubqueueId, placed: Waiting, probe: Probe) {
+    /// For a subqueue that was offered some nodes. If its next pod cannot fit those, it goes on to the first that can, and
+    /// says so. That spares the pod a search of every node. One that may preempt is not spared, for its search draws lots.
+    fn passes_over(&mut self, subqueue: SubqueueId, waiting: Waiting, probe: Probe) -> bool {
         let own = &self.queue.subqueues[subqueue];
         if own.untried > 0
             || own.offered.len() > MOST_FREED_NODES
-            || own.pods.first().is_none()
             || self.route(probe.class) != Route::Scheduler
             || self.could_preempt(probe)
         {
-            return;
+            return false;
         }
         let own = &mut self.queue.subqueues[subqueue];
         let room = self.scheduler.attempt(probe).room_on(&own.offered, false);
-        let next = own.pods.first_admitted(placed.key, |size| room.admits(size));
-        self.queue.resume_at(subqueue, next.map(|pod| pod.key));
+        if room.admits(waiting.size) {
+            return false;
+        }
+        let next = own.pods.first_admitted(waiting.key, |size| room.admits(size));
+        self.queue.skip_to(next.map(|pod| pod.key));
+        self.queue.park_again(subqueue);
+        debug_assert_eq!(self.scheduler.first_fit(probe, Sieve::ALL, 0), None);
+        true
     }
 
     #[inline]
@@ -295,6 +300,9 @@ impl Writer<'_> {
     fn try_pod(&mut self, subqueue: SubqueueId, waiting: Waiting) -> Result<(), Error> {
         let id = waiting.value;
         let probe = self.pods[id].probe(id);
+        if !self.queue.subqueues[subqueue].offered.is_empty() && self.passes_over(subqueue, waiting, probe) {
+            return Ok(());
+        }
         let Some((node, devices)) = self.choose_node(probe)? else {
             self.handle_failure(subqueue, waiting, probe);
             return Ok(());
@@ -309,9 +317,6 @@ impl Writer<'_> {
             self.scheduler_busy_until = self.now + cycle_time;
             self.set_pod_timer(id, cycle_time, PodStep::Bound);
             self.set_timer(cycle_time, Timer::SchedulerFree);
-        }
-        if !self.queue.subqueues[subqueue].offered.is_empty() {
-            self.continue_offer(subqueue, waiting, probe);
         }
         Ok(())
     }
