@@ -1,3 +1,5 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| _ = zonesim::fuzzing::tables(bytes));
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    zonesim::fuzzing::tables(bytes);
+});
