@@ -31,7 +31,8 @@ pub fn open(spec: Value, file: Value, files: &Files, headings: Vec<Heading>) -> 
         decimal: spec.get("decimal").optional(|mark| mark.choice(&[(".", '.'), (",", ',')]))?,
         day_first: spec.get("dateOrder").optional(|order| order.choice(&[("dmy", true), ("mdy", false)]))?,
     };
-    Table::read(&*files.text(file)?, headings, options)
+    let whole = files.table(file, || Ok(table::Whole::default()))?;
+    Table::read(&*files.text(file)?, headings, options, Some(&whole))
 }
 
 /// `entry` is one of a `resources` map.

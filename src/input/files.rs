@@ -88,14 +88,15 @@ impl Files {
         spec: Value,
         read: impl FnOnce() -> Result<T, Error>,
     ) -> Result<Arc<T>, Error> {
-        let mut tables = self.tables.lock().unwrap_or_else(PoisonError::into_inner);
-        let known = tables.iter().find(|(own, _)| own.first_document().has_contents_of(spec));
-        if let Some(known) = known.and_then(|(_, table)| table.clone().downcast().ok()) {
+        let tables = || self.tables.lock().unwrap_or_else(PoisonError::into_inner);
+        let known =
+            tables().iter().find(|(own, _)| own.first_document().has_contents_of(spec)).map(|(_, it)| it.clone());
+        if let Some(known) = known.and_then(|table| table.downcast().ok()) {
             return Ok(known);
         }
         let (table, mut copy) = (Arc::new(read()?), Builder::beside(&Tree::default()));
         copy.copy(spec);
-        tables.push((copy.finish(), table.clone()));
+        tables().push((copy.finish(), table.clone()));
         Ok(table)
     }
 

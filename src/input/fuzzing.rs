@@ -22,12 +22,14 @@ pub(super) fn resolve_and_replay(inputs: &Inputs, overrides: &[Override]) -> Res
     Ok(resolved)
 }
 
-/// Read block by block, the text has to give the values and places that it gives when it is parsed whole.
-pub(super) fn assert_streams(text: &str) {
+/// Read block by block, the text has to give the values and places that it gives when it is parsed whole. If it
+/// `may_hide_lists` in its strings, with too little indentation to tell, it may also be refused.
+pub(super) fn assert_streams(text: &str, may_hide_lists: bool) {
     fn flatten(value: Value, line: u32, all: &mut Vec<String>) {
         let line = value.line_below(line);
-        let place =
-            value.exists().then(|| if all.len() % 16 == 0 { value.error("").to_string() } else { line.to_string() });
+        let place = value
+            .exists()
+            .then(|| if all.len().is_multiple_of(16) { value.error("").to_string() } else { line.to_string() });
         all.push(format!("{}={:?} {} {} {place:?}", value.key(), value.kind(), value.raw(), value.children().count()));
         value.children().for_each(|child| flatten(child, line, all));
     }
@@ -36,13 +38,17 @@ pub(super) fn assert_streams(text: &str) {
         let mut all = Vec::new();
         tree.ok().map(|tree| flatten(tree.root(), 0, &mut all)).map(|()| all)
     });
-    assert_eq!(streamed, whole, "{text}");
+    let has_hidden_list =
+        || whole.iter().flatten().any(|value| ["- ", "{\""].iter().any(|start| value.contains(start)));
+    if !(may_hide_lists && streamed.is_none() && has_hidden_list()) {
+        assert_eq!(streamed, whole, "{text}");
+    }
 }
 
 /// Documents, whose first lines may be overrides in the form `#--set PATH=VALUE`.
 pub fn documents(bytes: &[u8]) {
     let Ok(File { text, .. }) = File::read("in.yaml".into(), bytes, 0) else { return };
-    assert_streams(&text);
+    assert_streams(&text, true);
     let overrides: Vec<Override> = text.lines().map_while(|line| line.strip_prefix("#--set ")?.parse().ok()).collect();
     let try_all = |inputs: Inputs| resolve_and_replay(&inputs, &overrides).and_then(|_| inputs.calibrate(&overrides));
     if let Err(error) = read(text).and_then(try_all) {

@@ -32,10 +32,6 @@ impl Hpa {
     pub fn object(&self) -> (&'static str, &Name) {
         self.keda.as_ref().map_or(("HorizontalPodAutoscaler", &self.name), |keda| ("ScaledObject", &keda.name))
     }
-
-    pub fn is_named_as(&self, other: &Hpa) -> bool {
-        (&self.name, &self.target.namespace) == (&other.name, &other.target.namespace)
-    }
 }
 
 impl fmt::Display for Hpa {

@@ -78,13 +78,6 @@ pub fn members(words: &[u64]) -> impl Iterator<Item = usize> {
     words.iter().enumerate().flat_map(|(index, &word)| ones(word).map(move |lane| index * WORD + lane))
 }
 
-pub fn members_from(words: &[u64], start: usize) -> impl Iterator<Item = usize> {
-    let first = start / WORD;
-    members(&words[first.min(words.len())..])
-        .map(move |member| first * WORD + member)
-        .skip_while(move |&member| member < start)
-}
-
 /// `words` is whole quads, and has more than `rank` members.
 pub fn nth_member(words: &[u64], mut rank: usize) -> usize {
     for (index, quad) in quads(words).iter().enumerate() {

@@ -28,7 +28,7 @@ use multiversion::multiversion;
 
 pub use self::attempt::{Attempt, Probe, Sieve};
 use self::cluster::{Changes, Cluster};
-use self::ids::{ClassId, NodeId, grown};
+use self::ids::{ClassId, NodeId, RuleId, grown};
 pub use self::obstacles::{Aversion, Obstacle, Rule};
 use self::plan::{Filter, Limit, Plan};
 pub use self::plugins::node_affinity::unselected;
@@ -210,6 +210,15 @@ impl Scheduler {
         for counter in plan.conditions.iter().map(|condition| condition.counter).chain(created) {
             cluster.sets[cluster.counters[counter].set].watchers.insert(token);
         }
+    }
+
+    /// Rules that a node with no pods has to pass, for as long as the counts that the pod `watch`es stay as they are.
+    pub fn rules_for_new_nodes(&mut self, probe: Probe) -> Vec<RuleId> {
+        let attempt = self.attempt(probe);
+        let mut rules: Vec<RuleId> = attempt.plan.refusing_rules().collect();
+        let closed = plugins::pod_topology_spread::closed_domains(attempt.cluster, attempt.plan, attempt.limits);
+        rules.extend(closed.map(|rule| self.cluster.rule(rule)));
+        rules
     }
 
     /// Whether the filters that look at the node alone would pass a node that is not in the cluster.

@@ -15,8 +15,8 @@ pub struct Builder {
     open: Vec<Open>,
     key: Option<(Span, u32)>,
     words: HashTable<Span>,
-    /// The children of lists and maps by their path, if the items share what is equal.
-    parts: Option<HashTable<(u64, Span)>>,
+    /// The children of some lists and maps, by a hash of those and their path. Empty unless items share what is equal.
+    parts: Vec<(u64, Span)>,
     /// The most levels that have been open.
     pub(super) height: usize,
     /// These two mark the values that follow.
@@ -43,7 +43,7 @@ impl Builder {
             open: Vec::new(),
             key: None,
             words: HashTable::new(),
-            parts: None,
+            parts: Vec::new(),
             height: 0,
             line: 0,
             from_command_line: false,
@@ -54,9 +54,13 @@ impl Builder {
 
     /// For items of one list, which often differ in little but their names.
     pub(super) fn sharing() -> Builder {
-        const USUAL: usize = 7000;
-        let (words, parts) = (HashTable::with_capacity(USUAL), Some(HashTable::with_capacity(USUAL)));
-        Builder { words, parts, ..Builder::new(Tree::default()) }
+        const WORDS: usize = 7000;
+        const PARTS: usize = 4096;
+        Builder {
+            words: HashTable::with_capacity(WORDS),
+            parts: vec![(0, (0, 0)); PARTS],
+            ..Builder::new(Tree::default())
+        }
     }
 
     /// For a changed copy of part of `tree`.
@@ -132,20 +136,17 @@ impl Builder {
         let (children, entries) = (&self.pending[at + 1..], &mut self.tree.entries);
         let mut span = (entries.len() as u32, children.len() as u32);
         // Only at one path, so that an item holds no part twice, and a part of it has one place.
-        let known = self.parts.as_mut().and_then(|parts| {
-            let hash = FxBuildHasher.hash_one((path, children));
-            let is_it = |&(own, (start, len)): &(u64, Span)| {
-                own == hash && entries[start as usize..][..len as usize] == *children
-            };
-            let known = parts.find(hash, is_it).map(|(_, known)| *known);
-            known.or_else(|| {
-                parts.insert_unique(hash, (hash, span), |(hash, _)| *hash);
-                None
-            })
-        });
-        match known {
-            Some(known) => span = known,
-            None => entries.extend_from_slice(children),
+        let hash = FxBuildHasher.hash_one((path, children));
+        match (hash as usize).checked_rem(self.parts.len()).map(|slot| &mut self.parts[slot]) {
+            Some(&mut (own, known @ (start, len)))
+                if own == hash && entries[start as usize..][..len as usize] == *children =>
+            {
+                span = known;
+            }
+            slot => {
+                slot.into_iter().for_each(|slot| *slot = (hash, span));
+                entries.extend_from_slice(children);
+            }
         }
         self.pending.truncate(at + 1);
         (self.pending[at].start, self.pending[at].len) = span;

@@ -1,5 +1,6 @@
 //! CSV files as spreadsheets, Grafana and people write them. What is ambiguous is refused, never guessed.
 
+mod body;
 mod cells;
 mod columns;
 mod dates;
@@ -11,39 +12,16 @@ use std::borrow::Cow;
 pub use columns::{ANY_RESOURCE, TEXT, unit};
 pub use samples::samples;
 
+pub use self::body::Whole;
+use self::body::{Body, Form};
 use self::cells::Cells;
 use super::document::File;
-use super::limits::{SERIES_ROWS, TABLE_CELLS};
 use super::words::{error, quoted, suggestion};
 use crate::model::Error;
 
 const DELIMITERS: [u8; 4] = [b',', b';', b'\t', b'|'];
 /// The header has to be among this many rows.
 const OPENING_ROWS: usize = 100;
-
-/// What spreadsheets call a row that is worked out from the others.
-const SUMMARIES: [&str; 19] = [
-    "total",
-    "totals",
-    "grandtotal",
-    "subtotal",
-    "sum",
-    "average",
-    "avg",
-    "mean",
-    "median",
-    "min",
-    "minimum",
-    "max",
-    "maximum",
-    "count",
-    "stdev",
-    "stddev",
-    "summe",
-    "gesamt",
-    "mittelwert",
-];
-const SUMS_UP: &str = "this row seems to sum up the others, and would be read as one of them; remove it";
 
 const CODE_FENCE: &str = "```";
 
@@ -228,10 +206,6 @@ pub fn other_headings(file: &File, wanted: &[Heading]) -> Result<Vec<String>, Er
     Ok(others.map(|(_, heading)| tidy(heading).to_owned()).collect())
 }
 
-fn is_summary(cell: &str) -> bool {
-    SUMMARIES.contains(&&*simplified(cell))
-}
-
 impl Table {
     pub fn file_name(&self) -> &str {
         &self.file_name
@@ -245,7 +219,12 @@ impl Table {
         self.lines[row].into()
     }
 
-    pub fn read(file: &File, mut headings: Vec<Heading>, options: Options) -> Result<Table, Error> {
+    pub fn read(
+        file: &File,
+        mut headings: Vec<Heading>,
+        options: Options,
+        whole: Option<&Whole>,
+    ) -> Result<Table, Error> {
         let Layout { delimiter, skipped, header, positions } = layout(file, &headings)?;
         for (heading, position) in headings.iter_mut().zip(&positions) {
             if let (Some(header), Some(at)) = (&header, position) {
@@ -255,43 +234,10 @@ impl Table {
         if let (Some(header), false) = (&header, options.columns_named) {
             refuse_near_misses(file, header, &headings, &positions)?;
         }
-        let (most_cells, longest_series, mut last) = (TABLE_CELLS.get(), SERIES_ROWS.get(), csv::StringRecord::new());
-        let most_rows =
-            memchr::memchr_iter(b'\n', file.text.as_bytes()).count().min(most_cells / positions.len().max(1)) + 1;
-        let (mut cells, mut lines) = (Cells::with_capacity(most_rows * positions.len()), Vec::with_capacity(most_rows));
-        for row in
-            rows(&file.text, delimiter).skip(skipped).filter(|row| !is_comment(row) && Some(row) != header.as_ref())
-        {
-            let refused = |cause: &str| Err(error(format!("{}:{}: {cause}", file.name, line_of(file, &row))));
-            if header.as_ref().is_some_and(|header| row.iter().skip(header.len()).any(|cell| !tidy(cell).is_empty())) {
-                return refused("the row has more cells than the header; is a decimal comma not in quotes?");
-            }
-            if cells.count() + positions.len() > most_cells {
-                return refused(&TABLE_CELLS.refusal());
-            }
-            if lines.len() == longest_series && headings.iter().any(|heading| heading.field == "time") {
-                return refused(&SERIES_ROWS.refusal());
-            }
-            if options.has_no_times && row.iter().any(is_summary) {
-                return refused(SUMS_UP);
-            }
-            if row.iter().any(|cell| cell.matches('\n').count() > OPENING_ROWS) {
-                return refused("a quote in this row is never closed");
-            }
-            positions
-                .iter()
-                .for_each(|at| cells.push(&narrow(tidy(at.and_then(|at| row.get(at)).unwrap_or_default()))));
-            lines.push(line_of(file, &row) as u32);
-            last = row;
-        }
-        // A sum of times can pass for a time. But a word that opens every row is only their label.
-        let opens_with_summary = |row: &csv::StringRecord| row.get(0).is_some_and(is_summary);
-        if opens_with_summary(&last) && rows(&file.text, delimiter).filter(opens_with_summary).count() < lines.len() {
-            return Err(error(format!("{}:{}: {SUMS_UP}", file.name, line_of(file, &last))));
-        }
-        if lines.is_empty() {
-            return Err(error(format!("{}: the file has no rows below its header", file.name)));
-        }
+        let is_series = headings.iter().any(|heading| heading.field == "time");
+        let form = Form { delimiter, skipped, header, is_series, has_no_times: options.has_no_times };
+        let Body { cells, lines } =
+            whole.map_or_else(|| form.read(file, &positions), |whole| whole.pick(file, &form, &positions))?;
         Ok(Table { file_name: file.name.clone(), headings, options, delimiter, cells, lines })
     }
 }

@@ -20,7 +20,7 @@ pub fn samples(file: &File) -> Result<Vec<Time>, Error> {
                 file.name
             )));
         }
-        Err(_) => Table::read(file, vec![seconds], Options { has_no_times: true, ..Options::default() })?,
+        Err(_) => Table::read(file, vec![seconds], Options { has_no_times: true, ..Options::default() }, None)?,
     };
     let samples: Vec<Time> = table.durations(0)?.into_iter().flatten().collect();
     if samples.is_empty() { Err(error(format!("{}: the file has no samples", file.name))) } else { Ok(samples) }

@@ -60,7 +60,7 @@ fn every_form_of_a_long_list_gives_the_same_objects() {
     assert_eq!(wanted.objects.len(), PODS);
     for form in forms {
         assert_eq!(resolve(&form).scenario, wanted, "{form}");
-        assert_streams(&form.replace('\r', ""));
+        assert_streams(&form.replace('\r', ""), false);
     }
 }
 
@@ -117,7 +117,7 @@ proptest! {
     ) {
         let form = form.get(&forms(&Vec::from_iter((0..8).map(pod)))).replace(['\r', '\u{fc}'], "");
         let at = at.index(form.len());
-        assert_streams(&format!("{}{patch}{}", &form[..at], form.get(at + cut..).unwrap_or_default()));
+        assert_streams(&format!("{}{patch}{}", &form[..at], form.get(at + cut..).unwrap_or_default()), false);
     }
 
     #[test]

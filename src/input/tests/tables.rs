@@ -20,6 +20,26 @@ fn samples(text: &str) -> Result<Resolved, Error> {
 }
 
 #[test]
+fn each_trace_of_a_wide_file_has_its_own_column() {
+    let row = |first: &str, cell: &dyn Fn(usize) -> String| {
+        format!("{first},{}\n", Vec::from_iter((0..12).map(cell)).join(","))
+    };
+    let csv =
+        row("time", &|at| format!("c{at}")) + &row("5", &|at| at.to_string()) + &row("9", &|at| (50 + at).to_string());
+    let web = format!(
+        "{{apiVersion: apps/v1, kind: Deployment, metadata: {{name: web}}, \
+         spec: {{selector: {{matchLabels: {{a: b}}}}, template: {{metadata: {{labels: {{a: b}}}}, spec: {{{CONTAINERS}}}}}}}}}"
+    );
+    let traces = (0..12)
+        .map(|at| format!("- {{workload: deployment/web, file: t.csv, start: {at}m, columns: {{replicas: c{at}}}}}\n"));
+    let fields = format!("manifests: [{web}]\nreplicaTraces:\n{}", traces.collect::<String>());
+    let events = resolve_beside(&fields, &[("t.csv", csv.as_bytes())]).unwrap().scenario.events;
+    let counts =
+        events.iter().map(|event| event.action.to_string().rsplit(' ').next().unwrap().parse::<usize>().unwrap());
+    assert!(counts.eq((0..12).flat_map(|at| [at, 50 + at])));
+}
+
+#[test]
 fn replica_counts_read_the_same_in_every_form() {
     let timed = |first, second| (format!("time,replicas\n\"{first}\",3\n\"{second}\",1200\n"), "");
     let forms = [

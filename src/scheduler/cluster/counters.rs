@@ -223,6 +223,11 @@ impl<'a> Counts<'a> {
         self.counter.total
     }
 
+    /// Empty if the topology is per node.
+    pub fn by_domain(&self) -> &'a [i64] {
+        &self.counter.by_domain
+    }
+
     /// The domains that have a counted node, whether or not they have a pod.
     pub fn domain_count(&self) -> usize {
         self.scope.size

@@ -109,6 +109,12 @@ impl Load {
         self.pods += sign;
     }
 
+    /// Much quicker than a clone.
+    #[inline]
+    pub fn without_others(&self) -> Load {
+        Load { others: Vec::new(), devices: None, ..*self }
+    }
+
     pub fn other(&self, index: usize) -> i64 {
         self.others.get(index).copied().unwrap_or(0)
     }

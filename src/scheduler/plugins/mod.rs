@@ -9,7 +9,7 @@ pub mod node_resources_balanced_allocation;
 pub mod node_resources_fit;
 mod node_unschedulable;
 pub mod node_volume_limits;
-mod pod_topology_spread;
+pub mod pod_topology_spread;
 pub mod resource_policy;
 mod stock;
 mod strict_gate;

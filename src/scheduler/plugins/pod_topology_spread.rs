@@ -8,7 +8,9 @@ use rustc_hash::FxHashSet;
 use smallvec::{SmallVec, smallvec};
 
 use super::{MAX_SCORE, node_affinity};
-use crate::model::{HOSTNAME_LABEL, Labels, Selector, SpreadConstraint, SpreadMode, ZONE_LABEL};
+use crate::model::{
+    HOSTNAME_LABEL, Labels, NodeTerm, Operator, Requirement, Selector, SpreadConstraint, SpreadMode, ZONE_LABEL,
+};
 use crate::scheduler::bits::{self, QUAD, WORD};
 use crate::scheduler::cluster::Cluster;
 use crate::scheduler::cluster::classes::narrowed;
@@ -19,7 +21,7 @@ use crate::scheduler::cluster::sets::{PodSet, Stage};
 use crate::scheduler::cluster::tally::Tally;
 use crate::scheduler::cluster::topology::TopologyKey;
 use crate::scheduler::ids::{CounterId, RuleId};
-use crate::scheduler::plan::{Bound, Cell, Draft, HardSpread, Limit, Scorer};
+use crate::scheduler::plan::{Bound, Cell, Draft, HardSpread, Limit, Plan, Scorer};
 use crate::scheduler::refusal::Refusal;
 use crate::scheduler::window::Part;
 
@@ -96,6 +98,22 @@ pub fn add_filters(draft: &mut Draft<'_>) {
         let condition = draft.require(counter, MaxSkew::new(draft, constraint, counter), Refusal::Spread);
         draft.plan.hard_spread.push(HardSpread { constraint: constraint.clone(), condition, gate: None });
     }
+}
+
+/// Refuses the nodes of the domains that are too far ahead, for keys with few. No new node can open one.
+pub fn closed_domains(cluster: &Cluster, plan: &Plan, limits: &[Limit]) -> Option<NodeRule> {
+    const MOST_DOMAINS: usize = 6;
+    let outside_them = |spread: &HardSpread| {
+        let (counts, bounds) =
+            (cluster.counts(plan.conditions[spread.condition].counter), limits[spread.condition].bounds);
+        let domains = Some(counts.by_domain()).filter(|domains| domains.len() <= MOST_DOMAINS)?.iter().enumerate();
+        let closed = domains.filter(|&(domain, &count)| !bounds.allow(domain, count));
+        let names: Vec<_> = closed.map(|(domain, _)| counts.topology.name(domain)).collect();
+        (!names.is_empty())
+            .then(|| Requirement { key: spread.constraint.topology_key.clone(), operator: Operator::NotIn(names) })
+    };
+    let requirements: Vec<_> = plan.hard_spread.iter().filter_map(outside_them).collect();
+    (!requirements.is_empty()).then(|| NodeRule::MatchesNoTerm(vec![NodeTerm::of(requirements)]))
 }
 
 /// With the pod added, a domain may be at most `maxSkew` above the lowest *other* domain of `floor`.

@@ -22,7 +22,7 @@ use super::lanes::large_enough;
 use super::plan::Filter;
 use super::refusal::Refusal;
 use super::resources::Answers;
-use super::ties::Ties;
+use super::ties::{TieOrder, Ties};
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Preemption {
@@ -38,38 +38,21 @@ pub enum Preemption {
 /// How many more pods the budget with this index may lose.
 pub type Allowance<'a> = dyn FnMut(usize) -> i64 + 'a;
 
-/// Lower is better, field by field.
+/// Lower is better. Its parts are packed in their order, since it is compared for every candidate.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Cost {
-    broken_budgets: u32,
-    top_priority: i32,
-    priority_sum: i64,
-    victims: u32,
-    /// Of the oldest victim of the top priority.
-    started: Reverse<i64>,
-}
+pub struct Cost(u128, u128);
 
 impl Cost {
-    const HIGHEST: Cost = Cost {
-        broken_budgets: u32::MAX,
-        top_priority: i32::MAX,
-        priority_sum: i64::MAX,
-        victims: u32::MAX,
-        started: Reverse(i64::MIN),
-    };
+    const HIGHEST: Cost = Cost(u128::MAX, u128::MAX);
 
-    /// `<=` without a branch for each field, since this is asked of every candidate.
+    fn breaks_no_budget(self) -> bool {
+        self.0 >> 96 == 0
+    }
+
+    /// `<` without a branch.
     #[inline]
-    fn is_at_most(&self, other: &Cost) -> bool {
-        let key = |cost: &Cost| {
-            let grave = i128::from(cost.broken_budgets) << 32 | (i128::from(cost.top_priority) - i128::from(i32::MIN));
-            (
-                ((grave as u128) << 64) + cost.priority_sum as u128,
-                (i128::from(cost.victims) << 64) - i128::from(cost.started.0),
-            )
-        };
-        let (own, other) = (key(self), key(other));
-        (own.0 < other.0) | (own.0 == other.0) & (own.1 <= other.1)
+    fn is_below(self, other: Cost) -> bool {
+        (self.0 < other.0) | (self.0 == other.0) & (self.1 < other.1)
     }
 }
 
@@ -83,14 +66,15 @@ type Victims<'a> = SmallVec<[Victim<'a>; 16]>;
 
 /// `None` without victims.
 fn cost(victims: &[Victim<'_>]) -> Option<Cost> {
-    let first = victims.iter().map(|victim| victim.pod).min_by_key(|pod| (Reverse(pod.priority), pod.started))?;
-    Some(Cost {
-        broken_budgets: victims.iter().filter(|victim| victim.breaks_budget).count() as u32,
-        top_priority: first.priority,
-        priority_sum: victims.iter().map(|victim| i64::from(victim.pod.priority) + (1 << 31)).sum(),
-        victims: victims.len() as u32,
-        started: Reverse(first.started),
-    })
+    let oldest_of_top =
+        victims.iter().map(|victim| victim.pod).min_by_key(|pod| (Reverse(pod.priority), pod.started))?;
+    let raised = |pod: &Member| u128::from(pod.priority.abs_diff(i32::MIN));
+    let broken_budgets = victims.iter().filter(|victim| victim.breaks_budget).count() as u128;
+    let priority_sum: u128 = victims.iter().map(|victim| raised(victim.pod)).sum();
+    Some(Cost(
+        broken_budgets << 96 | raised(oldest_of_top) << 64 | priority_sum,
+        (victims.len() as u128) << 64 | u128::from(oldest_of_top.started.abs_diff(i64::MAX)),
+    ))
 }
 
 impl Attempt<'_> {
@@ -126,21 +110,33 @@ impl Attempt<'_> {
         let has_counted_victims =
             self.counted_sets().any(|set| self.cluster.sets[set].lowest_priority < self.priority());
         let (mut candidates, mut has_clean) = (0, false);
-        let (mut best, mut lowest) = (None, (Cost::HIGHEST, u64::MAX));
-        for position in bits::members_from(&hopeful, start).chain(bits::members(&hopeful).take_while(|&at| at < start))
-        {
-            let passes = passing[position / WORD] & bits::bit(position) != 0;
-            let Some(cost) = self.cost_on(position, passes, has_counted_victims, &mut memory) else { continue };
-            if cost.is_at_most(&lowest.0) {
-                let rank = order.map_or(0, |order| order.rank(self.cluster.nodes.order.list()[position]));
-                if (cost, rank) < lowest {
-                    (best, lowest) = (Some(position), (cost, rank));
-                    has_clean = cost.broken_budgets == 0;
+        let (mut best, mut lowest, list) = (None, Cost::HIGHEST, self.cluster.nodes.order.list());
+        let is_plain = self.plan.conditions.is_empty() && !self.cluster.nodes.resource_names.has_devices();
+        let nominated = self.probe.nominated.and_then(|node| self.position(node)).unwrap_or(usize::MAX);
+        let from_start = (start / WORD..hopeful.len()).map(|word| (word, hopeful[word] & !bits::below(start, word)));
+        let up_to_start = (0..start.div_ceil(WORD)).map(|word| (word, hopeful[word] & bits::below(start, word)));
+        'search: for (word, lanes) in from_start.chain(up_to_start) {
+            for position in bits::ones(lanes).map(|lane| word * WORD + lane) {
+                let (id, passes) = (list[position], passing[word] & bits::bit(position) != 0);
+                let is_by_resources =
+                    position != nominated && (is_plain || self.is_decided_by_resources(position, has_counted_victims));
+                let found = match is_by_resources {
+                    true if passes => memory.known_cost(id).unwrap_or_else(|| self.dry_run(id, &mut memory)),
+                    true => None,
+                    false => cost(&self.exact_victims(position, &mut memory)),
+                };
+                debug_assert_eq!(found, cost(&self.exact_victims(position, &mut memory)));
+                let Some(found) = found else { continue };
+                let wins_tie = |order: &TieOrder| {
+                    found == lowest && best.is_some_and(|best| order.rank(id) < order.rank(list[best]))
+                };
+                if found.is_below(lowest) || order.is_some_and(wins_tie) {
+                    (best, lowest, has_clean) = (Some(position), found, found.breaks_no_budget());
                 }
-            }
-            candidates += 1;
-            if has_clean && candidates >= enough {
-                break;
+                candidates += 1;
+                if has_clean && candidates >= enough {
+                    break 'search;
+                }
             }
         }
         best.map_or(Preemption::Impossible, |position| Preemption::Evict {
@@ -210,28 +206,8 @@ impl Attempt<'_> {
         self.plan.conditions.iter().map(|condition| self.cluster.counters[condition.counter].set)
     }
 
-    /// `passes` says whether the node, as it is, passes all filters but for resources. Without `has_counted_victims`, no
-    /// pod of lower priority is in any of the `counted_sets`.
-    #[inline(always)]
-    fn cost_on(
-        &self,
-        position: usize,
-        passes: bool,
-        has_counted_victims: bool,
-        memory: &mut Memory<'_, '_>,
-    ) -> Option<Cost> {
-        let id = self.cluster.nodes.order.list()[position];
-        let is_plain = self.plan.conditions.is_empty() && !self.cluster.nodes.resource_names.has_devices();
-        if self.probe.nominated == Some(id) || !is_plain && !self.is_decided_by_resources(position, has_counted_victims)
-        {
-            return cost(&self.exact_victims(position, memory));
-        }
-        let found = if passes { memory.known_cost(id).unwrap_or_else(|| self.dry_run(id, memory)) } else { None };
-        debug_assert_eq!(found, cost(&self.exact_victims(position, memory)));
-        found
-    }
-
-    /// Whether neither its victims nor its nominees could change what any other filter says of the node.
+    /// Whether neither its victims nor its nominees could change what any other filter says of the node. Without
+    /// `has_counted_victims`, no pod of lower priority is in any of the `counted_sets`.
     fn is_decided_by_resources(&self, position: usize, has_counted_victims: bool) -> bool {
         let (cluster, node) = (self.cluster, || self.cluster.nodes.at(position));
         let is_counted = |class: ClassId| self.counted_sets().any(|set| cluster.classes[class].sets.contains(&set));
@@ -246,7 +222,8 @@ impl Attempt<'_> {
     fn dry_run(&self, id: NodeId, memory: &mut Memory<'_, '_>) -> Option<Cost> {
         let (cluster, node, rules, shape) =
             (self.cluster, &self.cluster.nodes.states[id], self.resources(), self.shape());
-        let mut load = node.load.clone();
+        let is_simple = shape.others.is_empty() && !cluster.nodes.resource_names.has_devices();
+        let mut load = if is_simple { node.load.without_others() } else { node.load.clone() };
         self.rivals(node).for_each(|rival| cluster.count_nominee(&mut load, node, rival.shape));
         let count = |load: &mut Load, pod: &Member, sign| match shape.others {
             [] => load.add_size(pod.size, sign),

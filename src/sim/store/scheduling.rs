@@ -353,7 +353,7 @@ impl Writer<'_> {
         self.queue.skip_to(next.map(|pod| pod.key));
         self.queue.mark_unschedulable(subqueue, needs);
         if self.may_stand_by(probe, preempting) {
-            let rules = self.scheduler.attempt(probe).plan.refusing_rules().collect();
+            let rules = self.scheduler.rules_for_new_nodes(probe);
             self.queue.stand_by(subqueue, rules, needs.unwrap_or_default());
         }
         self.scheduler.watch(probe.class, subqueue.raw());
