@@ -290,13 +290,22 @@ def resource_policies(nodes: int) -> str:
     return scenario(manifests, events, nodeGroups=[group(nodes)], elastic={"zones": list("abc")})
 
 
-def dump(nodes: int) -> str:
-    """`kubectl get -o yaml` of a live cluster: about 200 MB at full size."""
+def live_cluster(nodes: int) -> Object:
     items = [node(i) for i in range(nodes)]
     for i in range(nodes // 10):
         app = workload("Deployment", f"app-{i}", spread(f"app-{i}"), replicas=90)
         items += [app, *(dumped_pod(app, j, items[(i * 90 + j) % nodes]) for j in range(90))]
-    return "\n".join(yaml_lines({"apiVersion": "v1", "items": items, "kind": "List"})) + "\n"
+    return {"apiVersion": "v1", "items": items, "kind": "List"}
+
+
+def dump(nodes: int) -> str:
+    """`kubectl get -o yaml` of a live cluster: about 200 MB at full size."""
+    return "\n".join(yaml_lines(live_cluster(nodes))) + "\n"
+
+
+def json_dump(nodes: int) -> str:
+    """The same with `-o json`."""
+    return json.dumps(live_cluster(nodes), indent=4)
 
 
 def dumped_pod(app: Object, index: int, host: Object) -> Object:
@@ -346,6 +355,6 @@ CASES: dict[str, Callable[[int], str]] = {
     for case in (
         rollout, labels, outage, drain, one_budget, named_pods, upgrade, preemption, storm, autoscaling, selectors,
         zones, backlog, pod_trace, gpu_shares, replica_traces, scale_to_zero, jobs, queued_jobs, cron_jobs, quotas,
-        volumes, resource_policies, dump,
+        volumes, resource_policies, dump, json_dump,
     )
 }  # fmt: skip

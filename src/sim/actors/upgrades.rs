@@ -142,6 +142,8 @@ impl Progress {
                 }
                 _ => {
                     self.record.nodes_done += 1;
+                    // Pods that move to a node which is drained later are lost again, and are in no loop.
+                    api.note_progress();
                     continue;
                 }
             }
