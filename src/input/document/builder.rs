@@ -8,6 +8,9 @@ use rustc_hash::FxBuildHasher;
 use super::Value;
 use super::tree::{Entry, Kind, Origin, Tree};
 
+/// How many lists and maps a builder remembers, if it shares them.
+const PARTS: usize = 4096;
+
 pub struct Builder {
     pub(super) tree: Tree,
     /// The open lists and maps, each followed by its children so far.
@@ -55,7 +58,6 @@ impl Builder {
     /// For items of one list, which often differ in little but their names.
     pub(super) fn sharing() -> Builder {
         const WORDS: usize = 7000;
-        const PARTS: usize = 4096;
         Builder {
             words: HashTable::with_capacity(WORDS),
             parts: vec![(0, (0, 0)); PARTS],
@@ -135,16 +137,17 @@ impl Builder {
         let Some(Open { at, path, .. }) = self.open.pop() else { return };
         let (children, entries) = (&self.pending[at + 1..], &mut self.tree.entries);
         let mut span = (entries.len() as u32, children.len() as u32);
-        // Only at one path, so that an item holds no part twice, and a part of it has one place.
-        let hash = FxBuildHasher.hash_one((path, children));
-        match (hash as usize).checked_rem(self.parts.len()).map(|slot| &mut self.parts[slot]) {
-            Some(&mut (own, known @ (start, len)))
-                if own == hash && entries[start as usize..][..len as usize] == *children =>
-            {
+        if self.parts.is_empty() {
+            entries.extend_from_slice(children);
+        } else {
+            // Only at one path, so that an item holds no part twice, and a part of it has one place.
+            let hash = FxBuildHasher.hash_one((path, children));
+            let slot = &mut self.parts[hash as usize % PARTS];
+            let (known_hash, known @ (start, len)) = *slot;
+            if known_hash == hash && entries[start as usize..][..len as usize] == *children {
                 span = known;
-            }
-            slot => {
-                slot.into_iter().for_each(|slot| *slot = (hash, span));
+            } else {
+                *slot = (hash, span);
                 entries.extend_from_slice(children);
             }
         }
