@@ -31,8 +31,7 @@ pub fn open(spec: Value, file: Value, files: &Files, headings: Vec<Heading>) -> 
         decimal: spec.get("decimal").optional(|mark| mark.choice(&[(".", '.'), (",", ',')]))?,
         day_first: spec.get("dateOrder").optional(|order| order.choice(&[("dmy", true), ("mdy", false)]))?,
     };
-    let whole = files.table(file, || Ok(table::Whole::default()))?;
-    Table::read(&*files.text(file)?, headings, options, Some(&whole))
+    Table::read(&*files.sheet(file)?, headings, options)
 }
 
 /// `entry` is one of a `resources` map.
@@ -104,7 +103,7 @@ impl<'a> Wanted<'a> {
 
     /// The file's other headings that seem to be of resources. A file that cannot be read is refused by `open`.
     pub fn unread_resources(&self, files: &Files) -> Vec<String> {
-        let others = files.text(self.spec.get("file")).and_then(|file| table::other_headings(&file, &self.headings));
+        let others = files.sheet(self.spec.get("file")).and_then(|sheet| table::other_headings(&sheet, &self.headings));
         let is_resource = |heading: &String| RESOURCE_WORDS.iter().any(|word| heading.to_lowercase().contains(word));
         others.unwrap_or_default().into_iter().filter(is_resource).collect()
     }

@@ -13,6 +13,7 @@ use super::document::{self, Builder, Draft, Tree, Value};
 use super::limits::{FILE_MIB, FOLDER_ENTRIES};
 use super::manifest::{Bundle, holds_objects};
 use super::schema::kinds;
+use super::table::Sheet;
 use super::words::error;
 use crate::model::Error;
 
@@ -40,7 +41,7 @@ pub struct Files {
     /// The scenario's folder.
     base: PathBuf,
     loaded: Cache<Vec<Loaded>>,
-    texts: Cache<document::File>,
+    sheets: Cache<Sheet>,
     /// Each with a copy of the part of the scenario that says how it is read.
     tables: Mutex<Vec<(Tree, Arc<dyn Any + Send + Sync>)>>,
 }
@@ -102,14 +103,14 @@ impl Files {
 
     #[cfg(any(test, fuzzing))]
     pub fn provide(&self, file: document::File) {
-        _ = cached(&self.texts, file.name.clone().into(), |_| Ok(file));
+        _ = cached(&self.sheets, file.name.clone().into(), |_| Ok(Sheet::new(file)));
     }
 
-    pub fn text(&self, name: Value) -> Result<Arc<document::File>, Error> {
-        cached(&self.texts, self.path(name.non_empty()?), |path| {
+    pub fn sheet(&self, name: Value) -> Result<Arc<Sheet>, Error> {
+        cached(&self.sheets, self.path(name.non_empty()?), |path| {
             let file = fs::File::open(existing(path, name)?).map_err(unreadable(path))?;
             let size = file.metadata().map_err(unreadable(path))?.len();
-            document::File::read(path.display().to_string(), file, size)
+            document::File::read(path.display().to_string(), file, size).map(Sheet::new)
         })
     }
 }

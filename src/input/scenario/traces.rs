@@ -15,7 +15,7 @@ pub(super) fn seconds(value: Value) -> Result<Time, Error> {
 pub fn samples(value: Value, files: &Files) -> Result<Vec<Time>, Error> {
     match value.is_container() {
         true => value.non_empty()?.children().map(seconds).collect(),
-        false => table::samples(&*files.text(value)?),
+        false => table::samples(&*files.sheet(value)?),
     }
 }
 
@@ -41,7 +41,7 @@ pub fn demand_values(trace: Value, files: &Files) -> Result<Vec<(Time, i64)>, Er
         let (time, mut value) = (heading(trace, "time", "time", true)?, heading(trace, "value", measures, true)?);
         // Grafana heads a column with its query.
         if !trace.get("columns").get("value").exists()
-            && let Ok(mut others) = table::other_headings(&*files.text(source)?, std::slice::from_ref(&time))
+            && let Ok(mut others) = table::other_headings(&*files.sheet(source)?, std::slice::from_ref(&time))
         {
             others.retain(|name| !name.is_empty());
             if let [only] = &others[..] {

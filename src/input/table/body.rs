@@ -53,9 +53,9 @@ pub struct Body {
     pub lines: Vec<u32>,
 }
 
-/// For a file that has a column for each of many traces.
-#[derive(Default)]
-pub struct Whole {
+/// A CSV file. One that has a column for each of many traces is not split again for each.
+pub struct Sheet {
+    pub(super) file: File,
     readings: AtomicUsize,
     all_columns: OnceLock<Option<(Form, Body)>>,
 }
@@ -69,7 +69,7 @@ fn line_breaks(file: &File) -> usize {
 }
 
 impl Form {
-    pub fn read(&self, file: &File, positions: &[Option<usize>]) -> Result<Body, Error> {
+    fn read(&self, file: &File, positions: &[Option<usize>]) -> Result<Body, Error> {
         let &Form { delimiter, skipped, ref header, is_series, has_no_times } = self;
         let (most_cells, longest_series, mut last) = (TABLE_CELLS.get(), SERIES_ROWS.get(), csv::StringRecord::new());
         let most_rows = line_breaks(file).min(most_cells / positions.len().max(1)) + 1;
@@ -111,9 +111,13 @@ impl Form {
     }
 }
 
-impl Whole {
-    /// As `Form::read`.
-    pub(super) fn pick(&self, file: &File, form: &Form, positions: &[Option<usize>]) -> Result<Body, Error> {
+impl Sheet {
+    pub fn new(file: File) -> Sheet {
+        Sheet { file, readings: AtomicUsize::new(0), all_columns: OnceLock::new() }
+    }
+
+    pub(super) fn body(&self, form: &Form, positions: &[Option<usize>]) -> Result<Body, Error> {
+        let file = &self.file;
         let width = form.header.as_ref().map_or(0, csv::StringRecord::len);
         let is_worth_it =
             width > FEW_READINGS * positions.len() && self.readings.fetch_add(1, Ordering::Relaxed) >= FEW_READINGS;

@@ -9,10 +9,10 @@ mod samples;
 
 use std::borrow::Cow;
 
+pub use body::Sheet;
 pub use columns::{ANY_RESOURCE, TEXT, unit};
 pub use samples::samples;
 
-pub use self::body::Whole;
 use self::body::{Body, Form};
 use self::cells::Cells;
 use super::document::File;
@@ -200,8 +200,8 @@ fn line_of(file: &File, row: &csv::StringRecord) -> u64 {
 }
 
 /// The headings of the columns that are not wanted. Only the file's opening is read.
-pub fn other_headings(file: &File, wanted: &[Heading]) -> Result<Vec<String>, Error> {
-    let Layout { header, positions, .. } = layout(file, wanted)?;
+pub fn other_headings(sheet: &Sheet, wanted: &[Heading]) -> Result<Vec<String>, Error> {
+    let Layout { header, positions, .. } = layout(&sheet.file, wanted)?;
     let others = header.iter().flatten().enumerate().filter(|(at, _)| !positions.contains(&Some(*at)));
     Ok(others.map(|(_, heading)| tidy(heading).to_owned()).collect())
 }
@@ -219,12 +219,8 @@ impl Table {
         self.lines[row].into()
     }
 
-    pub fn read(
-        file: &File,
-        mut headings: Vec<Heading>,
-        options: Options,
-        whole: Option<&Whole>,
-    ) -> Result<Table, Error> {
+    pub fn read(sheet: &Sheet, mut headings: Vec<Heading>, options: Options) -> Result<Table, Error> {
+        let file = &sheet.file;
         let Layout { delimiter, skipped, header, positions } = layout(file, &headings)?;
         for (heading, position) in headings.iter_mut().zip(&positions) {
             if let (Some(header), Some(at)) = (&header, position) {
@@ -236,8 +232,7 @@ impl Table {
         }
         let is_series = headings.iter().any(|heading| heading.field == "time");
         let form = Form { delimiter, skipped, header, is_series, has_no_times: options.has_no_times };
-        let Body { cells, lines } =
-            whole.map_or_else(|| form.read(file, &positions), |whole| whole.pick(file, &form, &positions))?;
+        let Body { cells, lines } = sheet.body(&form, &positions)?;
         Ok(Table { file_name: file.name.clone(), headings, options, delimiter, cells, lines })
     }
 }

@@ -1,13 +1,14 @@
 //! Measured seconds: one a line, below any title or heading. A lone comma is a decimal mark here.
 
 use super::cells::Cells;
-use super::{CODE_FENCE, Heading, Options, Table, layout, narrow, simplified, starts_like_a_number, tidy};
+use super::{CODE_FENCE, Heading, Options, Sheet, Table, layout, narrow, simplified, starts_like_a_number, tidy};
 use crate::input::document::File;
 use crate::input::limits::SERIES_ROWS;
 use crate::input::words::error;
 use crate::model::{Error, Time};
 
-pub fn samples(file: &File) -> Result<Vec<Time>, Error> {
+pub fn samples(sheet: &Sheet) -> Result<Vec<Time>, Error> {
+    let file = &sheet.file;
     if file.text.lines().filter(|line| starts_like_a_number(line)).nth(SERIES_ROWS.get()).is_some() {
         return Err(error(format!("{}: {}", file.name, SERIES_ROWS.refusal())));
     }
@@ -20,7 +21,7 @@ pub fn samples(file: &File) -> Result<Vec<Time>, Error> {
                 file.name
             )));
         }
-        Err(_) => Table::read(file, vec![seconds], Options { has_no_times: true, ..Options::default() }, None)?,
+        Err(_) => Table::read(sheet, vec![seconds], Options { has_no_times: true, ..Options::default() })?,
     };
     let samples: Vec<Time> = table.durations(0)?.into_iter().flatten().collect();
     if samples.is_empty() { Err(error(format!("{}: the file has no samples", file.name))) } else { Ok(samples) }
