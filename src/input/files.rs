@@ -1,7 +1,7 @@
 //! Reads files and folders, each only once.
 
-use std::any::Any;
 use std::fs;
+use std::hash::Hash;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -9,11 +9,11 @@ use std::sync::{Arc, Mutex, PoisonError};
 use rustc_hash::{FxHashMap, FxHashSet};
 use walkdir::{DirEntry, WalkDir};
 
-use super::document::{self, Builder, Draft, Tree, Value};
+use super::document::{self, Draft, Tree, Value};
 use super::limits::{FILE_MIB, FOLDER_ENTRIES};
 use super::manifest::{Bundle, holds_objects};
 use super::schema::kinds;
-use super::table::Sheet;
+use super::table::{PodRow, Sheet};
 use super::words::error;
 use crate::model::Error;
 
@@ -40,22 +40,32 @@ pub struct Loaded {
 pub struct Files {
     /// The scenario's folder.
     base: PathBuf,
-    loaded: Cache<Vec<Loaded>>,
-    sheets: Cache<Sheet>,
-    /// Each with a copy of the part of the scenario that says how it is read.
-    tables: Mutex<Vec<(Tree, Arc<dyn Any + Send + Sync>)>>,
+    loaded: Cache<PathBuf, Vec<Loaded>>,
+    sheets: Cache<PathBuf, Sheet>,
+    /// By the file, and the part of the scenario that says how it is read.
+    pod_rows: Cache<(PathBuf, String), Vec<PodRow>>,
 }
 
-type Cache<T> = Mutex<FxHashMap<PathBuf, Arc<T>>>;
+type Cache<K, T> = Mutex<FxHashMap<K, Arc<T>>>;
 
-fn cached<T>(cache: &Cache<T>, path: PathBuf, load: impl FnOnce(&Path) -> Result<T, Error>) -> Result<Arc<T>, Error> {
+fn cached<K: Eq + Hash, T>(
+    cache: &Cache<K, T>,
+    key: K,
+    load: impl FnOnce(&K) -> Result<T, Error>,
+) -> Result<Arc<T>, Error> {
     // Not locked while loading, which uses the threads that would wait here.
     let cache = || cache.lock().unwrap_or_else(PoisonError::into_inner);
-    if let Some(known) = cache().get(&path) {
+    if let Some(known) = cache().get(&key) {
         return Ok(known.clone());
     }
-    let loaded = Arc::new(load(&path)?);
-    Ok(cache().entry(path).or_insert(loaded).clone())
+    let loaded = Arc::new(load(&key)?);
+    Ok(cache().entry(key).or_insert(loaded).clone())
+}
+
+/// Equal for two values only if they read the same.
+fn spelling(value: Value) -> String {
+    let children: String = value.children().map(|child| format!("{:?}{}", child.key(), spelling(child))).collect();
+    format!("{:?}{:?}[{children}]", value.kind(), value.raw())
 }
 
 impl Files {
@@ -83,27 +93,18 @@ impl Files {
         cached(&self.loaded, self.path(name.non_empty()?), |path| load(existing(path, name)?))
     }
 
-    /// What `read` makes of `spec` and the file that it names. A large table is read only once.
-    pub fn table<T: Any + Send + Sync>(
+    /// What `read` makes of `trace` and the file that it names.
+    pub fn pod_rows(
         &self,
-        spec: Value,
-        read: impl FnOnce() -> Result<T, Error>,
-    ) -> Result<Arc<T>, Error> {
-        let tables = || self.tables.lock().unwrap_or_else(PoisonError::into_inner);
-        let known =
-            tables().iter().find(|(own, _)| own.first_document().has_contents_of(spec)).map(|(_, it)| it.clone());
-        if let Some(known) = known.and_then(|table| table.downcast().ok()) {
-            return Ok(known);
-        }
-        let (table, mut copy) = (Arc::new(read()?), Builder::beside(&Tree::default()));
-        copy.copy(spec);
-        tables().push((copy.finish(), table.clone()));
-        Ok(table)
+        trace: Value,
+        read: impl FnOnce() -> Result<Vec<PodRow>, Error>,
+    ) -> Result<Arc<Vec<PodRow>>, Error> {
+        cached(&self.pod_rows, (self.path(trace.get("file")), spelling(trace)), |_| read())
     }
 
     #[cfg(any(test, fuzzing))]
     pub fn provide(&self, file: document::File) {
-        _ = cached(&self.sheets, file.name.clone().into(), |_| Ok(Sheet::new(file)));
+        _ = cached(&self.sheets, PathBuf::from(&file.name), |_| Ok(Sheet::new(file)));
     }
 
     pub fn sheet(&self, name: Value) -> Result<Arc<Sheet>, Error> {

@@ -5,12 +5,13 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::ScenarioReader;
-use super::pod_trace::{Details, Pairs, PodRow, pod_rows};
+use super::pod_trace::pod_rows;
 use super::scalars::{delay, duration};
 use crate::input::document::Value;
 use crate::input::kube::Context;
 use crate::input::kube::labels::{DNS_LABEL, SUBDOMAIN, unique};
 use crate::input::limits::TRACE_SIZES;
+use crate::input::table::{Details, Pairs, PodRow};
 use crate::input::units::rate;
 use crate::model::{
     ArrivalSource, ArrivalStream, Error, Name, NodeTerm, Operator, PodRules, PodTemplate, Requests, Requirement, Time,

@@ -3,8 +3,6 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use serde::{Serialize, Serializer};
-
 use super::scalars::duration;
 use super::traces::{seconds, source};
 use crate::input::columns::{ResourceColumns, Wanted, refuse_common_resource};
@@ -12,7 +10,7 @@ use crate::input::document::Value;
 use crate::input::files::Files;
 use crate::input::kube::labels::{KEY, VALUE};
 use crate::input::kube::requests::in_units;
-use crate::input::table::{TEXT, Table};
+use crate::input::table::{Details, PodRow, TEXT, Table};
 use crate::input::units::{LARGEST_AMOUNT, LONGEST_TIME, quantity};
 use crate::input::words::quoted;
 use crate::model::text::printable;
@@ -20,60 +18,11 @@ use crate::model::{CPU, Error, Findings, MEMORY, Name, Time};
 
 const LONGEST_NAME: usize = 253;
 
-/// What a row leaves out is its template's.
-pub struct PodRow {
-    pub at: Time,
-    pub lifetime: Option<Time>,
-    pub millicores: Option<i64>,
-    pub bytes: Option<i64>,
-    /// Boxed, since most traces have none.
-    pub details: Option<Box<Details>>,
-}
-
-/// It serializes as part of an item of `rows`.
-#[derive(Default, PartialEq, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Details {
-    #[serde(skip_serializing_if = "Pairs::is_empty")]
-    pub resources: Pairs<i64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub name: Option<Name>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub priority: Option<i32>,
-    /// Each as `choices` gives it.
-    #[serde(skip_serializing_if = "Pairs::is_empty")]
-    pub node_selector: Pairs<Name>,
-}
-
-/// A map, sorted by key, in a tenth of a `BTreeMap`'s memory.
-#[derive(Clone, Default, PartialEq, Eq, Hash)]
-pub struct Pairs<T>(pub Box<[(Name, T)]>);
-
-impl<T> Pairs<T> {
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-}
-
-impl<T> FromIterator<(Name, T)> for Pairs<T> {
-    fn from_iter<I: IntoIterator<Item = (Name, T)>>(pairs: I) -> Self {
-        Pairs(BTreeMap::from_iter(pairs).into_iter().collect())
-    }
-}
-
-impl<T: Serialize> Serialize for Pairs<T> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_map(self.0.iter().map(|(key, value)| (key, value)))
-    }
-}
-
-impl PodRow {
-    /// `cpu` and `memory` are in thousandths.
-    fn new(at: Time, lifetime: Option<Time>, [cpu, memory]: [Option<i64>; 2], details: Details) -> PodRow {
-        let [millicores, bytes] =
-            [(CPU, cpu), (MEMORY, memory)].map(|(name, amount)| Some(in_units(name, amount?).min(LARGEST_AMOUNT)));
-        PodRow { at, lifetime, millicores, bytes, details: (details != Details::default()).then(|| Box::new(details)) }
-    }
+/// `cpu` and `memory` are in thousandths.
+fn pod_row(at: Time, lifetime: Option<Time>, [cpu, memory]: [Option<i64>; 2], details: Details) -> PodRow {
+    let [millicores, bytes] =
+        [(CPU, cpu), (MEMORY, memory)].map(|(name, amount)| Some(in_units(name, amount?).min(LARGEST_AMOUNT)));
+    PodRow { at, lifetime, millicores, bytes, details: (details != Details::default()).then(|| Box::new(details)) }
 }
 
 /// By rising time.
@@ -84,7 +33,7 @@ pub fn pod_rows(trace: Value, files: &Files) -> Result<Arc<Vec<PodRow>>, Error> 
     };
     match source(trace)? {
         rows if rows.has_key("rows") => rows.each(written_row).map(sorted).map(Arc::new),
-        _ => files.table(trace, || {
+        _ => files.pod_rows(trace, || {
             let (wanted, columns) = Columns::of(trace)?;
             let rows = columns.read(trace, &wanted.open(files)?)?;
             Ok(sorted(rows))
@@ -148,7 +97,7 @@ fn written_row(row: Value) -> Result<PodRow, Error> {
         node_selector: selector.map(label).collect::<Result<_, Error>>()?,
     };
     let [cpu, memory] = [CPU, MEMORY].map(|key| row.get(key).optional(|amount| amount.parse(quantity)));
-    Ok(PodRow::new(seconds(row.get("arrival"))?, row.get("duration").optional(seconds)?, [cpu?, memory?], details))
+    Ok(pod_row(seconds(row.get("arrival"))?, row.get("duration").optional(seconds)?, [cpu?, memory?], details))
 }
 
 /// Places in a table.
@@ -232,7 +181,7 @@ impl Columns {
                     .filter_map(|((key, _), cells)| Some((key.clone(), cells[row].clone()?)))
                     .collect(),
             };
-            PodRow::new(arrivals[row], lifetimes[row], [cpu[row], memory[row]], details)
+            pod_row(arrivals[row], lifetimes[row], [cpu[row], memory[row]], details)
         };
         Ok((0..table.rows()).map(row).collect())
     }

@@ -5,12 +5,14 @@ mod cells;
 mod columns;
 mod dates;
 mod numbers;
+mod pod_row;
 mod samples;
 
 use std::borrow::Cow;
 
 pub use body::Sheet;
 pub use columns::{ANY_RESOURCE, TEXT, unit};
+pub use pod_row::{Details, Pairs, PodRow};
 pub use samples::samples;
 
 use self::body::{Body, Form};

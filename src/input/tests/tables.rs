@@ -93,6 +93,17 @@ fn pod_traces_read_the_same_in_every_form() {
 }
 
 #[test]
+fn streams_that_share_a_file_each_read_it_their_own_way() {
+    let stream = |name, options| {
+        format!("{{name: {name}, template: {{spec: {{{CONTAINERS}}}}}, trace: {{file: t.csv, {options}}}}}")
+    };
+    let streams = [stream("a", "units: {arrival: s}"), stream("b", "units: {arrival: m}"), stream("c", "")];
+    let fields = format!("arrivals: [{}]", streams.join(", "));
+    let arrivals = resolve_beside(&fields, &[("t.csv", b"arrival\n2")]).unwrap().scenario.arrivals;
+    assert_eq!(Vec::from_iter(arrivals.iter().map(|stream| stream.traced()[0].at.seconds())), [2.0, 120.0, 2.0]);
+}
+
+#[test]
 fn traced_pods_that_never_end_are_noted() {
     let notices = |csv: &str, lifetime: &str| {
         let stream = format!("name: s, template: {{spec: {{{CONTAINERS}}}}}, trace: {{file: t.csv}}, {lifetime}");
