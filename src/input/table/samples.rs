@@ -8,12 +8,9 @@ use crate::input::words::error;
 use crate::model::{Error, Time};
 
 pub fn samples(sheet: &Sheet) -> Result<Vec<Time>, Error> {
-    let file = &sheet.file;
-    if file.text.lines().filter(|line| starts_like_a_number(line)).nth(SERIES_ROWS.get()).is_some() {
-        return Err(error(format!("{}: {}", file.name, SERIES_ROWS.refusal())));
-    }
+    let (file, most_rows) = (&sheet.file, SERIES_ROWS.get());
     let seconds = Heading { field: "samples", measures: "time", name: "seconds".into(), required: true, unit: None };
-    let table = match single_column(file, seconds.clone()) {
+    let table = match single_column(file, seconds.clone(), most_rows) {
         Ok(table) => table,
         Err(line) if layout(file, std::slice::from_ref(&seconds)).is_err() => {
             return Err(error(format!(
@@ -23,12 +20,15 @@ pub fn samples(sheet: &Sheet) -> Result<Vec<Time>, Error> {
         }
         Err(_) => Table::read(sheet, vec![seconds], Options { has_no_times: true, ..Options::default() })?,
     };
+    if table.rows() > most_rows {
+        return Err(error(format!("{}: {}", file.name, SERIES_ROWS.refusal())));
+    }
     let samples: Vec<Time> = table.durations(0)?.into_iter().flatten().collect();
     if samples.is_empty() { Err(error(format!("{}: the file has no samples", file.name))) } else { Ok(samples) }
 }
 
-/// The error is a line that has more than one column.
-fn single_column(file: &File, mut heading: Heading) -> Result<Table, u32> {
+/// It stops at the first row past `most_rows`. The error is a line that has more than one column.
+fn single_column(file: &File, mut heading: Heading, most_rows: usize) -> Result<Table, u32> {
     let (mut cells, mut lines, mut delimiter) = (Cells::with_capacity(0), Vec::new(), b',');
     let mut has_columns = false;
     for (line, text) in (1..).zip(file.text.lines()) {
@@ -50,6 +50,9 @@ fn single_column(file: &File, mut heading: Heading) -> Result<Table, u32> {
         } else {
             cells.push(cell);
             lines.push(line);
+            if lines.len() > most_rows {
+                break;
+            }
         }
     }
     let (file_name, options) = (file.name.clone(), Options::default());
