@@ -12,6 +12,7 @@ use crate::input::document::{Kind, Value};
 use crate::input::files::Files;
 use crate::input::kube::labels::VALUE;
 use crate::input::kube::requests::in_units;
+use crate::input::table::TEXT;
 use crate::input::units::quantity;
 use crate::input::words::quoted;
 use crate::model::{
@@ -85,7 +86,11 @@ fn listed(item: Value) -> Result<TypeRow, Error> {
 
 fn filed(value: Value, files: &Files) -> Result<Vec<TypeRow>, Error> {
     let fields = ["name", CPU, MEMORY, "price", "pods", "arch", "gpus", "spotPrice"].into_iter().enumerate();
-    let measure = |field| if matches!(field, CPU | MEMORY) { field } else { "count" };
+    let measure = |field| match field {
+        CPU | MEMORY => field,
+        "name" | "arch" => TEXT,
+        _ => "count",
+    };
     let headings = fields.map(|(at, field)| heading(value, field, measure(field), at < 4)).collect::<Result<_, _>>()?;
     let table = open(value, if value.is_container() { value.get("file") } else { value }, files, headings)?;
     let (names, cpu) = (table.filled(0, table.texts(0)?)?, table.filled(1, table.amounts(1)?)?);

@@ -118,6 +118,16 @@ fn traced_pods_that_never_end_are_noted() {
 }
 
 #[test]
+fn instance_types_in_numbered_columns_lose_no_row() {
+    let fields = "cloud: {instanceTypes: {file: t.csv, columns: {name: 1, cpu: 2, memory: 3, price: 4}}}";
+    for heading in ["", "type,vcpus,ram,usd\n"] {
+        let csv = format!("{heading}small,4,8Gi,1\n2xl,8,16Gi,2\n");
+        let cloud = resolve_beside(fields, &[("t.csv", csv.as_bytes())]).unwrap().scenario.cloud;
+        assert_eq!(Vec::from_iter(cloud.types.keys().map(|name| &**name)), ["small", "2xl"], "{csv}");
+    }
+}
+
+#[test]
 fn samples_read_the_same_in_every_form() {
     for text in [
         "2.5\n40",
