@@ -166,25 +166,30 @@ pub fn execute(job: &Job, as_markdown: bool) -> Result<Verdict, Error> {
     let Command::Check { settings, fail_on, run } = &job.provenance.command else {
         return Err(Error::new("these results are not those of `check`"));
     };
-    let folder = job.open_folder()?;
+    let folder = job.outlet.open_folder()?;
     let progress = Progress::new(Some(1));
     let on_step = |noun, done: usize, total: usize| {
         progress.set_of(done as u64, total as u64, || format!("{done} of {total} {noun}"))
     };
-    let checked = check(&job.inputs, &job.overrides, &job.scenario, settings, &on_step)?;
+    let checked = check(&job.origin.inputs, &job.origin.overrides, &job.scenario, settings, &on_step)?;
     drop(progress);
-    job.tell(&checked.notices)?;
-    let next_event = job.inputs.resolve(&job.overrides)?.written.events;
+    job.outlet.tell(&checked.notices)?;
+    let next_event = job.origin.inputs.resolve(&job.origin.overrides)?.written.events;
     let view = View { check: &checked, settings, provenance: &job.provenance, run, next_event };
     let json = view.json();
     if let Some(folder) = &folder {
         let files = StudyFiles { json_name: "check.json", json: &json, report: view.report() };
-        files.store(folder.stage()?, &job.provenance, &|out| job.write_input(out), &job.caller)?;
+        files.store(
+            folder.stage()?,
+            &job.provenance,
+            &|out| job.origin.write(&job.provenance.command, out),
+            &job.outlet,
+        )?;
     }
     if as_markdown {
         console::print(&markdown::render(&view.comment()))?;
     } else {
-        job.show(|| view.brief(folder.is_some()), &json)?;
+        job.outlet.show(&job.provenance, || view.brief(folder.is_some()), &json)?;
     }
     Ok(Verdict::of(checked.findings.iter().all(|finding| finding.severity < *fail_on)))
 }

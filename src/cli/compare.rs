@@ -45,11 +45,11 @@ pub fn execute(mut job: Job, seeds: u64, vary: Vec<Axis>) -> Result<Verdict, Err
     if !grid.axes.is_empty() {
         job.check_grid(&grid)?;
     }
-    let folder = job.open_folder()?;
+    let folder = job.outlet.open_folder()?;
     let mut spool = folder.as_ref().map(Spool::new).transpose()?;
     let keep = |trial: &Trial| spool.as_mut().map_or(Ok(()), |spool| spool.add(trial));
     let comparison = job.study(seeds, 0, Some(runs), |study| compare(study, &grid, folder.is_some(), keep))?;
-    job.tell(&comparison.digest.notices())?;
+    job.outlet.tell(&comparison.digest.notices())?;
     let view = View { comparison: &comparison, grid: &grid, provenance: &job.provenance };
     let json = view.json();
     let replay = |flags: InputFlags| {
@@ -65,6 +65,6 @@ pub fn execute(mut job: Job, seeds: u64, vary: Vec<Axis>) -> Result<Verdict, Err
             StudyFiles { json_name: "compare.json", json: &json, report },
         )?;
     }
-    job.show(|| view.brief(&replay(job.flags.clone())), &json)?;
+    job.outlet.show(&job.provenance, || view.brief(&replay(job.flags.clone())), &json)?;
     Ok(Verdict::of(comparison.digest.all_met()))
 }

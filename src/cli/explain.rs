@@ -4,7 +4,7 @@ use clap::ArgGroup;
 
 use super::caller::Caller;
 use super::flags::InputFlags;
-use super::job::refuse_warnings;
+use super::outlet::refuse_warnings;
 use super::{Verdict, console};
 use crate::input::{parse_duration, parse_workload};
 use crate::model::{Error, Time, WorkloadRef};

@@ -7,14 +7,14 @@ use std::path::{Path, PathBuf};
 
 use super::caller::Caller;
 use super::flags::{InputFlags, Output};
-use super::job::show;
+use super::outlet::Outlet;
 use super::study::replayer;
 use super::{Verdict, console, sweep};
 use crate::model::Error;
 use crate::output::journal::{Header, Journal, Reader};
 use crate::output::provenance::{Command, Provenance, RESOLVED_INPUT, TRIALS, VERSION};
 use crate::output::views::sweep::View;
-use crate::output::{Folder, words};
+use crate::output::words;
 use crate::study::sweep::{FinishedRuns, Layout, Shard};
 
 #[derive(clap::Args)]
@@ -59,15 +59,16 @@ pub fn main(args: &Args) -> Result<Verdict, Error> {
     let digest = sweep::digest_of(&provenance, &layout, journal.trials())?;
     let view = View { digest: &digest, layout: &layout, provenance: &provenance };
     let input = parts[0].folder.join(RESOLVED_INPUT);
-    if let Some(out) = &args.out {
-        let folder = Folder::open(out)?;
+    let outlet =
+        Outlet { caller: Caller::Terminal, out: args.out.clone(), output: Some(args.output), deny_warnings: false };
+    if let Some(folder) = outlet.open_folder()? {
         Journal::earlier_runs(&folder, &header, args.overwrite)?;
         let copy_input = |out: &mut dyn io::Write| io::copy(&mut File::open(&input)?, out).map(drop);
-        sweep::store(&folder, &view, journal.trials(), &copy_input, &Caller::Terminal)?;
+        sweep::store(&folder, &view, journal.trials(), &copy_input, &outlet)?;
     }
-    digest.notices().iter().for_each(console::notice);
+    outlet.tell(&digest.notices())?;
     let brief = || view.brief(&replayer(&InputFlags::of_file(input), &layout.grid));
-    show(Some(args.output), args.out.as_deref(), brief, &view)?;
+    outlet.show(&provenance, brief, &view)?;
     Ok(Verdict::of(digest.all_met()))
 }
 

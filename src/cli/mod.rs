@@ -11,6 +11,7 @@ mod explain;
 mod flags;
 mod job;
 mod merge;
+mod outlet;
 mod plan;
 mod replay;
 mod run;

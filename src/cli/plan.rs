@@ -62,9 +62,9 @@ pub fn execute(job: Job, seeds: u64, goal: &Goal) -> Result<Verdict, Error> {
 fn lowest_figure(mut job: Job, seeds: u64, vary: &[Dimension], objective: &Objective) -> Result<Verdict, Error> {
     let (space, said) = job.study(seeds, 0, None, |study| Space::survey(study, vary, objective))?;
     job.take_in(said)?;
-    let folder = job.open_folder()?;
+    let folder = job.outlet.open_folder()?;
     let minimum = job.study(seeds, 0, None, |study| minimize(study, space))?;
-    job.tell(&minimum.digest.notices())?;
+    job.outlet.tell(&minimum.digest.notices())?;
     let (view, grid) =
         (views::minimize::View { minimum: &minimum, seeds, provenance: &job.provenance }, &minimum.space.grid);
     let json = view.json();
@@ -77,15 +77,15 @@ fn lowest_figure(mut job: Job, seeds: u64, vary: &[Dimension], objective: &Objec
             StudyFiles { json_name: PLAN_JSON, json: &json, report },
         )?;
     }
-    job.show(|| view.brief(&replayer(&job.flags, grid)), &json)?;
+    job.outlet.show(&job.provenance, || view.brief(&replayer(&job.flags, grid)), &json)?;
     Ok(Verdict::of(minimum.winner().is_some()))
 }
 
 fn lowest_value(mut job: Job, seeds: u64, span: &Span) -> Result<Verdict, Error> {
     job.check_grid(&span.grid([span.low, span.high])?)?;
-    let folder = job.open_folder()?;
+    let folder = job.outlet.open_folder()?;
     let plan = job.study(seeds, 0, None, |study| plan(study, span))?;
-    job.tell(&plan.digest.notices())?;
+    job.outlet.tell(&plan.digest.notices())?;
     let view = views::plan::View { plan: &plan, seeds, provenance: &job.provenance };
     let json = view.json();
     if let Some(folder) = &folder {
@@ -97,6 +97,6 @@ fn lowest_value(mut job: Job, seeds: u64, span: &Span) -> Result<Verdict, Error>
             StudyFiles { json_name: PLAN_JSON, json: &json, report },
         )?;
     }
-    job.show(|| view.brief(&replayer(&job.flags, &plan.grid)), &json)?;
+    job.outlet.show(&job.provenance, || view.brief(&replayer(&job.flags, &plan.grid)), &json)?;
     Ok(Verdict::of(plan.answer.is_some()))
 }

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 
 use super::caller::Caller;
 use super::flags::{InputFlags, Threads};
-use super::job::Job;
+use super::job::{Job, Origin};
+use super::outlet::Outlet;
 use super::{Verdict, check, compare, console, plan, run, sweep};
 use crate::input::{Inputs, Source};
 use crate::model::Error;
@@ -75,16 +76,11 @@ fn execute(results: &Path, recorded: Provenance, out: &Path) -> Result<Verdict, 
     let input = results.join(RESOLVED_INPUT);
     let inputs = Inputs::read(&[Source::Path(input.clone())])?;
     let job = Job {
-        caller: Caller::Terminal,
         scenario: inputs.resolve(&[])?.scenario,
-        inputs,
-        overrides: Vec::new(),
         provenance: Provenance { zonesim: VERSION.into(), ..recorded },
         flags: InputFlags::of_file(input.clone()),
-        out: Some(out.into()),
-        output: None,
-        deny_warnings: false,
-        stored_input: Some(input),
+        origin: Origin { inputs, overrides: Vec::new(), stored: Some(input) },
+        outlet: Outlet { caller: Caller::Terminal, out: Some(out.into()), output: None, deny_warnings: false },
     };
     match job.provenance.command.clone() {
         Command::Run { events } => run::execute(job, events),

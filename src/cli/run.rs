@@ -4,8 +4,7 @@ use super::Verdict;
 use super::caller::Caller;
 use super::console::Progress;
 use super::flags::{InputFlags, RunFlags};
-use super::job::{Job, commit};
-use crate::input::Inputs;
+use super::job::Job;
 use crate::metrics::{Collector, Summary};
 use crate::model::{Error, Scenario, SpreadMode, Time};
 use crate::output::json::{SummaryJson, write_pretty};
@@ -36,46 +35,46 @@ pub fn main(Args { flags, events }: Args, caller: &Caller) -> Result<Verdict, Er
     flags.threads.install(|| execute(Job::new(flags, Command::Run { events }, caller)?, events))
 }
 
-pub fn execute(mut job: Job, log_events: bool) -> Result<Verdict, Error> {
-    let inputs = std::mem::replace(&mut job.inputs, Inputs::read(&[])?);
-    let Job { scenario, provenance, .. } = &job;
-    let folder = job.open_folder()?;
+pub fn execute(job: Job, log_events: bool) -> Result<Verdict, Error> {
+    let Job { origin, ref scenario, ref provenance, ref flags, ref outlet } = job;
+    let folder = outlet.open_folder()?;
     let mut staging = folder.as_ref().map(Folder::stage).transpose()?;
     let tables = staging.as_mut().map(|at| RunTables::create(at, provenance, log_events, scenario));
     let tables = tables.transpose()?;
-    let is_large = inputs.held_bytes() > LARGE_INPUT_BYTES;
+    let is_large = origin.inputs.held_bytes() > LARGE_INPUT_BYTES;
     let store_input = || {
-        let inputs = inputs;
-        staging.as_mut().map_or(Ok(()), |staging| staging.write(RESOLVED_INPUT, |out| job.write_inputs(&inputs, out)))
+        let stored = staging.as_mut().map(|at| at.write(RESOLVED_INPUT, |out| origin.write(&provenance.command, out)));
+        drop(origin);
+        stored.unwrap_or(Ok(()))
     };
-    let simulate = || record(scenario, tables, &job.caller);
+    let simulate = || record(scenario, tables, &outlet.caller);
     let (input_stored, simulated) =
         if is_large { (store_input(), simulate()) } else { rayon::join(store_input, simulate) };
     let (summary, mut collector, tables) = simulated?;
     input_stored?;
-    job.tell(&summary.outcome.notices)?;
+    outlet.tell(&summary.outcome.notices)?;
     if let Some(mut staging) = staging {
         staging.write("summary.json", |out| write_pretty(out, &SummaryJson(&summary, provenance)))?;
         let (plots, replay) = (collector.take_plots(), InputFlags::of_file(RESOLVED_INPUT.into()).run_command());
         let report = views::run::report(&summary, plots.as_ref(), &scenario.events, provenance, &replay);
         staging.write(REPORT, |out| page::write(out, &report))?;
         tables.map_or(Ok(()), RunTables::finish)?;
-        commit(staging, provenance, &job.caller)?;
+        outlet.commit(staging, provenance)?;
     }
     let brief = || {
-        let replay = InputFlags { seed: Some(summary.seed), ..job.flags.clone() }.run_command();
+        let replay = InputFlags { seed: Some(summary.seed), ..flags.clone() }.run_command();
         let mut document = views::run::brief(&summary, &scenario.events, provenance, &replay);
-        if job.flags.inputs.is_empty() {
+        if flags.inputs.is_empty() {
             introduce(&mut document, scenario, &summary);
         }
         document
     };
-    job.show(brief, &SummaryJson(&summary, provenance))?;
+    outlet.show(provenance, brief, &SummaryJson(&summary, provenance))?;
     let verdict = Verdict::of(provenance.require.iter().all(|requirement| requirement.holds_in(&summary)));
-    if let Some(mut transcript) = job.caller.transcript() {
+    if let Some(mut transcript) = outlet.caller.transcript() {
         transcript.summary = Some(summary);
     }
-    job.caller.clone().discard((job, collector));
+    outlet.caller.discard((job.scenario, collector));
     Ok(verdict)
 }
 

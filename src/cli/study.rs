@@ -6,10 +6,10 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use serde::Serialize;
 
-use super::caller::Caller;
 use super::console::Progress;
 use super::flags::InputFlags;
-use super::job::{Job, commit};
+use super::job::{Job, Origin};
+use super::outlet::Outlet;
 use crate::metrics::split_notices;
 use crate::model::{Error, Notice, Time};
 use crate::output::json::write_pretty;
@@ -39,7 +39,7 @@ impl Job {
             let runs = runs.fetch_add(1, Ordering::Relaxed) + 1;
             progress.set(runs, || words::counted(runs, "run"));
         };
-        let Job { inputs, overrides, scenario, provenance, .. } = self;
+        let Job { origin: Origin { inputs, overrides, .. }, scenario, provenance, .. } = self;
         let (requirements, objective) = (&provenance.require, provenance.command.objective());
         work(&Study { inputs, overrides, scenario, seeds, requirements, objective, on_run: &on_run })
     }
@@ -52,7 +52,7 @@ impl Job {
 
     /// Keeps and tells what is said of a grid's points but not of the input as it stands.
     pub fn take_in(&mut self, (mut notices, mut assumptions): Said) -> Result<(), Error> {
-        if self.stored_input.is_some() {
+        if self.origin.stored.is_some() {
             return Ok(());
         }
         let known = &self.provenance;
@@ -64,7 +64,7 @@ impl Job {
         self.provenance.warnings.extend(warnings);
         self.provenance.notes.extend(notes);
         self.provenance.assumptions.extend(assumptions);
-        self.tell(&notices)
+        self.outlet.tell(&notices)
     }
 
     /// Writes the results of a study other than a sweep.
@@ -82,7 +82,7 @@ impl Job {
             interrupted::check()?;
         }
         table.finish()?;
-        files.store(staging, &self.provenance, &|out| self.write_input(out), &self.caller)
+        files.store(staging, &self.provenance, &|out| self.origin.write(&self.provenance.command, out), &self.outlet)
     }
 }
 
@@ -101,12 +101,12 @@ impl<T: Serialize> StudyFiles<'_, T> {
         mut staging: Staging<'_>,
         provenance: &Provenance,
         input: WriteInput<'_>,
-        caller: &Caller,
+        outlet: &Outlet,
     ) -> Result<(), Error> {
         staging.write(self.json_name, |out| write_pretty(out, self.json))?;
         staging.write(REPORT, |out| page::write(out, &self.report))?;
         staging.write(RESOLVED_INPUT, input)?;
-        commit(staging, provenance, caller)
+        outlet.commit(staging, provenance)
     }
 }
 

@@ -8,6 +8,7 @@ use super::Verdict;
 use super::caller::Caller;
 use super::flags::RunFlags;
 use super::job::Job;
+use super::outlet::Outlet;
 use super::study::{Seeds, StudyFiles, WriteInput, replayer, stored_replayer};
 use crate::model::Error;
 use crate::output::journal::{Header, Journal, line};
@@ -80,7 +81,7 @@ fn identify(job: &Job, seeds: u64, vary: &[Axis]) -> io::Result<String> {
     if let Some(scorer) = &job.provenance.scorer {
         hashing.write_all(&line(scorer)?)?;
     }
-    job.write_input(&mut hashing)?;
+    job.origin.write(&job.provenance.command, &mut hashing)?;
     Ok(format!("{:032x}", hashing.0.finish_128()))
 }
 
@@ -98,7 +99,7 @@ pub fn layout(provenance: &Provenance) -> Result<(Layout, Header), Error> {
 pub fn execute(mut job: Job, overwrite: bool) -> Result<Verdict, Error> {
     let (layout, header) = layout(&job.provenance)?;
     job.check_grid(&layout.grid)?;
-    let folder = job.open_folder()?;
+    let folder = job.outlet.open_folder()?;
     let earlier = folder.as_ref().map(|folder| Journal::earlier_runs(folder, &header, overwrite)).transpose()?;
     // A scorer may have changed under the same name.
     let (hooks, resumes) = (&job.scenario.hooks, job.provenance.scorer.is_none());
@@ -106,12 +107,12 @@ pub fn execute(mut job: Job, overwrite: bool) -> Result<Verdict, Error> {
     let journal = Journal::open(folder.as_ref(), header, &layout, earlier)?;
     if journal.resumed > 0 {
         let (done, runs) = (words::count(journal.resumed), words::counted(layout.slots(), "run"));
-        job.caller.note(format!("resuming: {done} of {runs} are done already"));
+        job.outlet.caller.note(format!("resuming: {done} of {runs} are done already"));
     }
     let digest =
         job.study(layout.seeds, journal.resumed, Some(layout.slots()), |study| sweep(study, &layout, &journal));
     let digest = digest.and_then(|()| digest_of(&job.provenance, &layout, journal.trials()));
-    let digest = match digest.and_then(|digest| job.tell(&digest.notices()).map(|()| digest)) {
+    let digest = match digest.and_then(|digest| job.outlet.tell(&digest.notices()).map(|()| digest)) {
         Ok(digest) => digest,
         // Input that is refused leaves nothing behind, but a full disk or an interruption costs no finished run.
         Err(error) if journal.has_failed() || journal.resumed > 0 || resumes && hooks.check_stop().is_err() => {
@@ -124,10 +125,10 @@ pub fn execute(mut job: Job, overwrite: bool) -> Result<Verdict, Error> {
     };
     let view = View { digest: &digest, layout: &layout, provenance: &job.provenance };
     if let Some(folder) = &folder {
-        store(folder, &view, journal.trials(), &|out| job.write_input(out), &job.caller)?;
+        store(folder, &view, journal.trials(), &|out| job.origin.write(&job.provenance.command, out), &job.outlet)?;
     }
     journal.discard();
-    job.show(|| view.brief(&replayer(&job.flags, &layout.grid)), &view)?;
+    job.outlet.show(&job.provenance, || view.brief(&replayer(&job.flags, &layout.grid)), &view)?;
     Ok(Verdict::of(digest.all_met()))
 }
 
@@ -148,7 +149,7 @@ pub fn store(
     view: &View<'_>,
     trials: impl Iterator<Item = Result<Trial, Error>>,
     input: WriteInput<'_>,
-    caller: &Caller,
+    outlet: &Outlet,
 ) -> Result<(), Error> {
     let (grid, (_, header)) = (&view.layout.grid, layout(view.provenance)?);
     let mut staging = folder.stage()?;
@@ -165,5 +166,5 @@ pub fn store(
     lines.into_inner().map_err(|error| failed(error.into_error()))?;
     table.finish()?;
     let report = view.report(&stored_replayer(grid));
-    StudyFiles { json_name: "sweep.json", json: view, report }.store(staging, view.provenance, input, caller)
+    StudyFiles { json_name: "sweep.json", json: view, report }.store(staging, view.provenance, input, outlet)
 }
