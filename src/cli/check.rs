@@ -2,7 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use clap::ValueEnum;
 use serde_json::json;
 
 use super::Verdict;
@@ -12,7 +11,7 @@ use super::flags::{InputFlags, Output, RunFlags, Threads};
 use super::job::Job;
 use super::study::StudyFiles;
 use crate::input::{Inputs, Override};
-use crate::model::{Controller, Error, Object, ROLLOUT_RACE_CHANCE, Time};
+use crate::model::{Controller, Error, Object, ROLLOUT_RACE_CHANCE, Time, Workload};
 use crate::output::markdown;
 use crate::output::provenance::{Command, RESOLVED_INPUT};
 use crate::output::views::check::View;
@@ -55,7 +54,7 @@ pub struct Args {
     out: Option<PathBuf>,
     /// What goes to standard output
     #[arg(long, value_name = "FORM", default_value = "text")]
-    output: Form,
+    output: Output,
     /// Exit with status 2, and write nothing, if there is a warning
     #[arg(long)]
     deny_warnings: bool,
@@ -63,17 +62,10 @@ pub struct Args {
     threads: Threads,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
-enum Form {
-    Text,
-    Json,
-    Markdown,
-}
-
 pub fn main(args: Args, caller: &Caller) -> Result<Verdict, Error> {
     args.threads.install(|| {
-        let (form, job) = (args.output, prepare(args, caller)?);
-        let verdict = execute(&job, form == Form::Markdown);
+        let job = prepare(args, caller)?;
+        let verdict = execute(&job);
         caller.discard(job);
         verdict
     })
@@ -108,7 +100,6 @@ fn prepare(args: Args, caller: &Caller) -> Result<Job, Error> {
         fail_on,
         run: stored.unwrap_or_else(|| InputFlags { seed: None, ..input.clone() }).run_command(),
     };
-    let output = if output == Form::Json { Output::Json } else { Output::Text };
     let flags = RunFlags { input, require: Vec::new(), out, format: Vec::new(), output, deny_warnings, threads };
     let mut job = Job::of(inputs, flags, command, caller)?;
     job.provenance.assumptions.splice(..0, assumptions);
@@ -136,9 +127,14 @@ fn assume(inputs: &Inputs, flags: &mut InputFlags, caller: &Caller) -> Result<Ve
             "A pod is assumed to start in 10s, unless the scenario or its workload's dumped pods give a time.".into(),
         );
     }
-    let never_ends = |object: &Object| matches!(object.as_workload().map(|own| &own.controller), Some(Controller::CronJob(cron)) if cron.job.lifetime.is_none());
+    let never_ends = |workload: &Workload| match &workload.controller {
+        Controller::CronJob(cron) => cron.job.lifetime.is_none(),
+        _ => false,
+    };
     // Or else a CronJob's pods would fill the cluster.
-    if scenario.all_objects().any(never_ends) && !written.has_settings_for_other_jobs {
+    if scenario.all_objects().filter_map(Object::as_workload).any(|own| never_ends(own))
+        && !written.has_settings_for_other_jobs
+    {
         flags.set.push(Override::new(format!("jobs.{}", written.jobs), "{lifetime: 1m}"));
         assumptions.push("A Job's pod is assumed to run for 1m, unless the scenario gives a time.".into());
     }
@@ -162,7 +158,7 @@ fn assume(inputs: &Inputs, flags: &mut InputFlags, caller: &Caller) -> Result<Ve
     Ok(assumptions)
 }
 
-pub fn execute(job: &Job, as_markdown: bool) -> Result<Verdict, Error> {
+pub fn execute(job: &Job) -> Result<Verdict, Error> {
     let Command::Check { settings, fail_on, run } = &job.provenance.command else {
         return Err(Error::new("these results are not those of `check`"));
     };
@@ -186,7 +182,7 @@ pub fn execute(job: &Job, as_markdown: bool) -> Result<Verdict, Error> {
             &job.outlet,
         )?;
     }
-    if as_markdown {
+    if job.outlet.output == Some(Output::Markdown) {
         console::print(&markdown::render(&view.comment()))?;
     } else {
         job.outlet.show(&job.provenance, || view.brief(folder.is_some()), &json)?;

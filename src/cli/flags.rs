@@ -13,7 +13,7 @@ use crate::output::table::Format;
 use crate::output::words::shell_word;
 use crate::study::Requirement;
 
-const MOST_THREADS: usize = 1024;
+const MOST_THREADS: u64 = 1024;
 
 /// What to simulate.
 #[derive(Args, Clone, Default)]
@@ -126,20 +126,23 @@ pub struct RunFlags {
 #[derive(Args, Clone, Copy)]
 pub struct Threads {
     /// How many threads simulate. It changes no result [default: one for each core]
-    #[arg(long, value_name = "N", value_parser = parse_threads)]
-    threads: Option<usize>,
+    #[arg(long, value_name = "N", value_parser = count_up_to(MOST_THREADS))]
+    threads: Option<u64>,
 }
 
 impl Threads {
     /// Does the work inside a pool, where forking is cheap.
     pub fn install<T: Send>(self, work: impl FnOnce() -> Result<T, Error> + Send) -> Result<T, Error> {
+        let threads = self.threads.unwrap_or(0) as usize;
         // As much stack as a main thread has, since the input is read here.
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(self.threads.unwrap_or(0)).stack_size(8 << 20).build();
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(8 << 20).build();
         pool.map_err(|cause| Error::new(format!("cannot start threads: {cause}")))?.install(work)
     }
 }
 
-fn parse_threads(text: &str) -> Result<usize, String> {
-    let count = text.parse().ok().filter(|count| (1..=MOST_THREADS).contains(count));
-    count.ok_or_else(|| format!("expected a whole number from 1 to the limit of {MOST_THREADS}"))
+pub fn count_up_to(most: u64) -> impl Fn(&str) -> Result<u64, String> + Clone {
+    move |text| {
+        let count = text.parse().ok().filter(|count| (1..=most).contains(count));
+        count.ok_or_else(|| format!("expected a whole number from 1 to the limit of {most}"))
+    }
 }

@@ -85,7 +85,7 @@ fn execute(results: &Path, recorded: Provenance, out: &Path) -> Result<Verdict, 
     match job.provenance.command.clone() {
         Command::Run { events } => run::execute(job, events),
         Command::Compare { seeds, vary } => compare::execute(job, seeds, vary),
-        Command::Check { .. } => check::execute(&job, false),
+        Command::Check { .. } => check::execute(&job),
         Command::Sweep { .. } => sweep::execute(job, false),
         Command::Plan { seeds, goal } => plan::execute(job, seeds, &goal),
     }

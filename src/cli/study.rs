@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use serde::Serialize;
 
 use super::console::Progress;
-use super::flags::InputFlags;
+use super::flags::{InputFlags, count_up_to};
 use super::job::{Job, Origin};
 use super::outlet::Outlet;
 use crate::metrics::split_notices;
@@ -22,13 +22,8 @@ const MOST_SEEDS: u64 = 1_000_000;
 #[derive(clap::Args, Clone, Copy)]
 pub struct Seeds {
     /// How many seeds: the scenario's, and those after it
-    #[arg(long, value_name = "N", default_value = "30", value_parser = parse_seeds)]
+    #[arg(long, value_name = "N", default_value = "30", value_parser = count_up_to(MOST_SEEDS))]
     pub seeds: u64,
-}
-
-fn parse_seeds(text: &str) -> Result<u64, String> {
-    let count = text.parse().ok().filter(|count| (1..=MOST_SEEDS).contains(count));
-    count.ok_or_else(|| format!("expected a whole number from 1 to the limit of {MOST_SEEDS}"))
 }
 
 impl Job {
