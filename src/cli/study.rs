@@ -110,16 +110,39 @@ pub fn replayer<'a>(flags: &InputFlags, grid: &'a Grid) -> impl Fn(&Trial) -> St
     let flags = flags.clone();
     move |trial| {
         let spread = flags.spread.as_ref().map(|_| trial.spread.clone());
-        let mut flags = InputFlags { seed: Some(trial.seed), spread, ..flags.clone() };
-        flags.set.extend(grid.overrides(trial.point));
-        // A named flag would win over the varied value.
-        flags.until.take_if(|_| grid.axes.iter().any(|axis| axis.path == "until"));
-        flags.until = trial.extended_to.map(|end| Time(end).to_string()).or(flags.until);
-        flags.run_command()
+        let flags = at_point(flags.clone(), grid, trial.point);
+        let until = trial.extended_to.map(|end| Time(end).to_string()).or(flags.until);
+        InputFlags { seed: Some(trial.seed), spread, until, ..flags }.run_command()
     }
 }
 
-/// The same for a report, which has to read alike wherever its folder is.
+fn at_point(mut flags: InputFlags, grid: &Grid, point: usize) -> InputFlags {
+    flags.set.extend(grid.overrides(point));
+    // A named flag would win over the varied value.
+    let is_varied = |path: &str| grid.axes.iter().any(|axis| axis.path == path);
+    flags.until.take_if(|_| is_varied("until"));
+    flags.namespace.take_if(|_| is_varied("namespace"));
+    flags
+}
+
+/// As `replayer`, for a report, which has to read alike wherever its folder is.
 pub fn stored_replayer(grid: &Grid) -> impl Fn(&Trial) -> String {
     replayer(&InputFlags::of_file(RESOLVED_INPUT.into()), grid)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_varied_value_takes_the_place_of_its_named_flag() {
+        let flags = InputFlags { namespace: Some("x".into()), until: Some("5s".into()), ..InputFlags::default() };
+        for (axis, command) in [
+            ("namespace=a,b", "zonesim run --set 'namespace=b' --until 5s"),
+            ("until=1s,2s", "zonesim run --set 'until=2s' --namespace x"),
+        ] {
+            let grid = Grid::new(vec![axis.parse().unwrap()]).unwrap();
+            assert_eq!(at_point(flags.clone(), &grid, 1).run_command(), command);
+        }
+    }
 }
