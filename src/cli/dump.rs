@@ -8,11 +8,16 @@ use super::console::{self, Progress};
 use crate::input::Dump;
 use crate::model::{Error, Notice};
 
+const EXAMPLES: &str = "\
+It only lists objects, and keeps what zonesim reads of them: no Secret, command or environment value, and of ConfigMaps \
+only the eci-profile's selectors, the descheduler's policy, and cluster-autoscaler's status and priorities.
+
+Example:
+  zonesim dump --context prod > cluster.json
+  zonesim run cluster.json";
+
 #[derive(clap::Args)]
-#[command(
-    after_help = "It only lists objects, and keeps what zonesim reads of them: no Secret, command or environment \
-value, and of ConfigMaps only the eci-profile's selectors and the descheduler's policy.\n\nExample:\n  zonesim dump --context prod > cluster.json\n  zonesim run cluster.json"
-)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     /// The kubeconfig context to use
     #[arg(long, value_name = "NAME")]
