@@ -18,8 +18,7 @@ use super::schema::kinds::{Role, SCENARIO};
 use super::units::duration;
 use super::variants;
 use super::words::{error, suggestion};
-use crate::model::Findings;
-use crate::model::{DEFAULT_NAMESPACE, Error, Name, Notice, WorkloadPattern};
+use crate::model::{DEFAULT_NAMESPACE, Error, Findings, Name, Notice, WorkloadPattern};
 
 const BUILT_IN_GROUPS: &str =
     "[{name: default, zones: [a, b, c], nodesPerZone: 10, allocatable: {cpu: 16, memory: 64Gi}}]";
@@ -66,13 +65,11 @@ impl Given {
             };
             for file in loaded? {
                 if file.bundle.manifests.iter().any(|manifest| manifest.kind.role == Role::Scenario) {
-                    files = Files::beside(
-                        match source {
-                            Source::Path(path) if !file.found => path.is_file().then_some(path),
-                            _ => file.found.then_some(&file.path),
-                        }
-                        .map(PathBuf::as_path),
-                    );
+                    files = match source {
+                        Source::Path(_) if file.found => Files::beside(&file.path),
+                        Source::Path(path) if path.is_file() => Files::beside(path),
+                        _ => Files::default(),
+                    };
                 }
                 all.push(file);
             }

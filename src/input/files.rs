@@ -69,8 +69,8 @@ fn spelling(value: Value) -> String {
 }
 
 impl Files {
-    pub fn beside(scenario: Option<&Path>) -> Files {
-        Files { base: scenario.and_then(Path::parent).unwrap_or(Path::new("")).to_owned(), ..Files::default() }
+    pub fn beside(scenario: &Path) -> Files {
+        Files { base: scenario.parent().unwrap_or(Path::new("")).to_owned(), ..Files::default() }
     }
 
     /// A path that was typed on the command line may also be relative to where it was typed.

@@ -8,8 +8,7 @@ use super::schema::checker::Checker;
 use super::schema::field_type::FieldType;
 use super::schema::kinds::{self, OUR_API_VERSION, ObjectKind, Role, Treatment};
 use super::words::shortened;
-use crate::model::Findings;
-use crate::model::{Code, DEFAULT_NAMESPACE, Error, Name, Notice, Time};
+use crate::model::{Code, DEFAULT_NAMESPACE, Error, Findings, Name, Notice, Time};
 
 /// The kind under which a resolved input keeps what was said about the objects that it leaves out.
 pub const NOTICE_KIND: &str = "Notice";
@@ -220,9 +219,9 @@ impl Bundle {
                     title(metadata.get("namespace").raw(), kind, metadata.get("name").raw()),
                 );
             }
-            Treatment::Custom(warning) => self.findings.warn_of_all(
+            Treatment::Custom => self.findings.warn_of_all(
                 "custom-resource",
-                warning,
+                "custom resources are not modelled, so any pods that they make or rules that they set are left out",
                 format!("{} ({})", shortened(kind), shortened(api_version)),
             ),
         }

@@ -5,7 +5,8 @@ use crate::model::Time;
 pub const LONGEST_TIME: Time = Time::from_seconds(100 * 365 * 86_400);
 /// The most of any resource, in whole units or millicores: a hundred times as much still fits an `i64`.
 pub const LARGEST_AMOUNT: i64 = 1 << 53;
-const SECOND: u128 = 1_000_000_000;
+/// In nanoseconds.
+pub const SECOND: u128 = 1_000_000_000;
 const NANOSECONDS: [(&str, u128); 9] = [
     ("ns", 1),
     ("us", 1_000),

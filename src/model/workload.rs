@@ -231,6 +231,10 @@ pub enum Amount {
 }
 
 impl Amount {
+    pub fn is_zero(self) -> bool {
+        matches!(self, Amount::Count(0) | Amount::Percent(0))
+    }
+
     pub fn rounded_up(self, total: u32) -> u32 {
         self.of(total, 99)
     }

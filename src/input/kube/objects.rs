@@ -23,10 +23,9 @@ use crate::input::manifest::Manifest;
 use crate::input::schema::checker::{Checker, Passed};
 use crate::input::schema::field_type::FieldType;
 use crate::input::schema::kinds::{HPA_V1, Role};
-use crate::model::Findings;
 use crate::model::{
-    Admission, DEFAULT_EPOCH, Error, Name, Object, Owner, PodRules, PodTemplate, RequestRange, Service, WorkloadKind,
-    WorkloadRef,
+    Admission, DEFAULT_EPOCH, Error, Findings, Name, Object, Owner, PodRules, PodTemplate, RequestRange, Service,
+    WorkloadKind, WorkloadRef,
 };
 
 /// Manifests to a task. A smaller input is read without waking any thread.

@@ -7,8 +7,7 @@ use super::placement::{node_affinity, spread};
 use crate::input::document::Value;
 use crate::input::schema::checker::Checker;
 use crate::input::schema::scheduler_config::type_of_args;
-use crate::model::Findings;
-use crate::model::{Error, FitArgs, Name, PreemptionArgs, Profile, SpreadConstraint, Strategy};
+use crate::model::{Error, Findings, FitArgs, Name, PreemptionArgs, Profile, SpreadConstraint, Strategy};
 
 pub fn percentage(value: Value) -> Result<u32, Error> {
     value.integer(0..=100)

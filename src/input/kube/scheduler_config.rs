@@ -7,8 +7,7 @@ use super::plugin_args::{self, percentage};
 use crate::input::document::Value;
 use crate::input::schema::scheduler_config::PLUGINS;
 use crate::input::words::{nearest, quoted};
-use crate::model::Findings;
-use crate::model::{DEFAULT_SCHEDULER, Error, Plugin, Profile};
+use crate::model::{DEFAULT_SCHEDULER, Error, Findings, Plugin, Profile};
 
 /// The plugins of the default profile, in order.
 const DEFAULT_PLUGINS: [&str; 19] = [

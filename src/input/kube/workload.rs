@@ -1,4 +1,4 @@
-//! Deployments, ReplicaSets, ReplicationControllers, StatefulSets, and DaemonSets, and what they share with Jobs.
+//! Deployments, ReplicaSets, ReplicationControllers, StatefulSets and DaemonSets, and what they share with Jobs.
 
 use super::job::job_selector;
 use super::labels::{DNS_LABEL, VALUE, labels, selector};
@@ -7,7 +7,7 @@ use super::pod::{Standing, Subject};
 use super::requests::Amounts;
 use super::status::{complaint, owner};
 use super::storage::claim_spec;
-use crate::input::document::Value;
+use crate::input::document::{Kind, Value};
 use crate::input::schema::kinds::pods_maker;
 use crate::model::{
     Amount, Controller, Error, PodRules, RollingUpdate, Selector, StatefulSet, Time, Workload, WorkloadKind,
@@ -101,7 +101,7 @@ impl<'a> Reader<'a> {
 
 /// A count or a percentage, which `most_percent` bounds.
 pub fn amount(value: Value, most_percent: u32) -> Result<Amount, Error> {
-    if value.kind() == crate::input::document::Kind::Number {
+    if value.kind() == Kind::Number {
         return value.count().map(Amount::Count);
     }
     value.parse(|text| match text.strip_suffix('%').and_then(|digits| digits.parse::<u32>().ok()) {
@@ -111,16 +111,12 @@ pub fn amount(value: Value, most_percent: u32) -> Result<Amount, Error> {
     })
 }
 
-fn is_zero(amount: Amount) -> bool {
-    matches!(amount, Amount::Count(0) | Amount::Percent(0))
-}
-
 fn rolling_update(value: Value, default: RollingUpdate, most_surge_percent: u32) -> Result<RollingUpdate, Error> {
     let rolling = RollingUpdate {
         max_surge: value.get("maxSurge").or(default.max_surge, |surge| amount(surge, most_surge_percent))?,
         max_unavailable: value.get("maxUnavailable").or(default.max_unavailable, |value| amount(value, 100))?,
     };
-    if is_zero(rolling.max_surge) && is_zero(rolling.max_unavailable) {
+    if rolling.max_surge.is_zero() && rolling.max_unavailable.is_zero() {
         return Err(value.error("maxSurge and maxUnavailable cannot both be 0"));
     }
     Ok(rolling)
@@ -150,7 +146,7 @@ fn deployment(spec: Value) -> Result<Controller, Error> {
 fn daemon_set(spec: Value) -> Result<Controller, Error> {
     let default = RollingUpdate { max_surge: Amount::Count(0), max_unavailable: Amount::Count(1) };
     let read = |part: Value| match rolling_update(part, default, 100)? {
-        rolling if is_zero(rolling.max_surge) || is_zero(rolling.max_unavailable) => Ok(rolling),
+        rolling if rolling.max_surge.is_zero() || rolling.max_unavailable.is_zero() => Ok(rolling),
         _ => Err(part.error("a DaemonSet with a maxSurge needs maxUnavailable: 0")),
     };
     Ok(Controller::DaemonSet { rolling: rolling_part(spec.get("updateStrategy"), "OnDelete")?.map(read).transpose()? })

@@ -9,11 +9,10 @@ use rustc_hash::FxHashSet;
 
 use super::manifest::title;
 use super::words::{nearest, quoted};
-use crate::model::Findings;
 use crate::model::{
-    ADDED_LABELS, Action, CAPACITY_TYPE_LABEL, EciAnnotations, EciSelector, Labels, NODE_POOL_LABEL, Name, Node,
-    OLD_ZONE_LABEL, Object, Phase, PodRules, Requirement, Scenario, SpreadConstraint, VIRTUAL_NODE_LABEL, ZONE_LABEL,
-    is_labelled_elastic,
+    ADDED_LABELS, Action, CAPACITY_TYPE_LABEL, EciAnnotations, EciSelector, Findings, Labels, NODE_POOL_LABEL, Name,
+    Node, OLD_ZONE_LABEL, Object, Phase, PodRules, Requirement, Scenario, SpreadConstraint, VIRTUAL_NODE_LABEL,
+    ZONE_LABEL, is_labelled_elastic,
 };
 
 struct Survey<'a> {

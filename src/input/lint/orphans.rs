@@ -4,8 +4,7 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::model::Findings;
-use crate::model::{Object, Operator, Pod, Scenario, Workload, WorkloadKind};
+use crate::model::{Findings, Object, Operator, Pod, Scenario, Workload, WorkloadKind};
 
 const CAUSE: &str = "pods with no owner reference are not adopted, so they run beside the replicas of a workload \
                      that would count them as its own";

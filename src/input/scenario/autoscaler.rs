@@ -55,9 +55,9 @@ fn config_map<'a>(manifests: &'a [Manifest], name: &str) -> Option<&'a Manifest>
 
 impl ScenarioReader<'_> {
     pub(super) fn autoscaler(&mut self, written: Value, manifests: &[Manifest]) -> Result<Autoscaler, Error> {
-        let deployments =
+        let mut deployments =
             manifests.iter().rev().filter(|own| own.kind.role == Role::Workload(WorkloadKind::Deployment));
-        let runner = deployments.into_iter().find_map(|own| Some((own, container_in(own)?)));
+        let runner = deployments.find_map(|own| Some((own, container_in(own)?)));
         let is_stopped = runner.is_some_and(|(own, _)| own.value().get("spec").get("replicas").raw() == "0");
         let status = config_map(manifests, STATUS_CONFIG_MAP);
         let is_dumped = (runner.is_some() || status.is_some()) && !is_stopped;
@@ -99,11 +99,9 @@ impl ScenarioReader<'_> {
         for flag in runner.map(words).unwrap_or_default() {
             let (name, value) = flag.split_once('=').unwrap_or((&flag, "true"));
             let Some(field) = field_of_flag(name) else {
-                groups.extend(
-                    value.splitn(3, ':').collect::<Vec<_>>().try_into().ok().filter(|_| name == NODES_FLAG).and_then(
-                        |[min, max, group]: [&str; 3]| Some((group.into(), min.parse().ok()?..=max.parse().ok()?)),
-                    ),
-                );
+                if name == NODES_FLAG {
+                    groups.extend(group_of_flag(value));
+                }
                 if UNMODELLED_FLAGS.contains(&name) && value != "false" {
                     self.findings.warn("autoscaler", "some of cluster-autoscaler's flags are not modelled", name);
                 }
@@ -209,6 +207,13 @@ fn read_flags<'a>(get: &dyn Fn(&'static str) -> Value<'a>, is_prompt: bool) -> R
         groups: Vec::new(),
         priorities: None,
     })
+}
+
+/// `MIN:MAX:GROUP`.
+fn group_of_flag(value: &str) -> Option<(Name, RangeInclusive<u32>)> {
+    let mut parts = value.splitn(3, ':');
+    let limits = parts.next()?.parse().ok()?..=parts.next()?.parse().ok()?;
+    Some((parts.next()?.into(), limits))
 }
 
 /// The status is YAML since 1.30, and was prose before. In both, a group's name comes before its two limits.

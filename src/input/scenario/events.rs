@@ -94,7 +94,7 @@ impl ScenarioReader<'_> {
         }
         let limit = |key, usual| value.get(key).or(Amount::Count(usual), |limit| amount(limit, 100));
         let (max_surge, max_unavailable) = (limit("maxSurge", 1)?, limit("maxUnavailable", 0)?);
-        if max_surge.rounded_up(1) == 0 && max_unavailable.rounded_up(1) == 0 {
+        if max_surge.is_zero() && max_unavailable.is_zero() {
             return Err(value.get("maxSurge").error("cannot be 0 while maxUnavailable is 0"));
         }
         Ok(Upgrade {

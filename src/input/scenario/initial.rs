@@ -14,8 +14,7 @@ use crate::input::kube::keda::join_made_hpas;
 use crate::input::kube::{BATCH, Context, Settings, Shared, TemplateIds, informs_others, read_objects};
 use crate::input::manifest::Manifest;
 use crate::input::schema::kinds::Role;
-use crate::model::Findings;
-use crate::model::{Error, NodeGroup, Object};
+use crate::model::{Error, Findings, NodeGroup, Object};
 
 /// All that the objects depend on.
 #[derive(PartialEq)]

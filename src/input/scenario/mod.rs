@@ -36,8 +36,7 @@ use super::lint;
 use super::manifest::at_most_one;
 use super::run_limits;
 use super::schema::kinds::Role;
-use crate::model::Findings;
-use crate::model::{Delay, Error, Name, Notice, Object, Profile, Scenario, SpreadMode, Time};
+use crate::model::{Delay, Error, Findings, Name, Notice, Object, Profile, Scenario, SpreadMode, Time};
 use scalars::{duration, positive_duration};
 
 /// A scenario that is ready to run, and what the user should be told about it.

@@ -8,7 +8,7 @@ use crate::input::kube::labels::unique;
 use crate::input::kube::{JobSettings, Settings};
 use crate::input::manifest::Manifest;
 use crate::input::schema::kinds::Role;
-use crate::model::{Elastic, Error};
+use crate::model::{Elastic, Error, Name};
 
 impl ScenarioReader<'_> {
     pub(super) fn settings(
@@ -58,11 +58,7 @@ impl ScenarioReader<'_> {
     }
 }
 
-fn existing_job(
-    value: Value,
-    namespace: &str,
-    manifests: &[Manifest],
-) -> Result<(crate::model::Name, crate::model::Name), Error> {
+fn existing_job(value: Value, namespace: &str, manifests: &[Manifest]) -> Result<(Name, Name), Error> {
     let (namespace, name) = namespaced(value, namespace)?;
     let jobs = || {
         manifests

@@ -3,7 +3,7 @@
 use crate::input::columns::{heading, open};
 use crate::input::document::Value;
 use crate::input::files::Files;
-use crate::input::table::{self, Heading};
+use crate::input::table;
 use crate::input::units::{quantity, seconds_or_duration};
 use crate::input::variants::CSV_FIELDS;
 use crate::model::{CPU, Error, MEMORY, Time};
@@ -25,7 +25,8 @@ pub fn replica_counts(trace: Value, files: &Files) -> Result<Vec<(Time, u32)>, E
     let counts = if source.has_key("rows") {
         source.each(|row| Ok((seconds(row.get("time"))?, row.get("replicas").count()?)))?
     } else {
-        let table = open(trace, source, files, headings(trace, &[("time", true), ("replicas", true)])?)?;
+        let required = |field| heading(trace, field, field, true);
+        let table = open(trace, source, files, vec![required("time")?, required("replicas")?])?;
         table.moments(0)?.into_iter().zip(table.counts(1)?).filter_map(|(at, count)| Some((at, count?))).collect()
     };
     in_order(counts, source, ["counts", "replica count"], u32::to_string)
@@ -72,15 +73,10 @@ fn in_order<T: PartialEq>(
 }
 
 pub(super) fn source(trace: Value) -> Result<Value, Error> {
-    for key in CSV_FIELDS.into_iter().filter(|key| *key != "file") {
-        if trace.get("rows").exists() {
+    if trace.get("rows").exists() {
+        for key in CSV_FIELDS.into_iter().filter(|key| *key != "file") {
             trace.one_of(&["rows", key])?;
         }
     }
     trace.one_of(&["file", "rows"])
-}
-
-/// Each of `columns` is a field's name, which is also its default heading, and whether the file has to have it.
-fn headings(trace: Value, columns: &[(&'static str, bool)]) -> Result<Vec<Heading>, Error> {
-    columns.iter().map(|&(field, required)| heading(trace, field, field, required)).collect()
 }

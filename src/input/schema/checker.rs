@@ -4,8 +4,7 @@ use super::field_type::{FieldType, Others, Struct};
 use super::kubernetes::{CONTAINER, POD_SPEC};
 use crate::input::document::{Kind, Recent, Value};
 use crate::input::words::{nearest, quoted, shortened, suggestion};
-use crate::model::Error;
-use crate::model::Findings;
+use crate::model::{Error, Findings};
 
 /// Checks the kinds of values and the names of fields, so that readers need not.
 pub struct Checker<'a> {

@@ -130,9 +130,6 @@ const HARMLESS_EXTENSIONS: &str = "cert-manager.io acme.cert-manager.io networki
     PodMonitor.monitoring.coreos.com PrometheusRule.monitoring.coreos.com Probe.monitoring.coreos.com \
     AlertmanagerConfig.monitoring.coreos.com ScrapeConfig.monitoring.coreos.com";
 
-const CUSTOM: &str =
-    "custom resources are not modelled, so any pods that they make or rules that they set are left out";
-
 pub enum Treatment {
     Read(&'static ObjectKind),
     Skip,
@@ -140,8 +137,8 @@ pub enum Treatment {
     Evidence,
     /// With the warning, which names each object.
     Unmodelled(Code, &'static str),
-    /// With the warning, which names each kind.
-    Custom(&'static str),
+    /// Any other custom resource.
+    Custom,
 }
 
 /// Those that a cluster may serve.
@@ -245,7 +242,7 @@ pub fn treatment(api_version: &str, kind: &str, object: Value) -> Result<Treatme
                     Err(("kind", format!("{} is no kind; did you mean `{meant}`?", quoted(kind))))
                 }
                 _ if api_version == OUR_API_VERSION => Err(("kind", "must be `Scenario`".into())),
-                _ => Ok(Treatment::Custom(CUSTOM)),
+                _ => Ok(Treatment::Custom),
             };
         }
     };

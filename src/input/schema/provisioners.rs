@@ -117,8 +117,9 @@ pub const UNMODELLED_FLAGS: [&str; 6] = [
 /// The field that stands for a flag: `scanInterval` for `--scan-interval`.
 pub fn field_of_flag(flag: &str) -> Option<&'static str> {
     let letters = flag.strip_prefix("--")?.bytes().filter(|&byte| byte != b'-');
-    let names = AUTOSCALER_FLAGS.fields[1..].iter().map(|field| field.name);
-    names.into_iter().find(|name| name.bytes().map(|byte| byte.to_ascii_lowercase()).eq(letters.clone()))
+    // `enabled` is no flag of the real program.
+    let mut names = AUTOSCALER_FLAGS.fields[1..].iter().map(|field| field.name);
+    names.find(|name| name.bytes().map(|byte| byte.to_ascii_lowercase()).eq(letters.clone()))
 }
 
 /// Other programs have a `--nodes` too, whose value is none of our business.

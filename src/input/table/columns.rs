@@ -2,7 +2,7 @@
 
 use super::numbers::{self, Mark};
 use super::{Table, dates};
-use crate::input::units::{bounded, duration, nanoseconds_in, scaled, time_from_nanoseconds};
+use crate::input::units::{SECOND, bounded, duration, nanoseconds_in, scaled, time_from_nanoseconds};
 use crate::input::words::{error, quoted};
 use crate::model::{CPU, Error, MEMORY, Time};
 
@@ -10,7 +10,6 @@ use crate::model::{CPU, Error, MEMORY, Time};
 pub const TEXT: &str = "text";
 pub const ANY_RESOURCE: &str = "a resource";
 
-const SECOND: u128 = 1_000_000_000;
 const BLANKS: [&str; 9] = ["", "-", "null", "nan", "n/a", "na", "#n/a", "none", "undefined"];
 /// Each unit, with the other words for it.
 const TIME_UNITS: [(&str, &str); 7] = [
@@ -88,7 +87,9 @@ impl Table {
             false => read(cell).map(Some).map_err(|cause| self.error(row, column, &cause)),
         };
         let mut all = Vec::with_capacity(self.rows());
-        self.column(column).enumerate().try_for_each(|next| cell(next).map(|read| all.push(read)))?;
+        for next in self.column(column).enumerate() {
+            all.push(cell(next)?);
+        }
         Ok(all)
     }
 
