@@ -117,7 +117,7 @@ pub fn title(namespace: &str, kind: &str, name: &str) -> String {
     }
 }
 
-/// An object that is kept apart from the manifests, and whose fields are not checked.
+/// A Variant or an Event: it is kept apart from the manifests, and its fields are not checked.
 #[derive(Clone)]
 pub struct Aside {
     tree: Arc<Tree>,

@@ -13,7 +13,7 @@ pub struct Elastic {
     pub zones: Vec<(Name, ZoneSettings)>,
     /// Those that are given a virtual node, since the input has none there.
     pub made_zones: Vec<Name>,
-    /// The input declares an ordinary Node or a node group, now or in an event, so the nodes that are made are tainted.
+    /// The input has an ordinary Node, a node group or a NodePool, now or in an event, so the nodes that are made are tainted.
     pub mixed: bool,
     /// The scheduler passes over a zone with no stock.
     pub sees_stock: bool,

@@ -38,6 +38,7 @@ impl NodePool {
 pub struct NodeTemplate {
     pub labels: Labels,
     pub taints: Vec<Taint>,
+    /// Only compared: they are taken to pass before a node arrives.
     pub startup_taints: Vec<Taint>,
     pub node_class: Name,
     pub lifespan: Lifespan,

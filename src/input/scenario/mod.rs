@@ -73,16 +73,16 @@ struct ScenarioReader<'a> {
 }
 
 impl ScenarioReader<'_> {
-    /// Reads `value`, or takes `default` and lists it as an assumption about `owner`.
+    /// Reads `value`, or takes `default` and lists it as an assumption about `field`.
     fn assumed<T>(
         &mut self,
         value: Value,
         (default, wording): (T, &str),
-        owner: &str,
+        field: &str,
         read: impl FnOnce(Value) -> Result<T, Error>,
     ) -> Result<T, Error> {
         if !value.exists() {
-            self.assume(owner, wording);
+            self.assume(field, wording);
         }
         value.or(default, read)
     }
