@@ -106,7 +106,9 @@ impl Plan {
 }
 
 pub fn plan(study: &Study<'_>, span: &Span) -> Result<Plan, Error> {
-    let mut search = Search { study, span, tried: BTreeMap::new(), seed_order: SeedOrder::new(study) };
+    // The answer and, if there is one, a neighbour.
+    let seed_order = SeedOrder::new(study, if span.low < span.high { 2 } else { 1 })?;
+    let mut search = Search { study, span, tried: BTreeMap::new(), seed_order };
     let answer = search.lowest(span.low, span.high)?;
     // On all seeds: the value below shows how near it came, and those above whether more is better.
     let neighbours = answer.map_or(vec![span.high], |step| vec![step.saturating_sub(1), step + 1, span.high]);

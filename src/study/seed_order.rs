@@ -7,7 +7,7 @@ use super::{Study, Trial};
 use crate::model::{Error, Scenario};
 
 /// A search keeps all its runs in memory.
-const MOST_RUNS: usize = 1_000_000;
+const MOST_RUNS: u64 = 1_000_000;
 
 /// The runs of one point, by the seed's number.
 pub(super) type Runs = BTreeMap<u64, Trial>;
@@ -15,12 +15,21 @@ pub(super) type Runs = BTreeMap<u64, Trial>;
 pub(super) struct SeedOrder {
     /// The seed that failed last comes first, being the likeliest to fail again.
     seeds: Vec<u64>,
-    runs: usize,
+    runs: u64,
 }
 
 impl SeedOrder {
-    pub fn new(study: &Study<'_>) -> SeedOrder {
-        SeedOrder { seeds: (0..study.seeds).collect(), runs: 0 }
+    /// An answer takes all seeds at no fewer than `whole_points`. If that is too many runs, none is made.
+    pub fn new(study: &Study<'_>, whole_points: u64) -> Result<SeedOrder, Error> {
+        let fewest_runs = study.seeds.saturating_mul(whole_points);
+        if fewest_runs > MOST_RUNS {
+            return Err(Error::new(format!(
+                "an answer on {} seeds takes at least {fewest_runs} runs, which is past the limit of {MOST_RUNS}. \
+                 Lower --seeds, or use sweep",
+                study.seeds
+            )));
+        }
+        Ok(SeedOrder { seeds: (0..study.seeds).collect(), runs: 0 })
     }
 
     /// Adds up to `size` seeds that `done` lacks, and says whether they all pass. Callers choose sizes that do not
@@ -34,7 +43,7 @@ impl SeedOrder {
         done: &mut Runs,
     ) -> Result<bool, Error> {
         let wave: Vec<u64> = self.seeds.iter().copied().filter(|seed| !done.contains_key(seed)).take(size).collect();
-        self.runs += wave.len();
+        self.runs += wave.len() as u64;
         if self.runs > MOST_RUNS {
             let advice = "Lower --seeds or narrow the ranges, or use sweep";
             return Err(Error::new(format!("the search is past the limit of {MOST_RUNS} runs. {advice}")));

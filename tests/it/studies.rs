@@ -245,6 +245,23 @@ fn plan_says_when_a_wide_span_is_walked_in_strides() {
 }
 
 #[test]
+fn plan_refuses_before_its_first_run_if_no_answer_fits_its_limit() {
+    // Any run would end in another error.
+    let sandbox = Sandbox::with_scenario(&(slow_zone() + "limits: {events: 1}"));
+    let plan = "plan input.yaml --require stuck==0 --out out --vary elastic.stock";
+    let too_many = ["500001 seeds", "at least 1000002 runs", "limit of 1000000", "Lower --seeds"];
+    for (rest, words) in [
+        ("1..3 --seeds 500001", &too_many[..]),
+        ("1..3 --seeds 500001 --minimize cost.total", &too_many),
+        ("1..3 --seeds 500000", &["limits.events"]),
+        ("1..1 --seeds 500001", &["limits.events"]),
+    ] {
+        zonesim(&sandbox, &format!("{plan}={rest}")).refuses(words);
+        assert!(!sandbox.path("out").exists());
+    }
+}
+
+#[test]
 fn studies_give_the_same_bytes_on_any_number_of_threads() {
     let sandbox = Sandbox::with_scenario(&burst());
     for study in ["compare", "plan --vary until=30s..200s --require pods.running>=16"] {

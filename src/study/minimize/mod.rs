@@ -113,7 +113,9 @@ impl Minimum {
 }
 
 pub fn minimize(study: &Study<'_>, space: Space) -> Result<Minimum, Error> {
-    let mut search = Search { study, space: &space, seed_order: SeedOrder::new(study), podium: Podium::default() };
+    // Today's input and the winner.
+    let seed_order = SeedOrder::new(study, 2)?;
+    let mut search = Search { study, space: &space, seed_order, podium: Podium::default() };
     let mut today = Runs::new();
     search.seed_order.run_wave(study, study.scenario, "nothing varied", usize::MAX, &mut today)?;
 
