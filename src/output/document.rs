@@ -10,7 +10,7 @@ pub struct Document {
 
 #[derive(Debug)]
 pub enum Block {
-    Title(String),
+    Title(Title),
     /// The answer to the user's question.
     Answer(String),
     Heading(String),
@@ -30,6 +30,24 @@ pub enum Block {
     Entry(Entry),
     /// The first row is the header. Only the report shows it.
     Matrix(Vec<Vec<Cell>>),
+}
+
+#[derive(Debug)]
+pub struct Title {
+    /// The scenario's name, which may be empty.
+    pub name: String,
+    pub subject: String,
+}
+
+impl Title {
+    /// Away from the terminal, the name of the program tells a reader where the text comes from.
+    pub fn text(&self) -> String {
+        self.or_named("zonesim")
+    }
+
+    pub fn or_named(&self, stand_in: &str) -> String {
+        format!("{}: {}", if self.name.is_empty() { stand_in } else { &self.name }, self.subject)
+    }
 }
 
 /// One thing that was found.

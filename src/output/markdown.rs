@@ -10,7 +10,7 @@ pub fn render(document: &Document) -> String {
     let mut out = String::new();
     for block in &document.blocks {
         let text = match block {
-            Block::Title(text) => format!("## {}", escaped(text)),
+            Block::Title(title) => format!("## {}", escaped(&title.text())),
             Block::Answer(text) => format!("**{}**", escaped(text)),
             Block::Heading(text) => format!("#### {}", escaped(text)),
             Block::Text(text) => escaped(text),

@@ -23,7 +23,9 @@ pub fn render(document: &Document) -> String {
             out.push('\n');
         }
         match block {
-            Block::Title(text) | Block::Answer(text) | Block::Text(text) => wrap(&mut out, text, "", ""),
+            // Here a line that starts with "zonesim:" would read as an error.
+            Block::Title(title) => wrap(&mut out, &title.or_named("Results"), "", ""),
+            Block::Answer(text) | Block::Text(text) => wrap(&mut out, text, "", ""),
             Block::Heading(text) => wrap(&mut out, &format!("{text}:"), "", ""),
             Block::List(items) => items.iter().for_each(|item| wrap(&mut out, item, "- ", "  ")),
             Block::Facts(facts) => {

@@ -1,6 +1,6 @@
 //! The command line as a newcomer, a shell and a pipe meet it.
 
-use crate::run::slow_zone;
+use crate::run::{slow_zone, small_cluster};
 use crate::support::{SCENARIO, Sandbox, assert_has};
 
 #[test]
@@ -54,6 +54,20 @@ fn bad_usage_is_named() {
         (&["replay", "."], "zonesim.json"),
     ] {
         Sandbox::with_scenario("").zonesim(args).refuses(&[word]);
+    }
+}
+
+#[test]
+fn a_title_with_no_name_does_not_read_as_an_error() {
+    let sandbox = Sandbox::with_scenario(&small_cluster(6));
+    for (line, subject) in [
+        ("check --drill rest", "1 drill on 3 seeds"),
+        ("plan --vary until=1s..2s --require stuck==0 --seeds 1", "a plan for until=1s..2s"),
+    ] {
+        let args = Vec::from_iter(line.split(' ').chain(["input.yaml", "--out", "out"]));
+        assert_eq!(sandbox.zonesim(&args).exits(0).stdout.lines().next(), Some(&*format!("Results: {subject}")));
+        assert_has(&sandbox.read("out/report.html"), &[&format!("<h1>zonesim: {subject}</h1>")]);
+        assert_eq!(sandbox.json("out/zonesim.json")["name"], "");
     }
 }
 

@@ -32,8 +32,8 @@ pub fn write(out: &mut dyn io::Write, document: &Document) -> io::Result<()> {
 
 fn render(out: &mut String, document: &Document) -> fmt::Result {
     let title = match document.blocks.first() {
-        Some(Block::Title(title)) => title,
-        _ => "zonesim",
+        Some(Block::Title(title)) => title.text(),
+        _ => "zonesim".into(),
     };
     write!(
         out,
@@ -41,7 +41,7 @@ fn render(out: &mut String, document: &Document) -> fmt::Result {
          <meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'\">\n\
          <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n\
          <title>{}</title>\n<style>\n{}</style>\n<main>\n",
-        Escaped(title),
+        Escaped(&title),
         include_str!("style.css").replace('\r', "")
     )?;
     document.blocks.iter().try_for_each(|each| block(out, each))?;
@@ -50,7 +50,7 @@ fn render(out: &mut String, document: &Document) -> fmt::Result {
 
 fn block(out: &mut String, block: &Block) -> fmt::Result {
     match block {
-        Block::Title(text) => writeln!(out, "<h1>{}</h1>", Escaped(text)),
+        Block::Title(title) => writeln!(out, "<h1>{}</h1>", Escaped(&title.text())),
         Block::Answer(text) => writeln!(out, "<p class=\"answer\">{}</p>", Escaped(&with_units_held(text))),
         Block::Heading(text) => writeln!(out, "<h2>{}</h2>", Escaped(text)),
         Block::Text(text) => writeln!(out, "<p>{}</p>", Escaped(text)),

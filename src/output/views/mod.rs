@@ -15,7 +15,7 @@ mod timeline;
 mod verdict;
 mod workloads;
 
-use super::document::{Block, Document};
+use super::document::{Block, Document, Title};
 use super::provenance::Provenance;
 use super::words;
 use crate::metrics::split_notices;
@@ -32,9 +32,8 @@ const ASSUMPTIONS: [&str; 4] = [
 
 fn opening(provenance: &Provenance, what: &str) -> Document {
     let mut doc = Document::default();
-    let name = if provenance.name.is_empty() { "zonesim" } else { &provenance.name };
     let scorer = provenance.scorer.as_ref().map(|scorer| format!(", with the scorer {scorer}")).unwrap_or_default();
-    doc.push(Block::Title(format!("{name}: {what}{scorer}")));
+    doc.push(Block::Title(Title { name: provenance.name.clone(), subject: format!("{what}{scorer}") }));
     doc
 }
 
