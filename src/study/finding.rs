@@ -52,7 +52,7 @@ impl Finding {
         }
     }
 
-    /// A wait or a downtime that would never end is infinite.
+    /// A wait, a downtime or an overload that would never end is infinite.
     pub fn judged(&self) -> Option<f64> {
         if self.infinite { Some(f64::INFINITY) } else { self.judged }
     }

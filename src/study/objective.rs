@@ -16,7 +16,7 @@ impl Objective {
         self.0.figure
     }
 
-    /// `None` if it is null, or a wait or a downtime that would never end.
+    /// `None` if it is null, or of something that would never end.
     pub(super) fn of(&self, summary: &Summary) -> Option<f64> {
         Finding::new(&self.0, summary).judged().filter(|value| value.is_finite())
     }

@@ -134,7 +134,7 @@ fn an_overload_that_never_ends_fails_any_bound() {
     let sandbox = Sandbox::new();
     sandbox.write("in.yaml", scenario(&demand("cpu: 9"), &[web(4, ""), hpa(1, 8, "")]));
     let done = sandbox.zonesim(&["run", "in.yaml", "--require", "seconds_overloaded<=1h"]).exits(1);
-    assert_has(&done.stdout, &["deployment/web stays overloaded"]);
+    assert_has(&done.stdout, &["deployment/web stays overloaded,", "is infinite, as deployment/web stays overloaded"]);
     // These runs end with the step, before any time has passed.
     let step = demand("cpu: [{at: 0s, value: 2}, {at: 1m, value: 3}]");
     assert_has(&roomy(&step, &[web(2, "")]).stdout, &["deployment/web stays overloaded."]);

@@ -73,6 +73,7 @@ fn finding(requirement: &Requirement, finding: &Finding) -> String {
     let mut text = format!("{subject} is {}", words::judged(value));
     match value {
         Some(f64::INFINITY) if name == "seconds_down" => text += &format!(", as {who} is down for good"),
+        Some(f64::INFINITY) if name == "seconds_overloaded" => text += &format!(", as {who} stays overloaded"),
         Some(f64::INFINITY) => {
             text +=
                 &format!(", as some pods{} would wait for ever", blamed.map_or(String::new(), |w| format!(" of {w}")));
