@@ -13,7 +13,7 @@ use crate::study::check::{Settings, Severity};
 use crate::study::minimize::Dimension;
 use crate::study::plan::Span;
 use crate::study::sweep::Shard;
-use crate::study::{Axis, Objective, Requirement};
+use crate::study::{Axis, MOST_SEEDS, Objective, Requirement};
 
 pub const PROVENANCE: &str = "zonesim.json";
 pub const RESOLVED_INPUT: &str = "resolved-input.json";
@@ -104,6 +104,14 @@ pub enum Goal {
 }
 
 impl Command {
+    fn seeds(&self) -> u64 {
+        match self {
+            Command::Run { .. } => 1,
+            Command::Compare { seeds, .. } | Command::Sweep { seeds, .. } | Command::Plan { seeds, .. } => *seeds,
+            Command::Check { settings, .. } => settings.seeds,
+        }
+    }
+
     pub fn objective(&self) -> Option<&Objective> {
         match self {
             Command::Sweep { minimize, .. } => minimize.as_ref(),
@@ -137,10 +145,15 @@ impl Provenance {
         let refuse = |cause: String| Error::new(format!("{}: {cause}", path.display()));
         let bytes = fs::read(&path).map_err(|cause| refuse(format!("{cause}. Finished results have this file")))?;
         let damaged = |cause| refuse(format!("the file is damaged: {cause}"));
-        match serde_json::from_slice::<Listing>(&bytes).map_err(damaged)?.format {
-            FORMAT_VERSION => serde_json::from_slice(&bytes).map_err(damaged),
-            other => Err(refuse(format!("its format is {other}, and zonesim {VERSION} reads {FORMAT_VERSION}"))),
+        let Listing { format, .. } = serde_json::from_slice(&bytes).map_err(damaged)?;
+        if format != FORMAT_VERSION {
+            return Err(refuse(format!("its format is {format}, and zonesim {VERSION} reads {FORMAT_VERSION}")));
         }
+        let provenance: Provenance = serde_json::from_slice(&bytes).map_err(damaged)?;
+        if !(1..=MOST_SEEDS).contains(&provenance.command.seeds()) {
+            return Err(refuse(format!("the file is damaged: `seeds` has to be from 1 to {MOST_SEEDS}")));
+        }
+        Ok(provenance)
     }
 
     /// The results that a folder's `zonesim.json` lists, in any format version. `None` without that file.

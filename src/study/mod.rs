@@ -23,7 +23,7 @@ pub use grid::{Axis, Grid};
 pub use objective::Objective;
 pub use paired::Paired;
 pub use requirement::{Requirement, unknown_workloads};
-pub use runner::{Said, Study};
+pub use runner::{MOST_SEEDS, Said, Study};
 pub use statistics::{Estimate, Mean};
 pub use trial::Trial;
 

@@ -10,6 +10,8 @@ use crate::metrics::Collector;
 use crate::model::{Error, Notice, Scenario};
 use crate::sim::{Outcome, simulate};
 
+pub const MOST_SEEDS: u64 = 1_000_000;
+
 /// The notices and the assumptions of a grid's points.
 pub type Said = (Vec<Notice>, Vec<String>);
 

@@ -331,3 +331,17 @@ fn every_command_replays_without_its_manifests() {
     sandbox.write("run/zonesim.json", sandbox.read("run/zonesim.json").replace("\"format\": 1", "\"format\": 2"));
     sandbox.zonesim(&["replay", "run"]).refuses(&["its format is 2"]);
 }
+
+#[test]
+fn a_count_of_seeds_that_no_command_takes_is_not_replayed() {
+    let sandbox = Sandbox::with_scenario(&slow_zone());
+    for line in ["plan --vary elastic.stock=1..2 --require stuck==0", "check --drill rest", "compare"] {
+        sandbox.zonesim(&Vec::from_iter(line.split(' ').chain(["input.yaml", "--seeds", "1", "--out", "out"])));
+        let mut provenance = sandbox.json("out/zonesim.json");
+        for seeds in [0, u64::MAX] {
+            provenance["seeds"] = seeds.into();
+            sandbox.write("out/zonesim.json", provenance.to_string());
+            sandbox.zonesim(&["replay", "out"]).refuses(&["zonesim.json", "damaged", "`seeds`"]);
+        }
+    }
+}
