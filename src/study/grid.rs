@@ -75,6 +75,11 @@ fn split_list(list: &str) -> Vec<&str> {
     list.split(is_separator).map(str::trim).collect()
 }
 
+/// `a=1, b=2`.
+pub(super) fn label_of(varied: &[Override]) -> String {
+    varied.iter().map(|set| format!("{}={}", set.path, set.value)).collect::<Vec<_>>().join(", ")
+}
+
 fn too_many_points() -> Error {
     Error::new(format!("--vary: the grid is past the limit of {MOST_POINTS} points. Split it into several studies"))
 }
@@ -116,12 +121,11 @@ impl Grid {
         values.map(|(axis, index)| Override::new(&axis.path, &axis.values[index])).collect()
     }
 
-    /// `a=1, b=2`.
     pub fn label(&self, point: usize) -> String {
         if self.axes.is_empty() {
             return "nothing varied".into();
         }
-        self.overrides(point).iter().map(|set| format!("{}={}", set.path, set.value)).collect::<Vec<_>>().join(", ")
+        label_of(&self.overrides(point))
     }
 }
 

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
 
-use super::grid::split_path;
+use super::grid::{label_of, split_path};
 use super::seed_order::{Runs, SeedOrder};
 use super::{Axis, Digest, Grid, Study, Trial};
 use crate::input::Override;
@@ -25,18 +25,27 @@ pub struct Span {
     pub high: u64,
     decimals: u32,
     /// Such as `s` or `Gi`.
-    pub unit: String,
+    unit: String,
 }
 
 impl Span {
     /// Without the unit.
-    pub fn number(&self, step: u64) -> String {
+    fn number(&self, step: u64) -> String {
         let (scale, width) = (10u64.pow(self.decimals), self.decimals as usize);
         if width == 0 { step.to_string() } else { format!("{}.{:0width$}", step / scale, step % scale) }
     }
 
     pub fn value(&self, step: u64) -> String {
         self.number(step) + &self.unit
+    }
+
+    /// Where a step lies on a chart's axis.
+    pub fn position(&self, step: u64) -> f64 {
+        self.number(step).parse().unwrap_or(0.0)
+    }
+
+    pub fn path_with_unit(&self) -> String {
+        if self.unit.is_empty() { self.path.clone() } else { format!("{} ({})", self.path, self.unit) }
     }
 
     pub(super) fn axis(&self, steps: impl IntoIterator<Item = u64>) -> Axis {
@@ -151,9 +160,8 @@ impl Search<'_> {
     }
 
     fn meets(&mut self, step: u64, on_all_seeds: bool) -> Result<bool, Error> {
-        let (study, varied) = (self.study, Override::new(&self.span.path, self.span.value(step)));
-        let label = format!("{}={}", varied.path, varied.value);
-        let base = study.resolve(&[varied])?.scenario;
+        let (study, varied) = (self.study, [Override::new(&self.span.path, self.span.value(step))]);
+        let (base, label) = (study.resolve(&varied)?.scenario, label_of(&varied));
         let done = self.tried.entry(step).or_default();
         let mut wave_size = if on_all_seeds { study.seeds as usize } else { 2 };
         while (done.len() as u64) < study.seeds && self.seed_order.run_wave(study, &base, &label, wave_size, done)? {

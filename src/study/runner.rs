@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use rayon::prelude::*;
 
+use super::grid::label_of;
 use super::{Grid, Objective, Requirement, Trial};
 use crate::input::{Inputs, Override, Resolved};
 use crate::metrics::Collector;
@@ -34,10 +35,9 @@ impl Study<'_> {
     }
 
     pub fn resolve(&self, varied: &[Override]) -> Result<Resolved, Error> {
-        self.inputs.resolve(&[self.overrides, varied].concat()).map_err(|error| {
-            let point: Vec<_> = varied.iter().map(|set| format!("{}={}", set.path, set.value)).collect();
-            Error::new(format!("with --vary {}: {error}", point.join(", ")))
-        })
+        self.inputs
+            .resolve(&[self.overrides, varied].concat())
+            .map_err(|error| Error::new(format!("with --vary {}: {error}", label_of(varied))))
     }
 
     /// Resolves every point, so that a bad one is known before the first run. Returns all that is said of them.
@@ -75,11 +75,11 @@ impl Study<'_> {
         Ok(Trial { minimized, ..Trial::new(point, &summary, self.requirements) })
     }
 
-    /// `point` is only for an error's message.
-    pub(super) fn run(&self, scenario: &Scenario, point: &str, plots: bool) -> Result<(Collector, Outcome), Error> {
+    /// `label` is only for an error's message.
+    pub(super) fn run(&self, scenario: &Scenario, label: &str, plots: bool) -> Result<(Collector, Outcome), Error> {
         let mut collector = Collector::new(scenario, plots);
         let outcome = simulate(scenario, &mut collector);
-        Ok((collector, outcome.map_err(|error| Error::new(format!("seed {} with {point}: {error}", scenario.seed)))?))
+        Ok((collector, outcome.map_err(|error| Error::new(format!("seed {} with {label}: {error}", scenario.seed)))?))
     }
 }
 

@@ -64,14 +64,17 @@ impl Trial {
         Figure::all(Scope::Run).zip(&self.figures).find(|(known, _)| std::ptr::eq(*known, figure)).and_then(|(_, v)| *v)
     }
 
+    fn figure_or_zero(&self, name: &str) -> f64 {
+        Figure::named(Scope::Run, name).and_then(|own| self.figure(own)).unwrap_or(0.0)
+    }
+
     pub fn end_seconds(&self) -> f64 {
-        Figure::named(Scope::Run, "end_s").and_then(|own| self.figure(own)).unwrap_or(0.0)
+        self.figure_or_zero("end_s")
     }
 
     /// The workloads that are down for good, and the longest downtime.
     pub fn downtime(&self) -> [f64; 2] {
-        ["down_for_good", "seconds_down"]
-            .map(|name| Figure::named(Scope::Run, name).and_then(|own| self.figure(own)).unwrap_or(0.0))
+        ["down_for_good", "seconds_down"].map(|name| self.figure_or_zero(name))
     }
 
     pub fn meets(&self, requirements: &[Requirement]) -> bool {

@@ -84,13 +84,14 @@ impl View<'_> {
     fn answer(&self) -> Document {
         let Plan { span, answer, digest, .. } = self.plan;
         let mut doc = opening(self.provenance, &format!("a plan for {span}"));
-        let needs: Vec<String> = digest.requirements.iter().map(ToString::to_string).collect();
-        let goal = format!("meets {} on {}", words::list(&needs, 8), study::seeds(self.provenance, self.seeds));
+        let goal = study::goal(self.provenance, self.seeds);
         let untried = self.plan.untried();
         let tried = if untried > 0 { " tried" } else { "" };
         let verdict = match answer {
-            Some(point) => format!("{}={} is the lowest value{tried} that {goal}.", span.path, self.value(*point)),
-            None => format!("No value{tried} from {} to {} {goal}.", span.value(span.low), span.value(span.high)),
+            Some(point) => {
+                format!("{}={} is the lowest value{tried} that meets {goal}.", span.path, self.value(*point))
+            }
+            None => format!("No value{tried} from {} to {} meets {goal}.", span.value(span.low), span.value(span.high)),
         };
         doc.push(Block::Answer(
             verdict + &self.nearest_failure().map(|point| self.what_fails(point)).unwrap_or_default(),
@@ -174,7 +175,7 @@ impl View<'_> {
     fn chart(&self, at: usize) -> Chart {
         let Plan { span, steps, answer, digest, .. } = self.plan;
         let requirement = &digest.requirements[at];
-        let x = |point: usize| span.number(steps[point]).parse().unwrap_or(0.0);
+        let x = |point: usize| span.position(steps[point]);
         let worst = |(index, point): (usize, &PointDigest)| {
             (x(index), point.requirements[at].finding.judged().unwrap_or(f64::INFINITY))
         };
@@ -184,7 +185,7 @@ impl View<'_> {
             digest.points.iter().enumerate().take(shown.map_or(usize::MAX, |point| point + 2)).map(worst).collect();
         Chart::Lines(Lines {
             title: requirement.to_string(),
-            x_label: if span.unit.is_empty() { span.path.clone() } else { format!("{} ({})", span.path, span.unit) },
+            x_label: span.path_with_unit(),
             y_label: with_unit(requirement.figure.name, requirement.figure.unit),
             lines: vec![Line { name: "worst of the seeds run".into(), points, ..Line::default() }],
             style: Style::Dots,

@@ -23,6 +23,12 @@ pub fn seeds(provenance: &Provenance, seeds: u64) -> String {
     }
 }
 
+/// What a plan has to meet: `a<=1 and b==0 on 30 seeds from 0`.
+pub fn goal(provenance: &Provenance, seed_count: u64) -> String {
+    let needs: Vec<String> = provenance.require.iter().map(ToString::to_string).collect();
+    format!("{} on {}", words::list(&needs, 8), seeds(provenance, seed_count))
+}
+
 /// The headline figures that are not at their best everywhere, each with its index into `PointDigest::headlines`.
 pub fn telling_figures(digest: &Digest) -> Vec<(usize, &'static str, &'static Figure)> {
     let tells = |&(at, _, figure): &(usize, &str, &Figure)| {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::cause::{Evidence, cause};
-use super::drill::{Drill, full_name};
+use super::drill::Drill;
 use super::finding::{Finding, Severity};
 use super::watch::{Watch, Watched};
 use crate::model::{Action, Error, Event, Name, Node, Notice, Scenario, Time};
@@ -102,12 +102,6 @@ impl Stage {
         let (mut engine, at) = (self.engine.clone(), self.start());
         action.into_iter().try_for_each(|action| engine.add_event(Event { at, action }))?;
         Scene::play(Some(self), drill, self.seed, at, engine, Watch::new(&self.workloads))
-    }
-}
-
-impl Watched {
-    pub fn name(&self) -> String {
-        full_name(&self.info.namespace, &self.info.kind, &self.info.name)
     }
 }
 

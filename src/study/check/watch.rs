@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::drill::full_name;
 use crate::metrics::AvailabilityTracker;
 use crate::model::{Error, Time};
 use crate::sim::{
@@ -16,6 +17,12 @@ pub struct Watched {
     /// Since the watch began.
     pub fewest_serving: u32,
     pub zones: Vec<ZoneCount>,
+}
+
+impl Watched {
+    pub fn name(&self) -> String {
+        full_name(&self.info.namespace, &self.info.kind, &self.info.name)
+    }
 }
 
 pub struct Watch<'a> {

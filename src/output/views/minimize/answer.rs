@@ -12,8 +12,7 @@ impl View<'_> {
         let Minimum { space, digest, .. } = self.minimum;
         let objective = &space.objective;
         let mut doc = opening(self.provenance, &format!("a plan for the lowest {objective}"));
-        let needs: Vec<String> = digest.requirements.iter().map(ToString::to_string).collect();
-        let goal = format!("{} on {}", words::list(&needs, 8), study::seeds(self.provenance, self.seeds));
+        let goal = study::goal(self.provenance, self.seeds);
         let verdict = match self.minimum.winner() {
             Some(point) => format!(
                 "{} has the lowest mean {objective}, {}, of the points that meet {goal}.",

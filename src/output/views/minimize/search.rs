@@ -86,7 +86,7 @@ impl View<'_> {
         let (grid, winner) = (&space.grid, self.minimum.winner()?);
         let (across, span) =
             space.dimensions.iter().enumerate().rev().find_map(|(at, own)| Some((at, own.as_range()?)))?;
-        let x = |index: usize| span.number(span.low + index as u64).parse().unwrap_or(0.0);
+        let x = |index: usize| span.position(span.low + index as u64);
         let starts = placed.iter().map(|&point| point - grid.indexes(point)[across] * grid.stride(across));
         let line = |(style, start): (usize, usize)| {
             let others = grid.overrides(start).into_iter().filter(|set| set.path != span.path);
@@ -97,7 +97,7 @@ impl View<'_> {
         let objective = space.objective.to_string();
         Some(Chart::Lines(Lines {
             title: format!("Mean {objective} of the points run, passing or not"),
-            x_label: if span.unit.is_empty() { span.path.clone() } else { format!("{} ({})", span.path, span.unit) },
+            x_label: span.path_with_unit(),
             y_label: with_unit(&objective, space.objective.figure().unit),
             lines: starts.collect::<indexmap::IndexSet<_>>().into_iter().enumerate().map(line).collect(),
             style: Style::Dots,
