@@ -26,7 +26,7 @@ pub struct Figures {
     pub upgrade: Option<Time>,
     /// The entries of `Outcome::stuck`: all of them, or those about this workload.
     pub stuck: u64,
-    /// The workloads that are.
+    /// How many workloads are down for good.
     pub down_for_good: u64,
 }
 
@@ -83,7 +83,7 @@ impl Figure {
         HEADLINES.iter().any(|(_, name)| *name == self.name)
     }
 
-    /// Of the figures of a run that have a better side, the others are better lower.
+    /// Any other figure of a run is better lower, if it has a better side.
     pub fn is_better_higher(&self) -> bool {
         self.name == "min_available_share"
     }

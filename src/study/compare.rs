@@ -26,7 +26,7 @@ pub struct Comparison {
     /// The variant against which the others are set: lenient, or else the first.
     pub baseline: usize,
     /// For each variant, its runs against the baseline's, in the order of `Figure::all(Scope::Run)`.
-    runs: Vec<Vec<Paired>>,
+    pairs: Vec<Vec<Paired>>,
     pub digest: Digest,
     /// Each variant on the first seed, if plots were asked for.
     pub examples: Vec<(Summary, Plots)>,
@@ -74,7 +74,7 @@ pub fn compare(
             }
         }
     }
-    Ok(Comparison { variants, baseline, runs: pairs, digest, examples, workloads })
+    Ok(Comparison { variants, baseline, pairs, digest, examples, workloads })
 }
 
 fn variants(study: &Study<'_>, grid: &Grid) -> Result<Vec<Variant>, Error> {
@@ -139,7 +139,7 @@ impl Comparison {
     /// A figure of the run, in the baseline and in a variant.
     pub fn paired(&self, variant: usize, figure: &Figure) -> Paired {
         let at = Figure::all(Scope::Run).position(|own| own.name == figure.name);
-        at.map_or_else(Paired::default, |at| self.runs[variant][at])
+        at.map_or_else(Paired::default, |at| self.pairs[variant][at])
     }
 
     /// The same of each workload, if it is one of their figures.

@@ -1,4 +1,4 @@
-//! Many runs: compare, sweep and plan, their requirements and their statistics.
+//! Many runs: compare, sweep, plan and check, their requirements and their statistics.
 
 pub mod check;
 pub mod compare;

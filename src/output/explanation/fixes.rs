@@ -13,11 +13,9 @@ use crate::sim::explain::{Advice, Change, Fix, PREFERRED_WEIGHT, Place, SpreadCh
 pub fn json(fix: &Fix) -> Value {
     let change = |change: &Change| {
         let mut object = json!({ "kind": change.kind(), "text": text(change, fix) });
-        object
-            .as_object_mut()
-            .into_iter()
-            .zip(fields(change, fix).as_object())
-            .for_each(|(all, more)| all.extend(more.clone()));
+        for (key, value) in fields(change, fix).as_object().into_iter().flatten() {
+            object[key] = value.clone();
+        }
         object
     };
     let mut object = json!({ "changes": fix.changes.iter().map(change).collect::<Vec<_>>() });

@@ -14,7 +14,7 @@ pub const GROUPS_SHOWN: usize = 5;
 
 pub fn json(found: &Backlog) -> Value {
     let group = |group: &Group| {
-        let mut object = json!({ "state": sort(group), "pods": group.pods, "workloads": group.owners });
+        let mut object = json!({ "state": sort_of(group), "pods": group.pods, "workloads": group.owners });
         match &group.state {
             GroupState::Blocked { message, advice } => {
                 message.iter().for_each(|message| object["message"] = json!(message));
@@ -34,7 +34,7 @@ pub fn json(found: &Backlog) -> Value {
     })
 }
 
-fn sort(group: &Group) -> &'static str {
+fn sort_of(group: &Group) -> &'static str {
     match group.state {
         GroupState::Blocked { .. } | GroupState::Unadvised(Gist { is_blocked: true, .. }) => "blocked",
         GroupState::Fits { .. } | GroupState::Unadvised(_) => "fits",
@@ -47,7 +47,7 @@ fn pods_in<'a>(groups: impl IntoIterator<Item = &'a Group>) -> u64 {
 }
 
 pub fn text(found: &Backlog) -> String {
-    let of_sort = |wanted| found.groups.iter().filter(|group| sort(group) == wanted).collect::<Vec<_>>();
+    let of_sort = |wanted| found.groups.iter().filter(|group| sort_of(group) == wanted).collect::<Vec<_>>();
     let [blocked, fitting, others] = ["blocked", "fits", "other"].map(of_sort);
     let mut sections = vec![vec![opening(found, [&blocked, &fitting, &others])]];
     sections.extend(blocked.iter().take(GROUPS_SHOWN).map(|group| in_full(group)));

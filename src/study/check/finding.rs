@@ -35,7 +35,7 @@ impl Severity {
 pub struct Finding {
     pub drill: Drill,
     pub severity: Severity,
-    /// In full.
+    /// As `NAMESPACE/KIND/NAME`.
     pub workload: String,
     pub wanted: u32,
     pub fewest_serving: u32,
@@ -71,7 +71,7 @@ impl Finding {
 pub struct Fix {
     pub summary: String,
     pub patches: Vec<Patch>,
-    /// New objects, for `kubectl apply`.
+    /// New objects, for `kubectl create`.
     pub create: Vec<Json>,
     pub added_pods: u32,
     pub added_requests: Size,

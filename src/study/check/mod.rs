@@ -29,7 +29,7 @@ use crate::model::{Error, Findings, Notice, Scenario, Time};
 
 /// Up to this many drills, a fix is proven on them all, whichever were asked for.
 const MOST_DRILLS_OF_A_THOROUGH_PROOF: usize = 300;
-/// A proof takes longer in a larger cluster. By default, fixes are sought for this many workloads over its pods.
+/// A proof takes longer in a larger cluster. By default, fixes are sought for this number divided by its pods.
 const FIX_ALLOWANCE: usize = 100_000;
 const FEWEST_FIXES: usize = 3;
 
@@ -148,7 +148,7 @@ pub fn check(
     Ok(Check { drills, findings, workloads, unsought, unlisted_at_rest, unowned_pods, notices: rehearsal.notices })
 }
 
-/// Of the `most` workloads that fare worst. Gives the others.
+/// Seeks fixes for the `most` workloads that fare worst. Gives the others.
 fn mend(
     mut prover: Prover<'_>,
     findings: &mut [Finding],
@@ -168,7 +168,7 @@ fn mend(
 }
 
 /// Keeps the first warning of each code: a drill's own words for it differ from every other's.
-fn add_new_kinds(known: &mut Vec<Notice>, more: Vec<Notice>) {
+fn add_new_codes(known: &mut Vec<Notice>, more: Vec<Notice>) {
     for notice in more {
         if let Some(code) = notice.parts().1
             && !known.iter().any(|other| other.parts().1 == Some(code))

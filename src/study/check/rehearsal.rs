@@ -80,7 +80,7 @@ impl Rehearsal {
 
     fn record(&mut self, played: Vec<Played>) {
         for Played { findings, notices } in played {
-            super::add_new_kinds(&mut self.notices, notices);
+            super::add_new_codes(&mut self.notices, notices);
             for finding in findings {
                 self.note(&finding);
                 let known = self.findings.entry((finding.drill.clone(), finding.workload.clone()));

@@ -42,10 +42,12 @@ pub fn candidates(drill: Kind, severity: Severity, view: &WorkloadView) -> Vec<V
     ];
     let is_alone = view.replicas == 1;
     let shares_a_node = view.nodes.iter().all(|node| node.name == view.nodes[0].name);
-    let is_spread = view.spec.as_ref().is_some_and(|spec| spread_over(spec, ZONE_LABEL).is_none());
+    let has_tight_spread = view.spec.as_ref().is_some_and(|spec| spread_over(spec, ZONE_LABEL).is_none());
     let sets: &[&[Remedy]] = match (severity, drill) {
         // That the pods happen to land in two zones is no fix.
-        (Severity::Down, Kind::Zone) if is_alone && is_spread => &[&[OneMoreReplica], &[OneMoreReplica, HonorTaints]],
+        (Severity::Down, Kind::Zone) if is_alone && has_tight_spread => {
+            &[&[OneMoreReplica], &[OneMoreReplica, HonorTaints]]
+        }
         (Severity::Down, Kind::Zone) if is_alone => &[&[OneMoreReplica, SpreadOverZones]],
         (Severity::Down, Kind::Zone) => &[&[SpreadOverZones]],
         (Severity::Down, Kind::Node | Kind::Drain | Kind::Upgrade) if is_alone => &[
