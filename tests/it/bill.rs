@@ -65,8 +65,7 @@ fn an_ignored_container_is_not_billed_and_no_other_variable_is_stored() {
     let sidecar = format!("containers: [{{name: s, image: s, {env}, resources: {{requests: {{cpu: 2}}}}}}, ");
     let pods = web(1, "").replace("containers: [", &sidecar);
     assert_eq!(size("", pods.clone()), [1.0, 2.0]);
-    let sandbox = Sandbox::new();
-    sandbox.write("input.yaml", scenario(&elastic("a", ""), &[pods]));
+    let sandbox = Sandbox::with_objects(&elastic("a", ""), &[pods]);
     sandbox.run(&["input.yaml"]);
     assert!(!sandbox.read("out/resolved-input.json").contains("hunter2"));
     sandbox.zonesim(&["replay", "out"]).exits(0);

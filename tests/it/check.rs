@@ -2,15 +2,14 @@
 
 use serde_json::{Value, json};
 
-use crate::objects::{HOST, ZONE, apart, budget, dumped, hpa, nodes, pod, scenario, spread, web, workload};
+use crate::json_objects::{object, with};
+use crate::objects::{HOST, ZONE, apart, budget, dumped, hpa, nodes, pod, spread, web, workload};
 use crate::support::{Sandbox, assert_has};
 
 const WEB: &str = "default/deployment/web";
 
 fn cluster(per_zone: &str, cpus: u32, objects: &[String]) -> Sandbox {
-    let sandbox = Sandbox::new();
-    sandbox.write("input.yaml", scenario(&nodes(per_zone, cpus), objects));
-    sandbox
+    Sandbox::with_objects(&nodes(per_zone, cpus), objects)
 }
 
 fn roomy(objects: &[String]) -> Sandbox {
@@ -127,12 +126,12 @@ fn apply(object: &mut Value, operation: &Value) {
 fn a_patch_applies_to_the_manifest_and_mends_it() {
     let (selector, labels) = (json!({"matchLabels": {"app": "web"}}), json!({"labels": {"app": "web"}}));
     let deployment = |replicas: u32, pod: Value| {
-        let pod = crate::explain_fixes::with(json!({"containers": [{"name": "c", "image": "app"}]}), pod);
+        let pod = with(json!({"containers": [{"name": "c", "image": "app"}]}), pod);
         let spec = json!({"replicas": replicas, "selector": selector, "template": {"metadata": labels, "spec": pod}});
-        crate::explain_fixes::object("apps/v1 Deployment", "web", json!({"spec": spec}))
+        object("apps/v1 Deployment", "web", json!({"spec": spec}))
     };
     let tight = json!({"spec": {"minAvailable": "100%", "selector": selector}});
-    let tight = crate::explain_fixes::object("policy/v1 PodDisruptionBudget", "web", tight);
+    let tight = object("policy/v1 PodDisruptionBudget", "web", tight);
     let zonal =
         json!({"maxSkew": 1, "topologyKey": ZONE, "whenUnsatisfiable": "DoNotSchedule", "labelSelector": selector});
     let cases = [
@@ -285,8 +284,7 @@ fn a_pod_starts_as_fast_as_its_dumped_likes_that_never_restarted() {
 fn a_surge_finds_a_maximum_that_does_not_fit_whatever_the_demand() {
     for demand in ["", "demand: [{workload: deploy/web, cpu: 2}]"] {
         for (most, wanted) in [(48, ""), (49, "surge degraded")] {
-            let sandbox = Sandbox::new();
-            sandbox.write("input.yaml", scenario(&(nodes("a: 3, b: 3", 8) + demand), &[web(4, ""), hpa(4, most, "")]));
+            let sandbox = Sandbox::with_objects(&(nodes("a: 3, b: 3", 8) + demand), &[web(4, ""), hpa(4, most, "")]);
             assert_eq!(outline(&findings(&sandbox, &["--drill", "surge"])), wanted, "{demand}");
         }
     }

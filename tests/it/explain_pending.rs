@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::explain_fixes::{found, node, on, pod, text, with};
+use crate::json_objects::{found, node, on, pod, text, with};
 use crate::mending::each;
 use crate::objects::{ZONE, apart, nodes, scenario, spread, web, workload};
 use crate::support::{Sandbox, assert_has, run};

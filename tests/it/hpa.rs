@@ -68,14 +68,14 @@ fn a_grafana_export_is_read_and_replayed() {
         "\"Time\",\"sum(rate(cpu[5m]))\"\n2025-01-31 12:00:00,2\n2025-01-31 12:01:00,\n2025-01-31 12:02:00,3500m\n",
     );
     sandbox.write(
-        "in.yaml",
+        "input.yaml",
         scenario(&(nodes("a: 1", 32) + &demand("cpu: {file: cpu.csv}")), &[web(4, ""), hpa(1, 20, "")]),
     );
-    assert_eq!(changes(&sandbox.run(&["in.yaml", "--events"])), [(120, 7)]);
+    assert_eq!(changes(&sandbox.run(&["input.yaml", "--events"])), [(120, 7)]);
     sandbox.write("cpu.csv", "Time,web,api\n0,1,2\n");
     sandbox.zonesim(&["replay", "out"]).exits(0);
-    sandbox.zonesim(&["run", "in.yaml"]).refuses(&["cpu.csv:1", "columns.value"]);
-    sandbox.zonesim(&["run", "in.yaml", "--set", "demand.0.cpu.columns.value=api"]).exits(0);
+    sandbox.zonesim(&["run", "input.yaml"]).refuses(&["cpu.csv:1", "columns.value"]);
+    sandbox.zonesim(&["run", "input.yaml", "--set", "demand.0.cpu.columns.value=api"]).exits(0);
 }
 
 #[test]
@@ -131,9 +131,8 @@ fn overload_and_its_causes_are_measured_exactly() {
 
 #[test]
 fn an_overload_that_never_ends_fails_any_bound() {
-    let sandbox = Sandbox::new();
-    sandbox.write("in.yaml", scenario(&demand("cpu: 9"), &[web(4, ""), hpa(1, 8, "")]));
-    let done = sandbox.zonesim(&["run", "in.yaml", "--require", "seconds_overloaded<=1h"]).exits(1);
+    let sandbox = Sandbox::with_objects(&demand("cpu: 9"), &[web(4, ""), hpa(1, 8, "")]);
+    let done = sandbox.zonesim(&["run", "input.yaml", "--require", "seconds_overloaded<=1h"]).exits(1);
     assert_has(&done.stdout, &["deployment/web stays overloaded,", "is infinite, as deployment/web stays overloaded"]);
     // These runs end with the step, before any time has passed.
     let step = demand("cpu: [{at: 0s, value: 2}, {at: 1m, value: 3}]");
@@ -171,8 +170,8 @@ fn a_dumped_scaled_object_and_its_hpa_are_one() {
     );
     let sandbox = Sandbox::new();
     let made = object("autoscaling/v2 HorizontalPodAutoscaler", "keda-hpa-web", &fields);
-    sandbox.write("in.yaml", scenario("", &[web(2, ""), made, scaled_object("")]));
-    assert_eq!(changes(&sandbox.run(&["in.yaml", "--events", "--deny-warnings"])), [(15, 4)]);
+    sandbox.write("input.yaml", scenario("", &[web(2, ""), made, scaled_object("")]));
+    assert_eq!(changes(&sandbox.run(&["input.yaml", "--events", "--deny-warnings"])), [(15, 4)]);
     assert!(!sandbox.read("out/resolved-input.json").contains("hunter2"));
 }
 
@@ -192,9 +191,8 @@ fn what_cannot_scale_is_warned_of_and_replayed() {
         (vec![web(2, ""), hpa(1, 3, ""), rival(1, 9)], "select the same pods"),
         (vec![web(2, ""), hpa(1, 3, ""), rival(5, 9)], "never settle"),
     ] {
-        let sandbox = Sandbox::new();
-        sandbox.write("in.yaml", scenario("", &objects));
-        assert_has(&sandbox.run(&["in.yaml"]).stderr, &[words, "[hpa]"]);
+        let sandbox = Sandbox::with_objects("", &objects);
+        assert_has(&sandbox.run(&["input.yaml"]).stderr, &[words, "[hpa]"]);
         sandbox.zonesim(&["replay", "out"]).exits(0);
     }
     let slip = roomy(&demand("metrics: {job: 5}"), &[web(2, ""), scaled_object("")]);

@@ -180,10 +180,9 @@ fn explain_says_why_no_node_is_launched() {
         (group, vec![web(1, "").replace("cpu: 1", "cpu: 9")], "a new node would not take it (Insufficient cpu)"),
         (&group.replace(": 0", ": 1"), vec![web(1, "")], "cluster-autoscaler can add a node for it, in group g (a)."),
     ] {
-        let sandbox = Sandbox::new();
-        sandbox.write("in.yaml", scenario(&format!("{CLOUD}{fields}"), &objects));
+        let sandbox = Sandbox::with_objects(&format!("{CLOUD}{fields}"), &objects);
         assert_has(
-            &sandbox.zonesim(&["explain", "in.yaml", "--workload", "deploy/web", "--output", "json"]).stdout,
+            &sandbox.zonesim(&["explain", "input.yaml", "--workload", "deploy/web", "--output", "json"]).stdout,
             &[text],
         );
     }
@@ -206,11 +205,10 @@ fn what_it_cannot_know_is_warned_of() {
 
 #[test]
 fn it_acts_in_the_drills_of_check() {
-    let sandbox = Sandbox::new();
-    sandbox
-        .write("in.yaml", scenario(CLOUD, &[pool("", ""), node("m", "small", 2), node("old", "small", 2), web(4, "")]));
+    let sandbox =
+        Sandbox::with_objects(CLOUD, &[pool("", ""), node("m", "small", 2), node("old", "small", 2), web(4, "")]);
     let check = |enabled: &str| {
-        sandbox.zonesim(&["check", "in.yaml", "--drill", "node", "--set", &format!("karpenter.enabled={enabled}")])
+        sandbox.zonesim(&["check", "input.yaml", "--drill", "node", "--set", &format!("karpenter.enabled={enabled}")])
     };
     check("true").exits(0);
     assert_has(&check("false").exits(1).stdout, &["DEGRADED"]);
@@ -228,7 +226,6 @@ fn check_blames_no_drill_for_what_is_tidied_up_after_it() {
     ];
     let restarted = play(&format!("{fields}events: [{{at: 1m, restart: {{workload: deploy/web}}}}]"), &objects);
     assert!(restarted.pods.iter().any(|pod| &pod["deleted_by"] == "karpenter"));
-    let sandbox = Sandbox::new();
-    sandbox.write("in.yaml", scenario(&fields, &objects));
-    sandbox.zonesim(&["check", "in.yaml", "--drill", "rollout"]).exits(0);
+    let sandbox = Sandbox::with_objects(&fields, &objects);
+    sandbox.zonesim(&["check", "input.yaml", "--drill", "rollout"]).exits(0);
 }

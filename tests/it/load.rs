@@ -44,8 +44,7 @@ fn a_streams_luck_depends_on_nothing_but_the_seed_and_its_name() {
 fn traces_are_read_from_files_by_their_own_column_names() {
     let fields = arrivals("start: 10s, lifetime: 7s, trace: {file: pods.csv, columns: {arrival: t, duration: took}}")
         + "replicaTraces: [{workload: deploy/web, start: 100s, file: counts.csv, columns: {replicas: web}}]";
-    let sandbox = Sandbox::new();
-    sandbox.write("input.yaml", scenario(&fields, &[web(1, "")]));
+    let sandbox = Sandbox::with_objects(&fields, &[web(1, "")]);
     sandbox.write("pods.csv", "t,took,cpu\n5,,\n0,60,90\n1,3,20\n");
     sandbox.write("counts.csv", "time,web\n0,3\n20,2\n");
     let run = sandbox.run(&["input.yaml"]);
@@ -120,8 +119,7 @@ fn limits_are_refused_with_the_way_out() {
             ["limit", "limits.nodes"],
         ),
     ] {
-        let sandbox = Sandbox::new();
-        sandbox.write("input.yaml", scenario(&fields, &[web(5, "")]));
+        let sandbox = Sandbox::with_objects(&fields, &[web(5, "")]);
         sandbox.zonesim(&["run", "input.yaml", "--out", "out"]).refuses(&words);
         assert!(!sandbox.path("out/summary.json").exists());
     }
@@ -146,8 +144,7 @@ fn a_loop_that_takes_no_time_is_named_and_stopped_early() {
             ["Job default/import", "restarted", "`lifetime` under `jobs`"],
         ),
     ] {
-        let sandbox = Sandbox::new();
-        sandbox.write("input.yaml", scenario(&format!("{limits}{fields}"), &[object]));
+        let sandbox = Sandbox::with_objects(&format!("{limits}{fields}"), &[object]);
         sandbox.zonesim(&["run", "input.yaml"]).refuses(&words);
     }
     // Twice as many failures as those, but with successes among them.

@@ -25,6 +25,7 @@ mod figures;
 mod hpa;
 mod inputs;
 mod jobs;
+mod json_objects;
 mod karpenter;
 mod layers;
 mod load;

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::objects::{HOST, ZONE};
 
 pub const NEW_NODE: &str = "added";
-const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
+pub const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
 const PREFERRED: &str = "preferredDuringSchedulingIgnoredDuringExecution";
 
 /// No items if it is no list.

@@ -1,6 +1,6 @@
 //! Kubernetes objects on one line each, and short ways to play them and to read the times of their pods.
 
-use crate::support::{Row, Run, SCENARIO, run};
+use crate::support::{Row, Run, SCENARIO, Sandbox, run};
 
 pub const ZONE: &str = "topology.kubernetes.io/zone";
 pub const HOST: &str = "kubernetes.io/hostname";
@@ -119,6 +119,15 @@ pub fn times<'a>(rows: impl IntoIterator<Item = &'a Row>, column: &str) -> Vec<u
     let mut times: Vec<u32> = cells.map(|cell| cell.trim_end_matches(".0").parse().expect(cell)).collect();
     times.sort_unstable();
     times
+}
+
+impl Sandbox {
+    /// With `input.yaml` in it, as `scenario` makes it.
+    pub fn with_objects(fields: &str, objects: &[String]) -> Sandbox {
+        let sandbox = Sandbox::new();
+        sandbox.write("input.yaml", scenario(fields, objects));
+        sandbox
+    }
 }
 
 impl Run {

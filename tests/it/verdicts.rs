@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::objects::{ZONE, apart, budget, nodes, scenario, spread_deployment, web, workload};
+use crate::objects::{ZONE, apart, budget, nodes, spread_deployment, web, workload};
 use crate::support::{Done, Sandbox, assert_has};
 
 const OUTAGE: &str = "events: [{at: 1m, outage: {zone: a}}]\n";
@@ -22,13 +22,7 @@ fn shop(fields: &str) -> Sandbox {
         in_zone_a("StatefulSet", "db"),
         workload("Job", "once", "", ""),
     ];
-    with(&format!("until: 1h\n{}{fields}", nodes("a: 1, b: 1", 16)), &objects)
-}
-
-fn with(fields: &str, objects: &[String]) -> Sandbox {
-    let sandbox = Sandbox::new();
-    sandbox.write("input.yaml", scenario(fields, objects));
-    sandbox
+    Sandbox::with_objects(&format!("until: 1h\n{}{fields}", nodes("a: 1, b: 1", 16)), &objects)
 }
 
 /// No argument has a space in it.
@@ -88,7 +82,8 @@ fn a_pattern_that_stands_for_nothing_is_refused_before_anything_runs() {
 
 #[test]
 fn a_pattern_does_not_pass_over_a_scale_up_that_never_finishes() {
-    let sandbox = with(&nodes("a: 1", 4), &[workload("Deployment", "small", "replicas: 1", ""), web(9, "")]);
+    let sandbox =
+        Sandbox::with_objects(&nodes("a: 1", 4), &[workload("Deployment", "small", "replicas: 1", ""), web(9, "")]);
     for condition in ["*/*.scale_up_s.to_100<=1h", "scale_up_s.to_100<=1h"] {
         let done = zonesim(&sandbox, "run", &format!("--require {condition} --output json")).exits(1);
         assert_has(&done.stdout, &["\"workload\": \"deployment/web\""]);
@@ -143,7 +138,7 @@ fn what_is_stuck_ranks_after_downtime_and_before_skew() {
         in_zone_a("Deployment", "pay"),
     ];
     let events = "kubelet: {startupTime: 5s}\nevents: [{at: 1m, drain: {zone: a}}]";
-    let run = with(&(nodes("a: 1, b: 1", 16) + events), &objects).run(&["input.yaml"]);
+    let run = Sandbox::with_objects(&(nodes("a: 1, b: 1", 16) + events), &objects).run(&["input.yaml"]);
     assert_has(&run.stdout, &["The drain of zone a can never finish."]);
     assert_in_order(run.stdout.split("Peak skew").nth(1).unwrap(), &["/pay", "/web", "/skewed"]);
 }
@@ -155,7 +150,7 @@ fn a_run_says_which_budget_held_a_drain_or_an_upgrade_and_for_how_long() {
             format!("kubelet: {{startupTime: 28s}}\ncloud: {{provisionTime: 1m}}\nevents: [{{at: 1m, {action}}}]");
         let objects =
             [in_zone_a("Deployment", "web").replace("replicas: 1", "replicas: 2"), budget("tight", "minAvailable: 1")];
-        with(&(nodes("a: 1, b: 1", 16) + &fields), &objects).run(&["input.yaml"])
+        Sandbox::with_objects(&(nodes("a: 1, b: 1", 16) + &fields), &objects).run(&["input.yaml"])
     };
     let drain = play("drain: {zone: a}");
     assert_has(
@@ -180,7 +175,7 @@ fn a_quiet_run_says_nothing_of_outages_or_of_the_gate() {
     let fields =
         nodes("a: 1, b: 1", 16).replace("}}]", "}, hourlyCost: 1}]") + "until: 1h\nkubelet: {startupTime: 5s}\n";
     let scale = "events: [{at: 1m, scale: {workload: deployment/web, replicas: 9}}]";
-    let sandbox = with(&(fields + scale), &[spread_deployment("web", 2)]);
+    let sandbox = Sandbox::with_objects(&(fields + scale), &[spread_deployment("web", 2)]);
     let run = sandbox.run(&["input.yaml"]);
     let sweep = zonesim(&sandbox, "sweep", "--seeds 2 --require pods.running==0").exits(1);
     for word in ["strict", "lenient", "gate", "elastic", "went down", "Down,", "Wanted and"] {
@@ -191,7 +186,7 @@ fn a_quiet_run_says_nothing_of_outages_or_of_the_gate() {
 
 fn rollout() -> Sandbox {
     let fields = "until: 30m\nkubelet: {startupTime: 60s}\nevents: [{at: 5m, restart: {workload: deployment/web}}]\n";
-    with(fields, &[spread_deployment("web", 18)])
+    Sandbox::with_objects(fields, &[spread_deployment("web", 18)])
 }
 
 const STRATEGIES: &str = "--vary deployment/web.spec.strategy.type=RollingUpdate,Recreate";
@@ -225,7 +220,7 @@ fn compare_sees_a_workload_behind_the_runs_figures() {
     assert_has(&done.stdout, &["raises downtime in deployment/pay (350 s → 650 s)", "statefulset/db is down for good"]);
 
     // With no zone constraint, skew is no figure of the run.
-    let sandbox = with(&nodes("a: 1, b: 1", 16), &[web(4, "")]);
+    let sandbox = Sandbox::with_objects(&nodes("a: 1, b: 1", 16), &[web(4, "")]);
     let verdict = answer(zonesim(&sandbox, "compare", "--seeds 2 --vary deployment/web.spec.replicas=4,5").exits(0));
     assert_has(&verdict, &["raises peak skew in deployment/web (0 → 1)"]);
     assert_has(&answer(zonesim(&sandbox, "compare", "--seeds 2 --vary name=a,b").exits(0)), &["are the same on all 2"]);
@@ -234,7 +229,7 @@ fn compare_sees_a_workload_behind_the_runs_figures() {
 #[test]
 fn compare_tells_of_an_outage_that_only_some_seeds_have() {
     // One pod is on the lost node one time in six, and of eight pods some always survive.
-    let sandbox = with(&(nodes("a: 1, b: 5", 16) + "until: 1h\n" + OUTAGE), &[web(1, "")]);
+    let sandbox = Sandbox::with_objects(&(nodes("a: 1, b: 5", 16) + "until: 1h\n" + OUTAGE), &[web(1, "")]);
     let done = zonesim(&sandbox, "compare", "--seeds 20 --vary deployment/web.spec.replicas=8,1 --out out").exits(0);
     let down = sandbox.table("out/runs.csv").iter().filter(|row| row.number("seconds_down") > Some(0.0)).count();
     assert!((1..8).contains(&down), "{down}");
