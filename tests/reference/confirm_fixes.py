@@ -14,7 +14,7 @@ from collections import Counter
 from collections.abc import Callable
 
 from control_plane import Object
-from manifests import budget, nodes, spread, workload
+from manifests import budget, nodes, spread, web
 
 NODES = nodes(1)
 ROLLOUTS = 12  # about half of them end skewed
@@ -66,10 +66,6 @@ def ends_skewed() -> bool:
         return max(counts.values()) - min(counts[node["metadata"]["name"]] for node in NODES) > 1
 
     return any(roll() for _ in range(ROLLOUTS))
-
-
-def web(replicas: int, pod: Object | None = None, **spec: Object) -> Object:
-    return workload("Deployment", "web", pod, replicas=replicas, **spec)
 
 
 # severity: the drill, the objects, and whether the real drill shows it

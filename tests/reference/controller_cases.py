@@ -7,7 +7,7 @@ from typing import Any
 
 from control_plane import Object
 from generate import HOST
-from manifests import at, budget, node, nodes, one_a_node, rolling, spread, template, workload
+from manifests import at, budget, node, nodes, one_a_node, rolling, spread, template, web, workload
 
 NEVER_FITS = {"cpu": "100"}
 V2 = {"image": "v2"}
@@ -36,10 +36,6 @@ def case(
         "events": events,
     }
     return {"name": name, "scenario": scenario, "looks": looks, "by": by.split(), "random": random}
-
-
-def web(replicas: int, pod: Object | None = None, **spec: Any) -> Object:
-    return workload("Deployment", "web", pod, replicas=replicas, **spec)
 
 
 def restart(second: float, target: str = "deployment/web") -> Object:

@@ -33,6 +33,10 @@ def workload(kind: str, name: str, pod: Object | None = None, **spec: Any) -> Ob
     return {"apiVersion": "apps/v1", "kind": kind, "metadata": {"name": name}, "spec": body | spec}
 
 
+def web(replicas: int, pod: Object | None = None, **spec: Any) -> Object:
+    return workload("Deployment", "web", pod, replicas=replicas, **spec)
+
+
 def rolling(**limits: int | str) -> Object:
     return {"type": "RollingUpdate", "rollingUpdate": limits}
 
