@@ -247,14 +247,15 @@ fn plan_says_when_a_wide_span_is_walked_in_strides() {
 #[test]
 fn plan_refuses_before_its_first_run_if_no_answer_fits_its_limit() {
     // Any run would end in another error.
-    let sandbox = Sandbox::with_scenario(&(slow_zone() + "limits: {events: 1}"));
+    let stream = "{name: s, rate: 9/s, template: {spec: {containers: [{name: c, image: app}]}}}";
+    let sandbox = Sandbox::with_scenario(&format!("elastic: {{}}\narrivals: [{stream}]\nlimits: {{events: 50}}"));
     let plan = "plan input.yaml --require stuck==0 --out out --vary elastic.stock";
     let too_many = ["500001 seeds", "at least 1000002 runs", "limit of 1000000", "Lower --seeds"];
     for (rest, words) in [
         ("1..3 --seeds 500001", &too_many[..]),
         ("1..3 --seeds 500001 --minimize cost.total", &too_many),
-        ("1..3 --seeds 500000", &["limits.events"]),
-        ("1..1 --seeds 500001", &["limits.events"]),
+        ("1..3 --seeds 500000", &["seed 0 with", "limits.events"]),
+        ("1..1 --seeds 500001", &["seed 0 with", "limits.events"]),
     ] {
         zonesim(&sandbox, &format!("{plan}={rest}")).refuses(words);
         assert!(!sandbox.path("out").exists());
