@@ -11,7 +11,7 @@ use crate::input::{Inputs, Override};
 use crate::model::{Error, Scenario};
 use crate::output::provenance::{Command, Goal, Provenance, RESOLVED_INPUT};
 use crate::study::minimize::Dimension;
-use crate::study::unknown_workloads;
+use crate::study::refuse_unknown_names;
 
 pub struct Job {
     pub origin: Origin,
@@ -49,7 +49,7 @@ impl Job {
         let RunFlags { mut input, require, out, mut format, output, deny_warnings, .. } = flags;
         let overrides = input.overrides();
         let resolved = inputs.resolve(&overrides)?;
-        unknown_workloads(&require, &resolved.scenario)?;
+        refuse_unknown_names(&require, &resolved.scenario)?;
         format.sort_unstable();
         format.dedup();
         // Standard input cannot be read twice, but its resolved form can.

@@ -15,9 +15,7 @@ use crate::model::{Error, Notice, Time};
 use crate::output::json::write_pretty;
 use crate::output::provenance::{Provenance, REPORT, RESOLVED_INPUT};
 use crate::output::{Document, Folder, RunsTable, Staging, interrupted, page, words};
-use crate::study::{Digest, Grid, Said, Study, Trial};
-
-const MOST_SEEDS: u64 = 1_000_000;
+use crate::study::{Digest, Grid, MOST_SEEDS, Said, Study, Trial};
 
 #[derive(clap::Args, Clone, Copy)]
 pub struct Seeds {

@@ -22,7 +22,7 @@ pub use finding::Finding;
 pub use grid::{Axis, Grid};
 pub use objective::Objective;
 pub use paired::Paired;
-pub use requirement::{Requirement, unknown_workloads};
+pub use requirement::{Requirement, refuse_unknown_names};
 pub use runner::{MOST_SEEDS, Said, Study};
 pub use statistics::{Estimate, Mean};
 pub use trial::Trial;

@@ -99,7 +99,7 @@ impl Requirement {
 }
 
 /// `Requirement::check` for `--require`, before anything runs.
-pub fn unknown_workloads(requirements: &[Requirement], scenario: &Scenario) -> Result<(), Error> {
+pub fn refuse_unknown_names(requirements: &[Requirement], scenario: &Scenario) -> Result<(), Error> {
     let check =
         |own: &Requirement| own.check(scenario).map_err(|cause| Error::new(format!("--require {own}: {cause}")));
     requirements.iter().try_for_each(check)

@@ -180,7 +180,8 @@ fn refuse_near_misses(
     positions: &[Option<usize>],
 ) -> Result<(), Error> {
     for (Heading { field, .. }, _) in headings.iter().zip(positions).filter(|(_, position)| position.is_none()) {
-        let is_near = |cell: &&str| simplified(cell).starts_with(&field[..3]) || simplified(cell).contains(field);
+        let is_near =
+            |cell: &&str| simplified(cell).starts_with(&field[..3]) || simplified(cell).contains(&field.to_lowercase());
         if let Some(cell) = header.iter().find(is_near) {
             let cause = format!("the column {} may be the {field}; list those to use under `columns`", quoted(cell));
             return Err(error(format!("{}:{}: {cause}", file.name, line_of(file, header))));

@@ -128,6 +128,13 @@ fn instance_types_in_numbered_columns_lose_no_row() {
 }
 
 #[test]
+fn a_column_that_may_be_the_spot_price_is_not_left_out_in_silence() {
+    let csv = b"name,cpu,memory,price,hourly spot price\nsmall,4,8Gi,1,0.3\n";
+    let error = resolve_beside("cloud: {instanceTypes: {file: t.csv}}", &[("t.csv", csv)]).err().unwrap().to_string();
+    assert!(error.contains("may be the spotPrice"), "{error}");
+}
+
+#[test]
 fn samples_read_the_same_in_every_form() {
     for text in [
         "2.5\n40",

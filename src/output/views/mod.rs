@@ -23,7 +23,7 @@ use crate::model::Notice;
 use crate::study::{Finding, Requirement};
 
 const ASSUMPTIONS: [&str; 4] = [
-    "Controllers react at once, and there is no back-off.",
+    "Controllers react at once, and only Jobs back off.",
     "A waiting pod is tried again at once on any event that can help it, so priority always wins what a real queue \
      leaves to a race.",
     "Placing a pod takes no time unless scheduler.cycleTime is set.",
