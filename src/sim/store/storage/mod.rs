@@ -3,10 +3,10 @@
 //! Follows Kubernetes' `pkg/controller/volume/persistentvolume/pv_controller.go`.
 
 mod claims;
+mod free;
 mod pods;
 mod provisioning;
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use indexmap::IndexSet;
@@ -14,6 +14,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 pub use self::claims::ClaimTotal;
 use self::claims::{ClaimEntry, Claims};
+use self::free::FreeVolumes;
 pub use self::pods::{is_own_claim, own_claims};
 use self::provisioning::Topologies;
 use crate::model::{
@@ -54,8 +55,7 @@ pub struct Storage {
     /// The claims that waiting pods have named.
     named: FxHashSet<ClaimKey>,
     volumes: FxHashMap<Name, Arc<Volume>>,
-    /// By size and name.
-    free: BTreeMap<(i64, Name), Arc<Volume>>,
+    free: FreeVolumes,
     /// The volumes whose `claimRef` waits for its claim.
     reserved: FxHashMap<ClaimKey, Arc<Volume>>,
     /// The classes that volumes were free in.
@@ -135,7 +135,7 @@ impl Storage {
             Some(claim) => _ = self.reserved.insert(claim.clone(), volume.clone()),
             None if volume.bytes > 0 => {
                 self.stocked_classes.insert(volume.class.clone());
-                self.free.insert((volume.bytes, volume.name.clone()), volume.clone());
+                self.free.insert(volume);
             }
             None => {}
         }
@@ -149,7 +149,7 @@ impl Storage {
     }
 
     fn withdraw(&mut self, volume: &Volume) {
-        self.free.remove(&(volume.bytes, volume.name.clone()));
+        self.free.remove(volume);
         volume.claim.iter().for_each(|claim| _ = self.reserved.remove(claim));
     }
 
@@ -181,7 +181,7 @@ impl Storage {
     /// Of those with the fewest access modes, the smallest.
     fn free_volume_for(&self, spec: &ClaimSpec) -> Option<&Arc<Volume>> {
         let class = self.class_name(&spec.class);
-        let suitable = self.free.values().filter(|volume| volume.class == class && volume.suits(spec));
+        let suitable = self.free.iter().filter(|volume| volume.class == class && volume.suits(spec));
         suitable.min_by_key(|volume| volume.modes.0.count_ones())
     }
 
@@ -224,11 +224,9 @@ impl Storage {
     pub fn equip(&self, mut node: Arc<Node>) -> Arc<Node> {
         let drivers = self.csi_nodes.get(&node.name).into_iter().flat_map(|own| &own.drivers);
         let limits: Vec<_> = drivers.filter_map(|driver| Some((driver.name.clone(), driver.attach_limit?))).collect();
-        let is_offered = |volume: &&Arc<Volume>| {
-            node.is_within(volume.reach.node_affinity.as_ref())
-                && self.classes.get(&volume.class).is_some_and(|class| class.waits_for_pod)
-        };
-        let free: Vec<_> = self.free.values().filter(is_offered).cloned().collect();
+        let is_offered =
+            |volume: &&Arc<Volume>| self.classes.get(&volume.class).is_some_and(|class| class.waits_for_pod);
+        let free: Vec<_> = self.free.within_reach(&node).filter(is_offered).cloned().collect();
         if (&limits, &free) != (&node.attach_limits, &node.free_volumes) {
             let node = Arc::make_mut(&mut node);
             (node.attach_limits, node.free_volumes) = (limits, free);
