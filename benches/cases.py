@@ -153,6 +153,31 @@ def storm(nodes: int) -> str:
     return scenario(manifests, [], nodeGroups=[group(nodes)], arrivals=streams, until="15m")
 
 
+def sized_preemptors(nodes: int) -> str:
+    """On a full cluster, two urgent pods a node arrive, which all differ in size."""
+    low = [workload("Deployment", f"low-{i}", {"cpu": "1"}, replicas=160) for i in range(nodes // 10)]
+    urgent = [bare_pod(f"pod-{i}", pod_spec(1500, 64 + i) | {"priorityClassName": "level-1"}) for i in range(2 * nodes)]
+    return scenario([priority_class(1), *low], [at(60, apply=urgent)], nodeGroups=[group(nodes)])
+
+
+def spread_preemptors(nodes: int) -> str:
+    """The same for a Deployment with a spread constraint, whose victims each take a time of their own to stop."""
+    low = [workload("Deployment", f"low-{i}", {"cpu": "1"}, replicas=160) for i in range(nodes // 10)]
+    pod = {"cpu": "1", "priorityClassName": "level-1"} | spread("urgent")
+    events = [at(60, apply=[workload("Deployment", "urgent", pod, replicas=2 * nodes)])]
+    kubelet = KUBELET | {"shutdownTime": {"uniform": {"min": "1s", "max": "20s"}}}
+    return scenario([priority_class(1), *low], events, nodeGroups=[group(nodes)], kubelet=kubelet)
+
+
+def counted_victims(nodes: int) -> str:
+    """The same for a Deployment whose victims count in its own spread constraint."""
+    low = [workload("Deployment", f"low-{i}", {"cpu": "1"}, replicas=160) for i in range(nodes // 10)]
+    pod = {"cpu": "1", "priorityClassName": "level-1"} | spread("urgent")
+    pod["topologySpreadConstraints"][0]["labelSelector"] = {"matchExpressions": [{"key": "app", "operator": "Exists"}]}
+    urgent = workload("Deployment", "urgent", pod, replicas=2 * nodes)
+    return scenario([priority_class(1), *low], [at(60, apply=[urgent])], nodeGroups=[group(nodes)])
+
+
 def zones(nodes: int) -> str:
     """A zone for every eight nodes. One Deployment has to be spread over them, and one is by default."""
     pods = {"strict": spread("strict"), "plain": {}}
@@ -270,6 +295,21 @@ def volumes(nodes: int) -> str:
     return scenario([disk, quota("storage", {"requests.storage": "1Pi"}), *sets], events, nodeGroups=groups)
 
 
+def local_volumes(nodes: int) -> str:
+    """Every node has a local volume, and a StatefulSet takes them all."""
+    kind = {"apiVersion": "storage.k8s.io/v1", "kind": "StorageClass", "metadata": {"name": "local"}}
+    local = kind | {"provisioner": "kubernetes.io/no-provisioner", "volumeBindingMode": "WaitForFirstConsumer"}
+    shared = {"accessModes": ["ReadWriteOnce"], "storageClassName": "local"}
+    manifests = [local, *map(node, range(nodes))]
+    for i in range(nodes):
+        host = {"matchExpressions": [{"key": HOST, "operator": "In", "values": [f"node-{i:06}"]}]}
+        place = {"local": {"path": "/mnt/disk"}, "nodeAffinity": {"required": {"nodeSelectorTerms": [host]}}}
+        volume = shared | place | {"capacity": {"storage": "10Gi"}}
+        manifests += [{"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": f"pv-{i}"}, "spec": volume}]
+    claim = {"metadata": {"name": "data"}, "spec": shared | {"resources": {"requests": {"storage": "1Gi"}}}}
+    return scenario([*manifests, stateful_set("db", nodes, volumeClaimTemplates=[claim])], [])
+
+
 def upgrade(nodes: int) -> str:
     """Every node is replaced, a tenth at a time, with a DaemonSet and a budget on every Deployment."""
     names = [f"app-{i}" for i in range(nodes // 2)]
@@ -353,8 +393,9 @@ def yaml_lines(mapping: Object, indent: str = "") -> Iterator[str]:
 CASES: dict[str, Callable[[int], str]] = {
     case.__name__: case
     for case in (
-        rollout, labels, outage, drain, one_budget, named_pods, upgrade, preemption, storm, autoscaling, selectors,
-        zones, backlog, pod_trace, gpu_shares, replica_traces, scale_to_zero, jobs, queued_jobs, cron_jobs, quotas,
-        volumes, resource_policies, dump, json_dump,
+        rollout, labels, outage, drain, one_budget, named_pods, upgrade, preemption, storm, sized_preemptors,
+        spread_preemptors, counted_victims, autoscaling, selectors, zones, backlog, pod_trace, gpu_shares,
+        replica_traces, scale_to_zero, jobs, queued_jobs, cron_jobs, quotas, volumes, local_volumes, resource_policies,
+        dump, json_dump,
     )
 }  # fmt: skip

@@ -8,6 +8,7 @@ use super::cluster::nodes::{Load, NodeState, Nominee, Shape};
 use super::cluster::{Cluster, Resident};
 use super::ids::{ClassId, NodeId, PodId, ShapeId};
 use super::plan::{Filter, Limit, Plan, Unit};
+use super::plugins::node_resources_fit::size_fits;
 use super::refusal::Refusal;
 use super::resources::{Question, ResourceRules};
 use crate::model::Profile;
@@ -112,10 +113,12 @@ impl<'a> Attempt<'a> {
             Filter::Resources => {}
             Filter::Condition(index) if self.skips(index, sieve) => {}
             Filter::Condition(index) => {
-                let (counts, bounds) =
-                    (self.cluster.counts(self.plan.conditions[index].counter), &self.limits[index].bounds);
+                let (condition, mut bounds) = (&self.plan.conditions[index], self.limits[index].bounds);
+                let counts = self.cluster.counts(condition.counter);
+                // The exception is for the lowest domain, which as it is lies within the plain bounds anyway.
+                bounds.exception.take_if(|_| condition.refusal == Refusal::Spread);
                 if counts.total() > 0 || !bounds.allow_zero() {
-                    counts.keep_within(bounds, first_word, mask);
+                    counts.keep_within(&bounds, first_word, mask);
                 }
             }
             Filter::Attachments(_) if !sieve.conditions => {}
@@ -157,9 +160,18 @@ impl<'a> Attempt<'a> {
         for (word, kept) in (first_word..).zip(mask) {
             let nominated = *kept & self.cluster.nominations.nonzero(word);
             *kept ^= bits::keep_where(nominated, |lane| {
-                self.first_failure(&self.suppose(word * WORD + lane), sieve).is_some()
+                let position = word * WORD + lane;
+                self.rivals_leave_too_little(position) || self.first_failure(&self.suppose(position), sieve).is_some()
             });
         }
+    }
+
+    /// Of cpu, memory or pod slots. It is much quicker than `first_failure`.
+    pub(super) fn rivals_leave_too_little(&self, position: usize) -> bool {
+        let node = self.cluster.nodes.at(position);
+        let mut load = node.load.without_others();
+        self.rivals(node).for_each(|rival| load.add_size(self.cluster.shape(rival.shape).size(), 1));
+        self.resources().filters && !size_fits(node, &load, self.shape().size())
     }
 
     /// The node as it is.

@@ -66,6 +66,10 @@ impl<I: Idx, K: Hash + Eq, V> Interned<I, K, V> {
         (I::from_usize(index), index == known)
     }
 
+    pub fn reserve(&mut self, more: usize) {
+        self.entries.reserve(more);
+    }
+
     pub fn entry(&self, id: I) -> (&K, &V) {
         self.entries.get_index(id.index()).expect("an id is only made for an entry, and none is removed")
     }
@@ -114,8 +118,8 @@ impl<I: Idx, T: Clone> Slots<I, T> {
         self.items.share();
     }
 
-    pub fn reserve(&mut self, more: usize) {
-        self.items.reserve(more);
+    pub fn reserve(&mut self, in_all: usize) {
+        self.items.reserve(in_all);
     }
 
     pub fn insert(&mut self, item: T) -> I {

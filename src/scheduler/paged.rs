@@ -28,8 +28,10 @@ impl<I: Idx, T: Clone> Paged<I, T> {
         std::mem::take(&mut self.whole).into_iter().for_each(|item| self.push_to_page(item));
     }
 
-    pub fn reserve(&mut self, more: usize) {
-        self.whole.reserve(more);
+    pub fn reserve(&mut self, in_all: usize) {
+        if self.pages.is_empty() {
+            self.whole.reserve_exact(in_all.saturating_sub(self.whole.len()));
+        }
     }
 
     pub fn count(&self) -> usize {

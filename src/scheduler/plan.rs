@@ -121,6 +121,8 @@ pub struct HardSpread {
 
 #[derive(Debug, Clone, Default)]
 pub struct Plan {
+    /// No other plan, past or present, has the same.
+    pub serial: usize,
     pub profile: usize,
     pub blocked: Option<Blocked>,
     /// In the order in which a node meets them.

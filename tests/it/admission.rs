@@ -47,6 +47,16 @@ fn a_refused_pod_is_made_once_the_quota_has_room() {
 }
 
 #[test]
+fn room_in_a_quota_goes_to_the_earliest_job_for_which_it_is_enough() {
+    let job = |name: &str, cpu: u32| workload("Job", name, "", "").replace("cpu: 1", &format!("cpu: {cpu}"));
+    let jobs = [job("a", 1), job("b", 2), job("c", 3), job("d", 1), job("e", 1), job("f", 2)];
+    let fields = "jobs: [{name: b, lifetime: 10m}, {lifetime: 1m}]";
+    let run = play(&(nodes("a: 1", 8) + fields), &[&[quota("hard: {requests.cpu: 3}")], &jobs[..]].concat());
+    let made = ["a", "b", "c", "d", "e", "f"].map(|name| times(run.of(name, "Succeeded"), "submitted_s"));
+    assert_eq!(made, [[0], [0], [600], [60], [120], [660]]);
+}
+
+#[test]
 fn a_changed_template_keeps_what_webhooks_added() {
     let sidecar = "nodeSelector: {topology.kubernetes.io/zone: b}, initContainers: [{name: proxy, image: proxy, restartPolicy: Always, resources: {requests: {cpu: 2}}}]";
     let injected = dumped("web-abc-x", "g-b-0", "ReplicaSet/web-abc", "app: web, pod-template-hash: abc")

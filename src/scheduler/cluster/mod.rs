@@ -120,6 +120,7 @@ pub struct Cluster {
     pub counters: Interned<CounterId, (SetId, ScopeId), Counter>,
     /// Classes whose plans have to be made again.
     pub outdated_classes: Vec<ClassId>,
+    pub plans_made: usize,
     pub changes: Changes,
     /// Changes are being tried out and will be undone, so they wake nobody.
     pub is_what_if: bool,
@@ -228,6 +229,10 @@ impl Cluster {
     pub fn shape_of(&mut self, requests: &Requests) -> ShapeId {
         self.has_other_requests |= !requests.amounts.others.is_empty();
         self.shapes.intern(requests.clone(), |requests| self.nodes.resource_names.indexed(&requests.amounts)).0
+    }
+
+    pub fn expect_shapes(&mut self, more: usize) {
+        self.shapes.reserve(more);
     }
 
     pub fn shape(&self, id: ShapeId) -> Shape<'_> {

@@ -28,6 +28,8 @@ pub const MAX_SCORE: i64 = 100;
 pub fn make_plan(cluster: &mut Cluster, class: ClassId, profiles: &[Profile], mode: SpreadMode) -> Plan {
     let pod = cluster.classes.key(class).rules.clone();
     let mut plan = Plan::default();
+    cluster.plans_made += 1;
+    plan.serial = cluster.plans_made;
     let Some(index) = profiles.iter().position(|profile| profile.name == pod.scheduler_name) else {
         plan.blocked = Some(Blocked::NoScheduler(pod.scheduler_name.clone()));
         return plan;

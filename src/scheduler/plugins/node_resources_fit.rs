@@ -56,6 +56,14 @@ pub fn is_short(wanted: i64, allocatable: i64, requested: i64) -> bool {
     wanted > 0 && wanted > allocatable.saturating_sub(requested)
 }
 
+/// By cpu, memory and pod slots.
+#[inline]
+pub fn size_fits(node: &NodeState, load: &Load, size: Size) -> bool {
+    load.pods < node.pod_slots
+        && !is_short(size.millicores, node.allocatable.millicores, load.size.millicores)
+        && !is_short(size.bytes, node.allocatable.bytes, load.size.bytes)
+}
+
 impl Fit {
     pub fn new(args: &FitArgs, names: &mut ResourceNames) -> Fit {
         Fit {
@@ -86,10 +94,7 @@ impl Fit {
 
     #[inline]
     pub fn fits(&self, node: &NodeState, load: &Load, shape: Shape<'_>, names: &ResourceNames) -> bool {
-        load.pods < node.pod_slots
-            && !is_short(shape.size().millicores, node.allocatable.millicores, load.size.millicores)
-            && !is_short(shape.size().bytes, node.allocatable.bytes, load.size.bytes)
-            && self.others_fit(node, load, shape, names)
+        size_fits(node, load, shape.size()) && self.others_fit(node, load, shape, names)
     }
 
     #[inline]

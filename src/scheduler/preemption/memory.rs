@@ -5,6 +5,7 @@ use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
 
 use super::lineup::{Lineup, Member};
+use super::situation::Situation;
 use super::{Allowance, Cost};
 use crate::scheduler::bits::{self, WORD};
 use crate::scheduler::cluster::Cluster;
@@ -12,6 +13,8 @@ use crate::scheduler::ids::{NodeId, ShapeId, grown};
 
 /// Kinds of preemptor share this many tables. A clash costs time, never a wrong result.
 const TABLES: usize = 16;
+/// Of one node.
+const MOST_SITUATIONS: usize = 8;
 
 /// A preemptor's priority, shape and profile.
 pub type Kind = (i32, ShapeId, usize);
@@ -24,6 +27,8 @@ pub struct DryRuns {
     last_stamp: u64,
     kinds: IndexSet<Kind, FxBuildHasher>,
     tables: Vec<Table>,
+    /// By node: what preemption would cost where its pods may count in the preemptor's conditions.
+    situations: Vec<Vec<(Situation, Option<Cost>)>>,
     /// By node.
     lineups: Vec<Lineup>,
     budgets: Vec<Budget>,
@@ -90,8 +95,10 @@ impl DryRuns {
         let changed = cluster.nodes.stamped_since(std::mem::replace(&mut self.last_stamp, cluster.nodes.last_stamp()));
         if changed.is_none() {
             self.tables.iter_mut().for_each(|table| table.costs.clear());
+            self.situations.clear();
         }
         let mut forget = |node: usize| {
+            self.situations.get_mut(node).into_iter().for_each(Vec::clear);
             self.tables.iter_mut().filter_map(|table| table.costs.get_mut(node)).for_each(|cost| *cost = None);
         };
         changed.into_iter().flatten().for_each(|node| forget(node.index()));
@@ -123,6 +130,17 @@ impl Memory<'_, '_> {
 
     pub fn keep_cost(&mut self, node: NodeId, cost: Option<Cost>) {
         *grown(&mut self.runs.tables[self.table].costs, node.index()) = Some(cost);
+    }
+
+    #[inline]
+    pub fn known_cost_in(&self, node: NodeId, situation: &Situation) -> Option<Option<Cost>> {
+        self.runs.situations.get(node.index())?.iter().find(|(known, _)| known == situation).map(|&(_, cost)| cost)
+    }
+
+    pub fn keep_cost_in(&mut self, node: NodeId, situation: &Situation, cost: Option<Cost>) {
+        let known = grown(&mut self.runs.situations, node.index());
+        known.truncate(MOST_SITUATIONS - 1);
+        known.insert(0, (situation.clone(), cost));
     }
 
     pub fn lesser_pods(&mut self, node: NodeId) -> LesserPods<'_> {

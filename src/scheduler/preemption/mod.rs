@@ -5,6 +5,7 @@
 
 mod lineup;
 mod memory;
+mod situation;
 
 use std::cmp::Reverse;
 
@@ -13,6 +14,7 @@ use smallvec::SmallVec;
 use self::lineup::Member;
 pub use self::memory::DryRuns;
 use self::memory::{LesserPods, Memory};
+use self::situation::{Situation, Surveyor};
 use super::attempt::{Attempt, Sieve};
 use super::bits::{self, WORD};
 use super::cluster::Resident;
@@ -92,10 +94,7 @@ impl Attempt<'_> {
         Ties { draw, order }: Ties<'_>,
     ) -> Preemption {
         let Some(args) = self.profile.preemption.filter(|_| self.may_preempt()) else { return Preemption::Impossible };
-        if let Some(position) = self.probe.nominated.and_then(|node| self.position(node))
-            && self.lesser_pods(self.cluster.nodes.at(position)).any(|(_, resident)| resident.preempted)
-            && self.eviction_might_help(position)
-        {
+        if self.node_being_cleared().is_some() {
             return Preemption::UnderWay;
         }
         let hopeful = self.nodes_where_eviction_might_help(answers);
@@ -109,6 +108,7 @@ impl Attempt<'_> {
         let mut memory = dry_runs.open(kind, self.cluster, allowance);
         let has_counted_victims =
             self.counted_sets().any(|set| self.cluster.sets[set].lowest_priority < self.priority());
+        let mut surveyor = Surveyor::new(*self);
         let (mut candidates, mut has_clean) = (0, false);
         let (mut best, mut lowest, list) = (None, Cost::HIGHEST, self.cluster.nodes.order.list());
         let is_plain = self.plan.conditions.is_empty() && !self.cluster.nodes.resource_names.has_devices();
@@ -118,12 +118,12 @@ impl Attempt<'_> {
         'search: for (word, lanes) in from_start.chain(up_to_start) {
             for position in bits::ones(lanes).map(|lane| word * WORD + lane) {
                 let (id, passes) = (list[position], passing[word] & bits::bit(position) != 0);
-                let is_by_resources =
-                    position != nominated && (is_plain || self.is_decided_by_resources(position, has_counted_victims));
-                let found = match is_by_resources {
-                    true if passes => memory.known_cost(id).unwrap_or_else(|| self.dry_run(id, &mut memory)),
-                    true => None,
-                    false => cost(&self.exact_victims(position, &mut memory)),
+                let found = if position == nominated {
+                    cost(&self.exact_victims(position, &mut memory))
+                } else if !is_plain && (has_counted_victims || self.cluster.nominations.at(position) > 0) {
+                    self.cost_in(surveyor.at(position), position, passes, &mut memory)
+                } else {
+                    self.cost_by_resources(id, passes, &mut memory)
                 };
                 debug_assert_eq!(found, cost(&self.exact_victims(position, &mut memory)));
                 let Some(found) = found else { continue };
@@ -145,6 +145,23 @@ impl Attempt<'_> {
         })
     }
 
+    /// The position of its nominated node, if victims are on their way out there.
+    fn node_being_cleared(&self) -> Option<usize> {
+        let position = self.position(self.probe.nominated?)?;
+        let has_victims = self.lesser_pods(self.cluster.nodes.at(position)).any(|(_, resident)| resident.preempted);
+        (has_victims && self.eviction_might_help(position)).then_some(position)
+    }
+
+    /// Whether, until its nominated node changes, the pod cannot take that node and preempts on no other. Nor does a
+    /// pin or the strict gate set it apart from its equals.
+    pub fn awaits_victims(&self) -> bool {
+        self.may_preempt()
+            && self.probe.pinned.is_none()
+            && !self.plan.has_gate()
+            && self.is_lack_of_room_resolvable()
+            && self.node_being_cleared().is_some_and(|position| self.rivals_leave_too_little(position))
+    }
+
     /// Whether the filter is one that other pods can cause to fail.
     fn is_resolvable(&self, filter: &Filter) -> bool {
         match *filter {
@@ -154,6 +171,12 @@ impl Attempt<'_> {
             }
             Filter::Rule(..) => false,
         }
+    }
+
+    /// Whether no condition that eviction cannot help with is looked at before the resources.
+    fn is_lack_of_room_resolvable(&self) -> bool {
+        let mut earlier = self.plan.filters.iter().take_while(|filter| !matches!(filter, Filter::Resources));
+        earlier.all(|filter| matches!(filter, Filter::Rule(..)) || self.is_resolvable(filter))
     }
 
     fn fits_if_empty(&self, position: usize) -> bool {
@@ -193,10 +216,11 @@ impl Attempt<'_> {
                 hopeful[word] |= refused;
             }
         }
+        let has_shortcut = self.is_lack_of_room_resolvable();
+        let might_help = |at: usize| has_shortcut && self.rivals_leave_too_little(at) || self.eviction_might_help(at);
         for (word, hopeful) in hopeful.iter_mut().enumerate() {
             let doubtful = doubtful[word] | left[word];
-            *hopeful =
-                *hopeful & !doubtful | bits::keep_where(doubtful, |lane| self.eviction_might_help(word * WORD + lane));
+            *hopeful = *hopeful & !doubtful | bits::keep_where(doubtful, |lane| might_help(word * WORD + lane));
         }
         hopeful
     }
@@ -206,15 +230,43 @@ impl Attempt<'_> {
         self.plan.conditions.iter().map(|condition| self.cluster.counters[condition.counter].set)
     }
 
-    /// Whether neither its victims nor its nominees could change what any other filter says of the node. Without
-    /// `has_counted_victims`, no pod of lower priority is in any of the `counted_sets`.
-    fn is_decided_by_resources(&self, position: usize, has_counted_victims: bool) -> bool {
-        let (cluster, node) = (self.cluster, || self.cluster.nodes.at(position));
-        let is_counted = |class: ClassId| self.counted_sets().any(|set| cluster.classes[class].sets.contains(&set));
+    fn is_counted(&self, class: ClassId) -> bool {
+        self.counted_sets().any(|set| self.cluster.classes[class].sets.contains(&set))
+    }
+
+    /// Whether the node's nominees could change what a filter other than `Resources` says of it.
+    fn nominees_matter(&self, position: usize) -> bool {
+        let nodes = &self.cluster.nodes;
         // Which devices a nominee keeps depends on the victims.
-        let nominees_matter = cluster.nominations.at(position) > 0
-            && (cluster.nodes.resource_names.has_devices() || self.rivals(node()).any(|rival| is_counted(rival.class)));
-        !(nominees_matter || has_counted_victims && self.lesser_pods(node()).any(|(_, pod)| is_counted(pod.class)))
+        self.cluster.nominations.at(position) > 0
+            && (nodes.resource_names.has_devices()
+                || self.rivals(nodes.at(position)).any(|rival| self.is_counted(rival.class)))
+    }
+
+    /// For a node whose pods or nominees may count in the conditions. It `passes` if, as it is, only resources refuse it.
+    #[inline]
+    fn cost_in(
+        &self,
+        situation: &Situation,
+        position: usize,
+        passes: bool,
+        memory: &mut Memory<'_, '_>,
+    ) -> Option<Cost> {
+        let id = self.cluster.nodes.order.list()[position];
+        memory.known_cost_in(id, situation).unwrap_or_else(|| {
+            let mut lesser = self.lesser_pods(&self.cluster.nodes.states[id]);
+            let found = match self.nominees_matter(position) || lesser.any(|(_, pod)| self.is_counted(pod.class)) {
+                true => cost(&self.exact_victims(position, memory)),
+                false => self.cost_by_resources(id, passes, memory),
+            };
+            memory.keep_cost_in(id, situation, found);
+            found
+        })
+    }
+
+    #[inline]
+    fn cost_by_resources(&self, id: NodeId, passes: bool, memory: &mut Memory<'_, '_>) -> Option<Cost> {
+        if passes { memory.known_cost(id).unwrap_or_else(|| self.dry_run(id, memory)) } else { None }
     }
 
     /// By resources alone.

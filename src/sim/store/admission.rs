@@ -1,45 +1,47 @@
-//! ResourceQuotas, and what becomes of a pod that admission refuses: it is never made, and its controller tries again
-//! when the quota has room.
+//! ResourceQuotas: what is used of them, and why they refuse a pod or a claim.
 //!
 //! Follows Kubernetes' `pkg/quota/v1/evaluator/core/pods.go` and
 //! `staging/src/k8s.io/apiserver/pkg/admission/plugin/resourcequota/controller.go`.
 
 use std::sync::Arc;
 
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::pod::{PodState, RevisionId, WorkloadId};
+use super::Store;
+use super::pod::{PodState, RevisionId};
+use super::refused::Line;
 use super::storage::{ClaimTotal, own_claims};
-use super::{Store, Writer};
 use crate::model::{
-    Admission, Cap, Claim, LIMITED, Measure, Name, Object, Pod, PodRules, Quota, QuotaScope, Requests, Time,
-    written_amount,
+    Admission, Cap, Claim, LIMITED, Measure, Name, Object, Pod, PodRules, Quota, QuotaScope, Requests, written_amount,
 };
 use crate::scheduler::Probe;
 use crate::scheduler::ids::{ClassId, PodId, ShapeId};
 
 #[derive(Clone, Default)]
 pub struct Quotas {
-    by_namespace: FxHashMap<Name, Ledger>,
-    /// By who was refused.
-    refusals: IndexMap<String, Refusals, FxBuildHasher>,
+    by_namespace: IndexMap<Name, Ledger, FxBuildHasher>,
 }
 
 #[derive(Clone, Default)]
 struct Ledger {
-    /// Each with what pods use of its caps.
-    quotas: Vec<(Arc<Quota>, Vec<i64>)>,
-    /// The workloads that wait for room.
-    refused: IndexSet<WorkloadId, FxBuildHasher>,
+    accounts: Vec<Account>,
+    /// Room has been freed, and the lines have yet to begin their turn.
+    is_queued: bool,
 }
 
+/// A quota. For each of its caps: what pods use of it, and who waits for it.
 #[derive(Clone)]
-struct Refusals {
-    first_at: Time,
-    first_reason: Name,
-    /// Of pods that nothing makes again.
-    lost: u64,
+struct Account {
+    quota: Arc<Quota>,
+    used: Vec<i64>,
+    lines: Vec<Line>,
+}
+
+impl Account {
+    fn caps(&mut self) -> impl Iterator<Item = (&Cap, i64, &mut Line)> {
+        self.quota.caps.iter().zip(&self.used).zip(&mut self.lines).map(|((cap, used), line)| (cap, *used, line))
+    }
 }
 
 /// How much of a pod counts.
@@ -94,10 +96,13 @@ fn is_unstated(cap: &Cap, requests: &Requests) -> bool {
     stated == Some(&false)
 }
 
+fn is_passed(cap: &Cap, requested: i64, used: i64) -> bool {
+    requested > 0 && used.saturating_add(requested) > cap.hard
+}
+
 /// Each item is a cap, what is requested of it, and what is used.
 fn excess<'a>(quota: &Quota, amounts: impl Iterator<Item = (&'a Cap, i64, i64)>) -> Option<String> {
-    let passed: Vec<_> =
-        amounts.filter(|(cap, requested, used)| *requested > 0 && used.saturating_add(*requested) > cap.hard).collect();
+    let passed: Vec<_> = amounts.filter(|&(cap, requested, used)| is_passed(cap, requested, used)).collect();
     let list = |amount: fn(&(&Cap, i64, i64)) -> i64| {
         let each = passed.iter().map(|item| format!("{}={}", item.0.name, written_amount(&item.0.name, amount(item))));
         each.collect::<Vec<_>>().join(",")
@@ -114,32 +119,44 @@ impl Quotas {
         self.by_namespace.is_empty()
     }
 
-    fn of(&self, namespace: &Name) -> &[(Arc<Quota>, Vec<i64>)] {
-        self.by_namespace.get(namespace).map_or(&[], |ledger| &ledger.quotas)
+    fn of(&self, namespace: &Name) -> &[Account] {
+        self.by_namespace.get(namespace).map_or(&[], |ledger| &ledger.accounts)
+    }
+
+    /// Each with the room under its cap.
+    pub fn lines(&mut self, ledger: usize) -> impl Iterator<Item = (&mut Line, i64)> {
+        let caps = self.by_namespace[ledger].accounts.iter_mut().flat_map(Account::caps);
+        caps.map(|(cap, used, line)| (line, cap.hard.saturating_sub(used)))
+    }
+
+    /// Room that is freed from now on gives the lines another.
+    pub fn begin_turn(&mut self, ledger: usize) {
+        self.by_namespace[ledger].is_queued = false;
     }
 
     pub fn count_finished_pods(&self, namespace: &Name) -> bool {
-        self.of(namespace).iter().flat_map(|(quota, _)| &quota.caps).any(|cap| cap.measure == Measure::PodObjects)
+        self.of(namespace).iter().flat_map(|own| &own.quota.caps).any(|cap| cap.measure == Measure::PodObjects)
     }
 }
 
 impl Store {
     /// Says whether `count_usage` has to follow. It need not for a quota of which only the amounts have changed.
     pub(super) fn apply_quota(&mut self, quota: &Arc<Quota>) -> bool {
-        let quotas = &mut self.quotas.by_namespace.entry(quota.namespace.clone()).or_default().quotas;
-        let counts_alike = |(old, _): &(Arc<Quota>, _)| {
+        let accounts = &mut self.quotas.by_namespace.entry(quota.namespace.clone()).or_default().accounts;
+        let counts_alike = |Account { quota: old, .. }: &Account| {
             old.scopes == quota.scopes
                 && old.caps.iter().map(|cap| &cap.measure).eq(quota.caps.iter().map(|cap| &cap.measure))
         };
-        let old = quotas.iter().position(|(old, _)| old.name == quota.name).map(|at| quotas.remove(at));
-        let used = old.filter(counts_alike).map(|(_, used)| used);
+        let old = accounts.iter().position(|old| old.quota.name == quota.name).map(|at| accounts.remove(at));
+        let (used, caps) = (old.filter(counts_alike).map(|old| old.used), quota.caps.len());
         let is_uncounted = used.is_none();
-        quotas.push((quota.clone(), used.unwrap_or_else(|| vec![0; quota.caps.len()])));
+        let (used, lines) = (used.unwrap_or_else(|| vec![0; caps]), vec![Line::default(); caps]);
+        accounts.push(Account { quota: quota.clone(), used, lines });
         is_uncounted
     }
 
     pub(super) fn count_usage(&mut self) {
-        self.quotas.by_namespace.values_mut().flat_map(|ledger| &mut ledger.quotas).for_each(|(_, used)| used.fill(0));
+        self.quotas.by_namespace.values_mut().flat_map(|ledger| &mut ledger.accounts).for_each(|own| own.used.fill(0));
         self.pods.ids().for_each(|id| {
             if self.pods[id].state != PodState::Gone {
                 self.charge_pod(id, 1);
@@ -163,14 +180,15 @@ impl Store {
     pub(super) fn charge(&mut self, class: ClassId, shape: ShapeId, charge: Charge, pods: i64) {
         let cluster = &self.scheduler.cluster;
         let (rules, requests) = (&cluster.classes.key(class).rules, cluster.shape(shape).requests);
-        let Some(ledger) = self.quotas.by_namespace.get_mut(&rules.namespace) else { return };
-        for (quota, used) in ledger.quotas.iter_mut().filter(|(quota, _)| is_in_scope(quota, rules, requests)) {
-            for (cap, used) in quota.caps.iter().zip(used) {
+        let Some((index, _, ledger)) = self.quotas.by_namespace.get_full_mut(&rules.namespace) else { return };
+        for account in ledger.accounts.iter_mut().filter(|account| is_in_scope(&account.quota, rules, requests)) {
+            for (cap, used) in account.quota.caps.iter().zip(&mut account.used) {
                 *used = used.wrapping_add(pod_usage(cap, requests, charge).wrapping_mul(pods));
             }
-        }
-        if pods < 0 {
-            std::mem::take(&mut ledger.refused).into_iter().for_each(|workload| self.requeue(workload));
+            let is_awaited = pods < 0 && !account.lines.iter().all(Line::is_empty);
+            if is_awaited && !std::mem::replace(&mut ledger.is_queued, true) {
+                self.changes.queue_refused(index);
+            }
         }
     }
 
@@ -181,12 +199,17 @@ impl Store {
         self.charge_pod(id, 1);
     }
 
-    /// After objects were applied or claims deleted, which may have made room.
-    pub(super) fn retry_refused(&mut self) {
-        if !self.quotas.refusals.is_empty() {
-            let refused = self.workloads().filter(|(_, entry)| entry.refusal.is_some()).map(|(id, _)| id);
-            refused.collect::<Vec<_>>().into_iter().for_each(|workload| self.requeue(workload));
-        }
+    /// The line of the first cap that has no room for such a pod, and how much of that the pod needs.
+    pub(super) fn line_for(&mut self, class: ClassId, shape: ShapeId) -> Option<(&mut Line, i64)> {
+        let cluster = &self.scheduler.cluster;
+        let (rules, requests) = (&cluster.classes.key(class).rules, cluster.shape(shape).requests);
+        let accounts = self.quotas.by_namespace.get_mut(&rules.namespace)?.accounts.iter_mut();
+        accounts.filter(|account| is_in_scope(&account.quota, rules, requests)).flat_map(Account::caps).find_map(
+            |(cap, used, line)| {
+                let needed = pod_usage(cap, requests, Charge::Whole);
+                is_passed(cap, needed, used).then_some((line, needed))
+            },
+        )
     }
 
     #[inline]
@@ -195,14 +218,13 @@ impl Store {
             return None;
         }
         let (rules, requests) = (self.rules(class), self.cluster().shape(shape).requests);
-        let mut quotas =
-            self.quotas.of(&rules.namespace).iter().filter(|(quota, _)| is_in_scope(quota, rules, requests));
-        let unstated = quotas.clone().find_map(|(quota, _)| {
+        let mut quotas = self.quotas.of(&rules.namespace).iter().filter(|own| is_in_scope(&own.quota, rules, requests));
+        let unstated = quotas.clone().find_map(|Account { quota, .. }| {
             let names: Vec<&str> =
                 quota.caps.iter().filter(|cap| is_unstated(cap, requests)).map(|cap| &*cap.name).collect();
             (!names.is_empty()).then(|| format!("failed quota: {}: must specify {}", quota.name, names.join(",")))
         });
-        let exceeded = |(quota, used): &(Arc<Quota>, Vec<i64>)| {
+        let exceeded = |Account { quota, used, .. }: &Account| {
             excess(
                 quota,
                 quota.caps.iter().zip(used).map(|(cap, used)| (cap, pod_usage(cap, requests, Charge::Whole), *used)),
@@ -214,14 +236,14 @@ impl Store {
     /// Of a claim that does not exist yet.
     pub(super) fn claim_refusal(&self, claim: &Claim) -> Option<Name> {
         let (namespace, storage) = (&claim.key.0, &self.storage);
-        let mut quotas = self.quotas.of(namespace).iter().filter(|(quota, _)| quota.scopes.is_empty());
+        let mut quotas = self.quotas.of(namespace).iter().map(|own| &own.quota).filter(|quota| quota.scopes.is_empty());
         let amounts = |cap| {
             let own = ClaimTotal { claims: 1, bytes: claim.spec.bytes.into() };
             let requested = claim_usage(cap, (own, storage.class_name(&claim.spec.class)));
             let others = storage.claims_in(namespace).map(|other| claim_usage(cap, other));
             (cap, requested, if requested > 0 { others.fold(0, i64::saturating_add) } else { 0 })
         };
-        quotas.find_map(|(quota, _)| excess(quota, quota.caps.iter().map(amounts))).map(Name::from)
+        quotas.find_map(|quota| excess(quota, quota.caps.iter().map(amounts))).map(Name::from)
     }
 
     /// Why admission would refuse this pod of the revision, or a claim that has to be made for it.
@@ -252,37 +274,5 @@ impl Store {
             }
         }
         refused
-    }
-
-    /// The pods that were refused and that nothing makes again, as in `pod NAMESPACE/NAME`, with the first reason.
-    pub fn lost_to_admission(&self) -> impl Iterator<Item = (&String, &Name)> {
-        let lost = self.quotas.refusals.iter().filter(|(_, refusals)| refusals.lost > 0);
-        lost.map(|(subject, refusals)| (subject, &refusals.first_reason))
-    }
-
-    pub fn tell_of_refusals(&mut self) {
-        for (subject, Refusals { first_at, first_reason, lost }) in self.quotas.refusals.clone() {
-            let count = if lost > 1 { format!("{lost} in all, ") } else { String::new() };
-            self.note(format!("admission refused {subject} ({count}first at {first_at}): {first_reason}"));
-        }
-    }
-}
-
-impl Writer<'_> {
-    /// `subject` ends the sentence "admission refused".
-    pub(super) fn refuse(&mut self, subject: String, workload: Option<WorkloadId>, reason: Name) {
-        self.log("refused", None, || Some(format!("{subject}: {reason}")));
-        let store = &mut *self.store;
-        let first = Refusals { first_at: store.now, first_reason: reason.clone(), lost: 0 };
-        let refusals = store.quotas.refusals.entry(subject).or_insert(first);
-        match workload.filter(|&id| store.workloads[id].has_controller()) {
-            None => refusals.lost += 1,
-            Some(id) => {
-                let entry = &mut store.workloads[id];
-                entry.refusal = Some(reason);
-                let ledger = store.quotas.by_namespace.get_mut(&entry.info.namespace);
-                ledger.into_iter().for_each(|ledger| _ = ledger.refused.insert(id));
-            }
-        }
     }
 }

@@ -116,7 +116,7 @@ impl Api<'_> {
     /// Those of a StatefulSet's pod.
     pub fn delete_claims(&mut self, spec: &Workload, ordinal: u32) {
         own_claims(spec, ordinal).iter().for_each(|claim| self.writer.storage.delete_claim(&claim.key));
-        self.writer.retry_refused();
+        self.writer.retry_refused(false);
     }
 
     /// Gives the pods of the scenario's stream a workload to be reported under.
@@ -255,11 +255,11 @@ impl Api<'_> {
         self.actor.into_iter().for_each(|actor| self.writer.timers.set(at, Alarm::Actor { actor, key }));
     }
 
-    /// A workload whose object or pods have changed since it was last given.
+    /// A workload whose object or pods have changed since it was last given, or for which a quota has room.
     #[inline]
     pub fn next_changed_workload(&mut self) -> Option<WorkloadId> {
-        let workload = self.writer.changes.next_workload()?;
-        self.writer.workloads[workload].refusal = None;
+        let workload = self.writer.next_workload()?;
+        self.writer.forget_refusal(workload);
         Some(workload)
     }
 

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::pod::{Ending, Pod, RevisionId, WorkloadId};
+use super::refused::Ticket;
 use super::{NodeHandle, Store};
 use crate::model::{
     Cadence, DISRUPTED_TAINT, Effect, Name, Node, PodRules, TO_BE_DELETED_TAINT, Taint, Time, Workload,
@@ -102,11 +103,22 @@ struct Inbox {
     ignores_pods: bool,
 }
 
+/// Whose controller acts next.
+#[derive(Debug, Clone, Copy)]
+enum Next {
+    Workload(WorkloadId),
+    /// Those that a namespace's quotas have refused, from this ticket on, as far as there is room.
+    Refused {
+        ledger: usize,
+        from: Option<Ticket>,
+    },
+}
+
 #[derive(Debug, Clone, Default)]
 pub struct Changes {
     version: u64,
     node_version: u64,
-    workloads: VecDeque<WorkloadId>,
+    workloads: VecDeque<Next>,
     /// By workload.
     inboxes: Vec<Inbox>,
     pub nodes_to_drain: Vec<(NodeHandle, DrainOrder)>,
@@ -126,11 +138,8 @@ impl Changes {
         grown(&mut self.inboxes, workload.index())
     }
 
-    #[inline]
-    pub fn next_workload(&mut self) -> Option<WorkloadId> {
-        let workload = self.workloads.pop_front()?;
-        self.inbox(workload).is_queued = false;
-        Some(workload)
+    pub fn queue_refused(&mut self, ledger: usize) {
+        self.workloads.push_back(Next::Refused { ledger, from: None });
     }
 
     #[inline]
@@ -161,13 +170,34 @@ impl Store {
         !(workloads.is_empty() && nodes_to_drain.is_empty() && emptying_nodes.is_empty())
     }
 
+    #[inline]
+    pub(super) fn next_workload(&mut self) -> Option<WorkloadId> {
+        loop {
+            match self.changes.workloads.pop_front()? {
+                Next::Workload(workload) => {
+                    self.changes.inbox(workload).is_queued = false;
+                    return Some(workload);
+                }
+                Next::Refused { ledger, from } => {
+                    if from.is_none() {
+                        self.quotas.begin_turn(ledger);
+                    }
+                    if let Some((ticket, workload)) = self.next_with_room(ledger, from.unwrap_or(0)) {
+                        self.changes.workloads.push_front(Next::Refused { ledger, from: Some(ticket + 1) });
+                        return Some(workload);
+                    }
+                }
+            }
+        }
+    }
+
     /// A deleted workload has nothing to do, and reads its changes if it is applied again.
     #[inline]
     pub(super) fn requeue(&mut self, workload: WorkloadId) {
         if self.workloads[workload].is_reconciled()
             && !std::mem::replace(&mut self.changes.inbox(workload).is_queued, true)
         {
-            self.changes.workloads.push_back(workload);
+            self.changes.workloads.push_back(Next::Workload(workload));
         }
     }
 

@@ -17,6 +17,7 @@ mod clock;
 mod cron_jobs;
 mod daemons;
 mod finished;
+mod followers;
 mod foresight;
 mod kubelet;
 mod limits;
@@ -33,6 +34,7 @@ mod pools;
 mod provider;
 mod queue;
 mod recording;
+mod refused;
 mod revisions;
 mod routing;
 mod scheduling;
@@ -60,6 +62,7 @@ use self::changes::Changes;
 pub use self::changes::{DrainManner, DrainOrder, PodChange, PodEvent, WorkloadChange};
 use self::choice::TieBreaker;
 pub use self::daemons::daemon_belongs;
+use self::followers::Followers;
 use self::foresight::Foresight;
 use self::limits::Work;
 use self::loops::Loops;
@@ -75,6 +78,7 @@ use self::pools::Pool;
 pub use self::pools::PoolOrder;
 use self::provider::Provider;
 use self::queue::Queue;
+use self::refused::Refused;
 pub use self::revisions::Revision;
 use self::scheduling::Offer;
 pub use self::shortfall::{MoreNodes, Shortfall};
@@ -118,6 +122,7 @@ pub struct Store {
     storage: Storage,
     budgets: Budgets,
     quotas: Quotas,
+    refused: Refused,
     nodes: NodeEntries,
     /// Group by group, zone by zone.
     pools: Vec<Pool>,
@@ -129,6 +134,7 @@ pub struct Store {
     is_strict: bool,
     queue: Queue,
     offer: Offer,
+    followers: Followers,
     new_nodes: NewNodes,
     scheduler_busy_until: Time,
     bound_this_instant: usize,
@@ -169,6 +175,7 @@ impl Store {
             storage: Storage::new(scenario),
             budgets: Budgets::new(mode == Mode::Snapshot),
             quotas: Quotas::default(),
+            refused: Refused::default(),
             nodes: NodeEntries::default(),
             pools: Pool::all_of(scenario),
             machines: Machines::new(scenario),
@@ -177,6 +184,7 @@ impl Store {
             is_strict: spread == SpreadMode::Strict,
             queue: Queue::default(),
             offer: Offer::default(),
+            followers: Followers::default(),
             new_nodes: NewNodes::default(),
             scheduler_busy_until: Time::ZERO,
             bound_this_instant: 0,

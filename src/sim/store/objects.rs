@@ -4,13 +4,11 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use super::pods::MANY_PODS;
 use super::storage::Applied;
 use super::{Origin, Revision, Store, Writer};
 use crate::model::{Error, Name, Object};
 use crate::scheduler::ids::PodId;
-
-/// A quota may keep most of the replicas from ever being made.
-const MOST_PODS_RESERVED: usize = 2_000_000;
 
 impl Store {
     fn name_of_object(&self, id: PodId) -> Option<(Name, Name)> {
@@ -56,9 +54,8 @@ impl Writer<'_> {
         let workloads = scenario.objects.iter().filter_map(Object::as_workload).filter(|own| !own.is_revision());
         let replicas: usize =
             workloads.filter(|own| own.job().is_none()).map(|own| own.replicas.unwrap_or(1) as usize).sum();
-        let pods = replicas.max(scenario.objects.len()).min(MOST_PODS_RESERVED);
-        self.pods.reserve(pods);
-        self.scheduler.cluster.residents.reserve(pods);
+        // A quota may keep most of them from ever being made.
+        self.reserve_pods(replicas.max(scenario.objects.len()).min(MANY_PODS));
         let storage = self.storage.apply(&scenario.objects);
         self.apply_surroundings(&scenario.objects)?;
         self.fill_written_pools()?;
@@ -120,7 +117,7 @@ impl Writer<'_> {
         if objects.iter().any(|object| matches!(object, Object::Quota(_) | Object::Budget(_))) {
             self.review_finished_pods();
         }
-        self.retry_refused();
+        self.retry_refused(objects.iter().any(|object| matches!(object, Object::Quota(_))));
         if objects.iter().any(|object| matches!(object, Object::ResourcePolicy(_))) {
             self.requeue_waiting_pods();
         }

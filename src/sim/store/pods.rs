@@ -1,14 +1,16 @@
 //! Pods are created, bound and deleted, and every count that holds them is kept up to date.
 
 use super::pod::{Ending, Extras, Pod, PodHandle, PodState, QueueOrder, RevisionId};
-
 use super::{PodEvent, Store, Writer};
-use crate::model::{Admission, Error, Name, Time, TracedPod};
+use crate::model::{Admission, Error, Name, RunLimits, Time, TracedPod};
 use crate::scheduler::cluster::devices::Held;
 use crate::scheduler::cluster::sets::Stage;
 use crate::scheduler::cluster::swap_out;
 use crate::scheduler::ids::{ClassId, NodeId, PodId, ShapeId};
 use crate::sim::records::Cause;
+
+/// At this many, room is made for all that the default limit allows. Doubling up to there would ask for twice as much.
+pub const MANY_PODS: usize = 1 << 21;
 
 /// A pod of a revision's template, and how it differs from that.
 #[derive(Debug, Clone, Copy)]
@@ -60,6 +62,12 @@ impl Store {
     /// `None` once the pod is finished or deleted.
     pub fn active_pod(&self, handle: PodHandle) -> Option<&Pod> {
         Some(&self.pods[handle.id]).filter(|pod| pod.uid() == handle.uid && pod.is_active())
+    }
+
+    #[cold]
+    pub(super) fn reserve_pods(&mut self, in_all: usize) {
+        self.pods.reserve(in_all);
+        self.scheduler.cluster.residents.reserve(in_all);
     }
 
     fn has_room_for(&self, id: PodId, node: NodeId) -> bool {
@@ -149,8 +157,10 @@ impl Writer<'_> {
         }
         let of_template =
             Admission::at(&self.revisions[new.revision].admission, self.now).and_then(|stage| stage.refusal.clone());
+        let may_change = of_claims.is_some() || self.revisions[new.revision].admission.is_some();
         if let Some(reason) = of_claims.or(of_template).or_else(|| self.quota_refusal(probe.class, shape)) {
             self.refuse(format!("pods of {}", self.workloads[workload]), Some(workload), reason);
+            self.wait_for_admission(workload, probe.class, shape, may_change);
             return Ok(false);
         }
         if self.now == Time::ZERO
@@ -189,6 +199,9 @@ impl Writer<'_> {
         self.allow_another_pod()?;
         self.count_work()?;
         let store = &mut *self.store;
+        if store.pods.peak() == MANY_PODS {
+            store.reserve_pods(store.scenario.limits.live_pods.min(RunLimits::default().live_pods) as usize);
+        }
         pod.order = QueueOrder::new(store.scheduler.cluster.classes[pod.class].priority, store.pods_submitted as u32);
         pod.submitted = store.now;
         pod.generation = store.pods.next_reused().map_or(0, |old| old.generation);

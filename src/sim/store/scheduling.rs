@@ -81,6 +81,7 @@ impl Store {
         if let Some(node) = pod.nominated() {
             pod.extras_mut().nominated = None;
             self.scheduler.cluster.withdraw_nomination(id, node);
+            self.stop_following(id);
         }
     }
 
@@ -301,6 +302,9 @@ impl Writer<'_> {
         let id = waiting.value;
         let probe = self.pods[id].probe(id);
         if !self.queue.subqueues[subqueue].offered.is_empty() && self.passes_over(subqueue, waiting, probe) {
+            return Ok(());
+        }
+        if probe.nominated.is_some() && self.follows_another(subqueue, probe) {
             return Ok(());
         }
         let Some((node, devices)) = self.choose_node(probe)? else {

@@ -14,7 +14,9 @@ use self::generate::{Generator, resolve};
 use super::Engine;
 use super::explain::Deaf;
 use super::records::*;
-use crate::model::{Error, FeasibleNodes, Hooks, PendingPod, Phase, Scenario, Scorer, ScorerError, Time, ZONE_LABEL};
+use crate::model::{
+    Error, FeasibleNodes, HOSTNAME_LABEL, Hooks, PendingPod, Phase, Scenario, Scorer, ScorerError, Time, ZONE_LABEL,
+};
 
 /// Keeps what the properties need of a run's records.
 #[derive(Default)]
@@ -118,6 +120,33 @@ fn spread_on_elastic(seed: u64, replicas: usize, max_skew: usize, elastic: &Valu
     })
 }
 
+/// Many equal pods preempt at once, under a spread constraint that may count their victims too.
+fn crowd_of_preemptors(seed: u64) -> Value {
+    let mut generator = Generator::new(seed);
+    let deployment = |name: &str, replicas: usize, cpu: u32, mut pod: Value| {
+        pod["containers"] = json!([{"name": "c", "image": "app", "resources": {"requests": {"cpu": cpu}}}]);
+        let template = json!({"metadata": {"labels": {"app": name}}, "spec": pod});
+        let spec = json!({"replicas": replicas, "selector": {"matchLabels": {"app": name}}, "template": template});
+        json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": name}, "spec": spec})
+    };
+    let counted = generator.pick(&[&["urgent"][..], &["urgent", "low"]]);
+    let constraint = json!({
+        "maxSkew": generator.between(1, 3), "topologyKey": generator.pick(&[ZONE_LABEL, HOSTNAME_LABEL]),
+        "whenUnsatisfiable": "DoNotSchedule",
+        "labelSelector": {"matchExpressions": [{"key": "app", "operator": "In", "values": counted}]},
+    });
+    let pod = json!({"priorityClassName": "system-cluster-critical", "topologySpreadConstraints": [constraint]});
+    let urgent = deployment("urgent", generator.between(8, 24), generator.pick(&[1, 2]), pod);
+    let shrink = json!({"workload": "deployment/low", "replicas": generator.between(0, 36)});
+    json!({
+        "apiVersion": "zonesim/v1", "kind": "Scenario", "seed": seed,
+        "kubelet": {"shutdownTime": {"uniform": {"min": "1s", "max": "20s"}}},
+        "nodeGroups": [{"name": "g", "zones": ["a", "b", "c"], "nodesPerZone": 2, "allocatable": {"cpu": 6, "memory": "8Gi"}}],
+        "manifests": [deployment("low", 36, 1, json!({}))],
+        "events": [{"at": "10s", "apply": [urgent]}, {"at": "15s", "scale": shrink}],
+    })
+}
+
 /// Scenarios in which the search once found a bug: a preemption that hung on when it was tried, and one behind the gate.
 /// They are files, since a seed makes another scenario whenever the generator changes.
 #[test]
@@ -148,6 +177,11 @@ proptest! {
     #[test]
     fn any_mix_of_events_agrees_with_the_naive_scheduler(seed in 0..1u64 << 32, nodes in 0..8usize) {
         audited_run(&Generator::new(seed).scenario(nodes, 25));
+    }
+
+    #[test]
+    fn no_pod_of_a_crowd_of_preemptors_is_passed_over(seed in 0..1u64 << 32) {
+        prop_assert!(audited_run(&crowd_of_preemptors(seed)).phases.contains_key("Deleted"));
     }
 
     #[test]
