@@ -295,6 +295,11 @@ def volumes(nodes: int) -> str:
     return scenario([disk, quota("storage", {"requests.storage": "1Pi"}), *sets], events, nodeGroups=groups)
 
 
+def immediate_volumes(nodes: int) -> str:
+    """The same with volumes that are made before their pods are placed."""
+    return volumes(nodes).replace("WaitForFirstConsumer", "Immediate")
+
+
 def local_volumes(nodes: int) -> str:
     """Every node has a local volume, and a StatefulSet takes them all."""
     kind = {"apiVersion": "storage.k8s.io/v1", "kind": "StorageClass", "metadata": {"name": "local"}}
@@ -395,7 +400,7 @@ CASES: dict[str, Callable[[int], str]] = {
     for case in (
         rollout, labels, outage, drain, one_budget, named_pods, upgrade, preemption, storm, sized_preemptors,
         spread_preemptors, counted_victims, autoscaling, selectors, zones, backlog, pod_trace, gpu_shares,
-        replica_traces, scale_to_zero, jobs, queued_jobs, cron_jobs, quotas, volumes, local_volumes, resource_policies,
-        dump, json_dump,
+        replica_traces, scale_to_zero, jobs, queued_jobs, cron_jobs, quotas, volumes, immediate_volumes,
+        local_volumes, resource_policies, dump, json_dump,
     )
 }  # fmt: skip

@@ -29,8 +29,11 @@ impl<I: Idx, T: Clone> Paged<I, T> {
     }
 
     pub fn reserve(&mut self, in_all: usize) {
-        if self.pages.is_empty() {
-            self.whole.reserve_exact(in_all.saturating_sub(self.whole.len()));
+        if self.pages.is_empty() && in_all > self.whole.capacity() {
+            // Asked to grow a block, the allocator takes twice the address space.
+            let mut larger = Vec::with_capacity(in_all);
+            larger.append(&mut self.whole);
+            self.whole = larger;
         }
     }
 

@@ -57,6 +57,16 @@ fn room_in_a_quota_goes_to_the_earliest_job_for_which_it_is_enough() {
 }
 
 #[test]
+fn a_refused_claim_is_made_once_a_deleted_stateful_set_has_freed_its_own() {
+    let claims = "persistentVolumeClaimRetentionPolicy: {whenDeleted: Delete}, volumeClaimTemplates: [{metadata: {name: data}, \
+        spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}]";
+    let [old, new] = ["old", "new"].map(|name| workload("StatefulSet", name, claims, ""));
+    let events = "events: [{at: 1m, delete: {workload: statefulset/old}}]";
+    let run = play(&(nodes("a: 1", 8) + events), &[quota("hard: {persistentvolumeclaims: 1}"), old, new]);
+    assert_eq!(times(run.of("new", "Running"), "submitted_s"), [60]);
+}
+
+#[test]
 fn a_changed_template_keeps_what_webhooks_added() {
     let sidecar = "nodeSelector: {topology.kubernetes.io/zone: b}, initContainers: [{name: proxy, image: proxy, restartPolicy: Always, resources: {requests: {cpu: 2}}}]";
     let injected = dumped("web-abc-x", "g-b-0", "ReplicaSet/web-abc", "app: web, pod-template-hash: abc")

@@ -130,7 +130,8 @@ impl Writer<'_> {
     /// In the order of their submission.
     pub fn record_remaining_pods(&mut self) {
         let active = self.pods.ids().filter(|&id| self.pods[id].is_active());
-        let mut pods: Vec<(u32, PodId)> = active.map(|id| (self.pods[id].uid(), id)).collect();
+        let mut pods = Vec::with_capacity(self.pods.in_use());
+        pods.extend(active.map(|id| (self.pods[id].uid(), id)));
         pods.sort_unstable();
         let mut reasons = FxHashMap::default();
         for (index, &(_, id)) in pods.iter().enumerate() {

@@ -328,6 +328,7 @@ impl Writer<'_> {
         self.workload_changed(id, WorkloadChange::Deleted);
         revisions.into_iter().for_each(|revision| self.delete_revision(revision, Cause::WorkloadDeletion));
         self.census.touch(id);
+        self.retry_refused(false);
     }
 
     pub(super) fn delete_revision(&mut self, id: RevisionId, cause: Cause) {

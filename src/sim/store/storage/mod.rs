@@ -16,7 +16,7 @@ pub use self::claims::ClaimTotal;
 use self::claims::{ClaimEntry, Claims};
 use self::free::FreeVolumes;
 pub use self::pods::{is_own_claim, own_claims};
-use self::provisioning::Topologies;
+use self::provisioning::{Places, Topologies};
 use crate::model::{
     Claim, ClaimKey, ClaimPhase, ClaimSpec, CsiNode, Name, Node, NodeTerm, Object, Operator, Reach, Scenario,
     StorageClass, Volume, WaitingClaim,
@@ -63,6 +63,7 @@ pub struct Storage {
     csi_nodes: FxHashMap<Name, Arc<CsiNode>>,
     limited_drivers: FxHashSet<Name>,
     topologies: Topologies,
+    places: Places,
 }
 
 impl Storage {
@@ -99,6 +100,9 @@ impl Storage {
             } else {
                 Applied::Anything
             });
+        }
+        if applied == Applied::Anything {
+            self.places = Places::default();
         }
         if applied != Applied::Nothing {
             self.unbound.clone().iter().for_each(|key| self.bind_as_written(key));

@@ -231,10 +231,13 @@ impl Store {
                 && !class.is_some_and(|class| class.waits_for_pod)
                 && !self.is_snapshot
             {
-                let nodes = self.cluster().nodes.existing().map(|(_, node)| &*node.spec);
-                let provisioned = || class?.provisioner.as_ref().map(|_| storage.provision_among(claim, nodes));
-                match storage.free_volume_for(&claim.spec).cloned().or_else(provisioned) {
+                match storage.free_volume_for(&claim.spec).cloned() {
                     Some(volume) => self.storage.bind(key, volume),
+                    None if class.is_some_and(|class| class.provisioner.is_some()) => {
+                        let claim = claim.clone();
+                        let volume = self.storage.provision_among(&claim, &self.scheduler.cluster.nodes);
+                        self.storage.bind(key, volume);
+                    }
                     None if class.is_none()
                         && claim.spec.class.as_deref() != Some("")
                         && storage.tells_all_about(claim) =>

@@ -2,7 +2,7 @@
 //!
 //! Follows `pkg/controller/topology.go` of Kubernetes' CSI external-provisioner.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
@@ -11,6 +11,7 @@ use super::Storage;
 use crate::model::{
     Claim, CsiNode, HOSTNAME_LABEL, Labels, Name, Node, NodeTerm, OLD_ZONE_LABEL, Reach, Selector, Volume, ZONE_LABEL,
 };
+use crate::scheduler::cluster::nodes::Nodes;
 use crate::sim::random::stable_hash;
 
 /// What the input shows of the node labels that tie a volume.
@@ -18,6 +19,14 @@ use crate::sim::random::stable_hash;
 pub struct Topologies {
     by_driver: FxHashMap<Name, Vec<Name>>,
     by_class: FxHashMap<Name, Vec<Name>>,
+}
+
+/// One node of each place that a volume could go to, by its class and by whether many nodes may mount it.
+#[derive(Clone, Default)]
+pub struct Places {
+    /// That of the nodes for which this holds.
+    version: usize,
+    known: FxHashMap<(Name, bool), Vec<Arc<Node>>>,
 }
 
 fn keys_of(terms: Option<&Vec<NodeTerm>>) -> Vec<Name> {
@@ -49,7 +58,7 @@ impl Storage {
     fn topology_of(&self, claim: &Claim, node: &Node) -> Labels {
         let class = self.class_of(&claim.spec);
         let driver = class.and_then(|class| class.provisioner.as_ref());
-        let allowed = keys_of(class.and_then(|class| class.allowed_topologies.as_ref()));
+        let allowed = keys_of(self.allowed_topologies(claim));
         let known = (driver.and_then(|driver| self.topologies.by_driver.get(driver)))
             .or(Some(&allowed).filter(|keys| !keys.is_empty()))
             .or(self.topologies.by_class.get(&self.class_name(&claim.spec.class)));
@@ -76,24 +85,36 @@ impl Storage {
         self.new_volume(claim, (!labels.is_empty()).then(|| vec![NodeTerm { labels, names: Vec::new() }]))
     }
 
+    fn allowed_topologies(&self, claim: &Claim) -> Option<&Vec<NodeTerm>> {
+        self.class_of(&claim.spec)?.allowed_topologies.as_ref()
+    }
+
+    fn find_places(&self, claim: &Claim, nodes: &Nodes) -> Vec<Arc<Node>> {
+        let mut places = BTreeMap::new();
+        for (_, node) in nodes.existing().filter(|(_, node)| node.spec.is_within(self.allowed_topologies(claim))) {
+            places.entry(Selector::from_labels(&self.topology_of(claim, &node.spec)).0).or_insert(&node.spec);
+        }
+        places.into_iter().filter(|(place, _)| !place.is_empty()).map(|(_, node)| node.clone()).collect()
+    }
+
     /// With no pod to follow, a volume goes where its claim's name says: a StatefulSet's take the zones in turn.
-    pub(super) fn provision_among<'a>(&self, claim: &Claim, nodes: impl Iterator<Item = &'a Node>) -> Arc<Volume> {
-        let allowed = self.class_of(&claim.spec).and_then(|class| class.allowed_topologies.as_ref());
-        let mut seen = BTreeSet::new();
-        let mut places: Vec<(Selector, &Node)> = nodes
-            .filter(|node| node.is_within(allowed))
-            .map(|node| (Selector::from_labels(&self.topology_of(claim, node)), node))
-            .filter(|(place, _)| !place.is_empty() && seen.insert(place.0.clone()))
-            .collect();
-        places.sort_by(|(one, _), (other, _)| one.0.cmp(&other.0));
+    pub(super) fn provision_among(&mut self, claim: &Claim, nodes: &Nodes) -> Arc<Volume> {
+        if std::mem::replace(&mut self.places.version, nodes.version()) != nodes.version() {
+            self.places.known.clear();
+        }
+        let kind = (self.class_name(&claim.spec.class), claim.spec.modes.allow_many_nodes());
+        if !self.places.known.contains_key(&kind) {
+            self.places.known.insert(kind.clone(), self.find_places(claim, nodes));
+        }
+        let places = &self.places.known[&kind];
         let name = &*claim.key.1;
         let numbered = name.rsplit_once('-').and_then(|(stem, ordinal)| Some((stem, ordinal.parse::<u32>().ok()?)));
         // Without the template's name, so that one pod's volumes end up together.
         let (stem, ordinal) = numbered.map_or((name, 0), |(stem, at)| (stem.rsplit('-').next().unwrap_or(stem), at));
         let turn = (stable_hash(stem) >> 32) as usize + ordinal as usize;
         match places.get(turn % places.len().max(1)) {
-            Some((_, node)) => self.provision_for(claim, node),
-            None => self.new_volume(claim, allowed.cloned()),
+            Some(node) => self.provision_for(claim, node),
+            None => self.new_volume(claim, self.allowed_topologies(claim).cloned()),
         }
     }
 }
