@@ -1,4 +1,4 @@
-"""Hard cases for the autoscalers, the descheduler and spot nodes. Each takes a count of nodes, and gives a scenario."""
+"""Hard cases in which nodes come and go, or pods are moved. Each takes a count of nodes, and gives a scenario."""
 
 from __future__ import annotations
 
@@ -169,6 +169,15 @@ def spot_karpenter(nodes: int) -> str:
     return hours(2, [node_pool("general"), *(app(i, 60) for i in range(nodes // 4))], cloud=market)
 
 
+def surge_upgrade(nodes: int) -> str:
+    """Every node is replaced at once, with a DaemonSet and a budget on every Deployment."""
+    apps = [app(i, 20) for i in range(nodes // 2)]
+    budgets = [budget(f"app-{i}", maxUnavailable=1) for i in range(len(apps))]
+    events = [at(600, upgrade={"nodeGroup": "general", "maxSurge": "100%"})]
+    manifests = [workload("DaemonSet", "agent"), *apps, *budgets]
+    return scenario(manifests, events, nodeGroups=[group("general", nodes // 3)], cloud=cloud())
+
+
 CASES: dict[str, Callable[[int], str]] = {
     case.__name__: case
     for case in (
@@ -185,5 +194,6 @@ CASES: dict[str, Callable[[int], str]] = {
         descheduler,
         spot_group,
         spot_karpenter,
+        surge_upgrade,
     )
 }

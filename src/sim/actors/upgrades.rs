@@ -3,18 +3,21 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
+
 use crate::model::{Action, Error, InstanceType, Name, Node, Time, Upgrade};
+use crate::scheduler::ids::NodeId;
 use crate::sim::actor::{Actor, Stuck, When};
 use crate::sim::random::Random;
 use crate::sim::records::{Cause, Outcome, Removal, UpgradeRecord};
 use crate::sim::store::{Api, DrainManner, DrainOrder, NodeHandle, Store};
 
-/// A timer is a new node's arrival.
+/// A timer is a new node's arrival, and its key is the old node's id.
 #[derive(Clone)]
 struct Upgrades {
     all: Vec<Progress>,
     provisioning: Random,
-    /// The version of the nodes when every node in hand was last looked at, unless something else has happened since.
+    /// The version of the nodes when the upgrades were last advanced, unless something else has happened since.
     seen_at: Option<u64>,
 }
 
@@ -26,7 +29,12 @@ struct Progress {
     drain_timeout: Option<Time>,
     instance_type: Option<Arc<InstanceType>>,
     waiting: VecDeque<OldNode>,
-    in_hand: Vec<Replacement>,
+    /// By the old node.
+    in_hand: FxHashMap<NodeId, Replacement>,
+    surging: usize,
+    /// Old nodes that may be ready for their next step, beside those that have changed since `nodes_seen`.
+    due: Vec<NodeId>,
+    nodes_seen: usize,
 }
 
 #[derive(Clone)]
@@ -41,6 +49,8 @@ struct OldNode {
 #[derive(Clone)]
 struct Replacement {
     old: OldNode,
+    /// The lowest was taken in hand first.
+    turn: u32,
     is_surge: bool,
     /// `None` while the old node drains.
     arrives_at: Option<Time>,
@@ -64,7 +74,7 @@ impl OldNode {
     /// Gives the time at which its successor arrives.
     fn order_successor(&self, luck: &mut Random, api: &mut Api<'_>) -> Time {
         let at = api.now() + luck.delay(api.provision_time(self.pool));
-        api.wake_at(at, 0);
+        api.wake_at(at, self.node.id.raw().into());
         at
     }
 }
@@ -97,7 +107,10 @@ impl Progress {
             drain_timeout: upgrade.drain_timeout,
             instance_type: upgrade.instance_type.clone(),
             waiting: waiting.into(),
-            in_hand: Vec::new(),
+            in_hand: FxHashMap::default(),
+            surging: 0,
+            due: Vec::new(),
+            nodes_seen: store.cluster().nodes.version(),
         }
     }
 
@@ -117,16 +130,31 @@ impl Progress {
         }
     }
 
+    /// In their turns.
+    fn take_due(&mut self, store: &Store) -> Vec<Replacement> {
+        let nodes = &store.cluster().nodes;
+        self.due.extend(nodes.changed_since(std::mem::replace(&mut self.nodes_seen, nodes.version())));
+        let mut due: Vec<_> = self.due.drain(..).filter_map(|node| self.in_hand.remove(&node)).collect();
+        due.sort_unstable_by_key(|each| each.turn);
+        due
+    }
+
+    /// After a step, since the next may follow at once.
+    fn keep_due(&mut self, each: Replacement) {
+        self.due.push(each.old.node.id);
+        self.in_hand.insert(each.old.node.id, each);
+    }
+
     /// Says whether it did anything.
     fn advance(&mut self, luck: &mut Random, api: &mut Api<'_>) -> Result<bool, Error> {
         let mut has_acted = false;
-        for mut each in std::mem::take(&mut self.in_hand) {
+        for mut each in self.take_due(api) {
             // The pods of a dead node never end, and no cloud waits for them.
             if each.arrives_at.is_none() && each.old.exists(api) && !api.node(each.old.node.id).is_up() {
                 api.remove_node(each.old.node.id, Removal::Upgrade);
             }
             if each.arrives_at.map_or(each.old.exists(api), |at| at > api.now()) {
-                self.in_hand.push(each);
+                self.in_hand.insert(each.old.node.id, each);
                 continue;
             }
             has_acted = true;
@@ -142,12 +170,13 @@ impl Progress {
                 }
                 _ => {
                     self.record.nodes_done += 1;
+                    self.surging -= usize::from(each.is_surge);
                     // Pods that move to a node which is drained later are lost again, and are in no loop.
                     api.note_progress();
                     continue;
                 }
             }
-            self.in_hand.push(each);
+            self.keep_due(each);
         }
         has_acted |= self.take_in_hand(luck, api);
         if self.waiting.is_empty() && self.in_hand.is_empty() {
@@ -157,7 +186,7 @@ impl Progress {
     }
 
     fn take_in_hand(&mut self, luck: &mut Random, api: &mut Api<'_>) -> bool {
-        let (before, mut surging) = (self.in_hand.len(), self.in_hand.iter().filter(|each| each.is_surge).count());
+        let before = self.in_hand.len();
         while self.in_hand.len() < self.max_surge + self.max_unavailable
             && let Some(mut old) = self.waiting.pop_front()
         {
@@ -167,13 +196,14 @@ impl Progress {
                 continue;
             }
             old.spec = api.node_spec(old.node.id).clone();
-            let is_surge = surging < self.max_surge;
-            surging += usize::from(is_surge);
+            let is_surge = self.surging < self.max_surge;
+            self.surging += usize::from(is_surge);
             let arrives_at = is_surge.then(|| old.order_successor(luck, api));
             if !is_surge {
                 self.drain(&old, api);
             }
-            self.in_hand.push(Replacement { old, is_surge, arrives_at, ordered_at: api.now() });
+            let turn = self.record.nodes - self.waiting.len() as u32;
+            self.keep_due(Replacement { old, turn, is_surge, arrives_at, ordered_at: api.now() });
         }
         self.in_hand.len() > before
     }
@@ -196,21 +226,24 @@ impl Actor for Upgrades {
     fn perform(&mut self, action: &Action, api: &mut Api<'_>) -> Result<(), Error> {
         // An outage takes nodes down, and changes none until it is noticed.
         self.seen_at = None;
+        self.all.iter_mut().for_each(|upgrade| upgrade.due.extend(upgrade.in_hand.keys()));
         if let Action::Upgrade(upgrade) = action {
             self.all.push(Progress::new(action, upgrade, api));
         }
         Ok(())
     }
 
-    fn wake(&mut self, _: u64, _: &mut Api<'_>) -> Result<(), Error> {
+    fn wake(&mut self, key: u64, _: &mut Api<'_>) -> Result<(), Error> {
+        let node = NodeId::new(key as usize);
+        self.all.iter_mut().for_each(|upgrade| upgrade.due.extend(upgrade.in_hand.contains_key(&node).then_some(node)));
         self.seen_at = None;
         Ok(())
     }
 
     fn stuck(&self, verdict: &str, _: &mut Api<'_>) -> Vec<Stuck> {
         let describe = |upgrade: &Progress| {
-            let (UpgradeRecord { subject, nodes, nodes_done, .. }, first) = (&upgrade.record, upgrade.in_hand.first()?);
-            let node = &first.old.spec.name;
+            let UpgradeRecord { subject, nodes, nodes_done, .. } = &upgrade.record;
+            let node = &upgrade.in_hand.values().min_by_key(|each| each.turn)?.old.spec.name;
             let text =
                 format!("The {subject} {verdict}: {nodes_done} of {nodes} are done, and it waits for node {node}.");
             Some(Stuck { text, workload: None, blockers: Vec::new() })
