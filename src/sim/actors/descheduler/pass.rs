@@ -85,12 +85,11 @@ impl<'a, 'w> Pass<'a, 'w> {
     pub fn new(policy: &'a DeschedulerPolicy, api: &'a mut Api<'w>) -> Pass<'a, 'w> {
         let (cluster, mut hosts, mut pods) = (api.cluster(), Vec::new(), Vec::new());
         for (_, node) in cluster.nodes.existing() {
-            let has_taint = |key| node.spec.taints.iter().any(|taint| &*taint.key == key);
-            if has_taint(NOT_READY_TAINT) || has_taint(UNREACHABLE_TAINT) {
+            if node.spec.has_taint(NOT_READY_TAINT) || node.spec.has_taint(UNREACHABLE_TAINT) {
                 continue;
             }
             let (mut spec, first) = (node.spec.clone(), pods.len());
-            if spec.unschedulable && !has_taint(UNSCHEDULABLE_TAINT) {
+            if spec.unschedulable && !spec.has_taint(UNSCHEDULABLE_TAINT) {
                 Arc::make_mut(&mut spec).taints.push(Taint::without_value(UNSCHEDULABLE_TAINT, Effect::NoSchedule));
             }
             for id in node.residents.iter().map(|&resident| cluster.residents[resident].pod) {

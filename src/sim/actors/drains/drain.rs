@@ -56,19 +56,17 @@ impl Drain {
             wave_of(pod, order.manner, store).into_iter().for_each(|wave| waves[3 - wave].push(store.handle(pod)));
         }
         waves.retain(|wave| !wave.is_empty());
-        let (began, pods, leaving) = (store.now(), Lines::default(), Vec::new());
-        let (held_by, next_try) = (Vec::new(), Time::NEVER);
         let mut drain = Drain {
             subject,
             order,
             node: None,
-            began,
-            pods,
-            leaving,
+            began: store.now(),
+            pods: Lines::default(),
+            leaving: Vec::new(),
             later_waves: waves,
-            held_by,
+            held_by: Vec::new(),
             tried_at: None,
-            next_try,
+            next_try: Time::NEVER,
         };
         drain.begin_wave();
         drain

@@ -203,7 +203,8 @@ impl Catalog {
         let narrowed = |daemon: &Probe| {
             let terms = node_terms(store.rules(daemon.class), cloud).into_iter();
             let terms = terms.filter_map(|term| {
-                Some(requirements.clone()).and_then(|mut own| self.narrow(&mut own, &term).ok().map(|()| own))
+                let mut own = requirements.clone();
+                self.narrow(&mut own, &term).is_ok().then_some(own)
             });
             (*daemon, terms.collect::<Vec<_>>())
         };

@@ -2,7 +2,6 @@
 //!
 //! Follows `pkg/providers/instance` of karpenter-provider-aws 1.14.1.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
@@ -174,8 +173,8 @@ impl Market {
 
 /// A value for each label that neither the type nor the zone settles.
 fn own_labels(claim: &Claim, catalog: &Catalog, luck: &mut Random) -> Labels {
-    let settled: BTreeSet<&str> = [ZONE_LABEL, CAPACITY_TYPE_LABEL].into();
-    let open = claim.requirements.iter().filter(|(key, _)| !catalog.is_of_types(key) && !settled.contains(&**key));
+    let settled = [ZONE_LABEL, CAPACITY_TYPE_LABEL];
+    let open = claim.requirements.iter().filter(|(key, _)| !catalog.is_of_types(key) && !settled.contains(&&**key));
     let pick = |(key, values): &(Name, Values)| match values.listed() {
         [] => Some((key.clone(), values.made_up()?)),
         [only] => Some((key.clone(), only.clone())),
