@@ -67,6 +67,15 @@ fn it_launches_only_what_would_take_the_pod() {
 }
 
 #[test]
+fn no_node_is_launched_for_pods_that_must_join_a_full_one_though_another_spreads_over_them() {
+    let together = apart().replace("podAntiAffinity", "podAffinity");
+    let elsewhere = format!("nodeSelector: {{{ZONE}: b}}, {}", spread(HOST, 9, "nodeAffinityPolicy: Ignore"));
+    let other = workload("Deployment", "other", "replicas: 1", &elsewhere);
+    let run = play(&format!("{CLOUD}until: 70s"), &[pool("", ""), node("old", "small", 2), other, web(4, &together)]);
+    assert_eq!(machines(&run, &["instance_type"]), ["small", "small"]);
+}
+
+#[test]
 fn a_replacement_comes_in_the_zone_of_its_volume() {
     let set = workload("StatefulSet", "db", "volumeClaimTemplates: [{metadata: {name: data}}]", "");
     for seed in 0..4 {

@@ -2,6 +2,8 @@
 //!
 //! Follows Karpenter's `pkg/controllers/provisioning/scheduling/topology.go` and `topologygroup.go`.
 
+use std::mem::{Discriminant, discriminant};
+
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -28,7 +30,7 @@ pub struct Scope {
     pub tolerations: Option<Vec<Toleration>>,
 }
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Rule {
     pub demand: Demand,
     pub set: SetId,
@@ -81,8 +83,8 @@ impl Scope {
 #[derive(Debug)]
 pub struct Counts {
     scope: usize,
-    /// A pod on a claim is counted in every domain that the claim might get, and not only once it has just one.
-    is_wary: bool,
+    /// Each kind of demand counts in its own way.
+    demand: Discriminant<Demand>,
     /// Empty for the hostname, by which each node and claim is asked for its own.
     pub by_domain: Vec<(Name, i64)>,
     pub total: i64,
@@ -90,7 +92,7 @@ pub struct Counts {
 
 impl Counts {
     pub fn new(rule: &Rule) -> Counts {
-        Counts { scope: rule.scope, is_wary: rule.demand == Demand::Solitude, by_domain: Vec::new(), total: 0 }
+        Counts { scope: rule.scope, demand: discriminant(&rule.demand), by_domain: Vec::new(), total: 0 }
     }
 
     pub fn add(&mut self, domain: &Name, pods: i64) {
@@ -120,7 +122,7 @@ impl Topology {
         self.by_set
             .get(&rule.set)?
             .iter()
-            .find(|own| (own.scope, own.is_wary) == (rule.scope, rule.demand == Demand::Solitude))
+            .find(|own| (own.scope, own.demand) == (rule.scope, discriminant(&rule.demand)))
     }
 
     pub fn has(&self, rule: &Rule) -> bool {
@@ -149,7 +151,8 @@ impl Topology {
                     Err(_) => &[],
                 };
                 counts.total += 1;
-                if counts.is_wary || domains.len() == 1 {
+                // Anti-affinity counts a pod in every domain that its claim might get, and not only once that has just one.
+                if counts.demand == discriminant(&Demand::Solitude) || domains.len() == 1 {
                     domains.iter().for_each(|domain| counts.add(domain, 1));
                 }
             }
