@@ -2,13 +2,15 @@
 //!
 //! Follows Karpenter's `pkg/controllers/disruption/types.go` and `helpers.go`.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 
 use super::Karpenter;
-use crate::model::{CapacityType, DisruptionReason, NodeBudget, NodePool, Time, WorkloadKind};
-use crate::scheduler::ids::{NodeId, PodId};
+use super::tenants::Tenants;
+use crate::model::{CapacityType, DisruptionReason, NodeBudget, NodePool, Time};
+use crate::scheduler::ids::NodeId;
 use crate::sim::store::{DrainManner, NodeHandle, Store};
 
 #[derive(Debug, Clone)]
@@ -18,9 +20,7 @@ pub struct Candidate {
     pub pool: usize,
     pub price: Option<u64>,
     pub is_spot: bool,
-    pub is_empty: bool,
-    /// 1 for the node, and about as much for each pod.
-    pub upheaval: f64,
+    pub tenants: Arc<Tenants>,
     /// `consolidateAfter` has run.
     pub has_settled: bool,
     pub drifted_since: Option<i64>,
@@ -48,30 +48,18 @@ pub struct Roll {
     pub reopens: Time,
 }
 
-/// Without those that a trial has put there.
-fn bound_pods(node: NodeId, store: &Store) -> impl Iterator<Item = PodId> {
-    store.cluster().pods_on(node).filter(move |&id| store.pod(id).holds_room && store.pod(id).node == node)
-}
-
-/// Those that need another node if theirs goes. A StatefulSet's has no replacement until it is gone.
-pub fn movable_pods(node: NodeId, store: &Store) -> impl Iterator<Item = PodId> {
-    let comes_again = |id| store.workload_of(id).is_some_and(|own| own.kind == Some(WorkloadKind::StatefulSet));
-    bound_pods(node, store)
-        .filter(move |&id| !store.pod(id).stays_on_node() && (store.pod(id).is_active() || comes_again(id)))
-}
-
-fn eviction_cost(pod: PodId, store: &Store) -> f64 {
-    let rules = store.rules(store.pod(pod).class);
-    (1.0 + f64::from(rules.deletion_cost) / f64::from(1 << 27) + f64::from(rules.priority) / f64::from(1 << 25))
-        .clamp(0.0, 10.0)
-}
-
 /// The end of its present window. `None` outside one.
 fn holds_until(budget: &NodeBudget, now: Time) -> Option<Time> {
     let Some((schedule, span)) = &budget.window else { return Some(Time::NEVER) };
     let (moment, span) = (schedule.moment(now), span.0.min(i64::MAX as u64) as i64);
     let began = schedule.next(moment.saturating_sub(span)).filter(|began| *began <= moment)?;
     Some(schedule.time(began.saturating_add(span)))
+}
+
+impl Candidate {
+    pub fn is_empty(&self) -> bool {
+        self.tenants.is_empty()
+    }
 }
 
 impl Roll {
@@ -82,14 +70,14 @@ impl Roll {
                 pool.spec.budgets.iter().filter(|own| own.reasons.is_empty() || own.reasons.contains(&reason));
             let left = |own: &NodeBudget| own.nodes.rounded_up(pool.nodes).saturating_sub(pool.disrupted);
             let active = budgets.filter_map(|own| Some((left(own), holds_until(own, now)?)));
-            active.min_by_key(|&(left, until)| (left, std::cmp::Reverse(until))).unwrap_or((u32::MAX, Time::NEVER))
+            active.min_by_key(|&(left, until)| (left, Reverse(until))).unwrap_or((u32::MAX, Time::NEVER))
         };
         self.pools.iter().map(allowance).collect()
     }
 
-    /// Whether none of its pods objects, by an annotation or a disruption budget.
-    pub fn pods_consent(&mut self, node: NodeHandle, store: &Store) -> bool {
-        bound_pods(node.id, store).filter(|&id| store.pod(id).is_active()).all(|id| {
+    /// Whether no pod objects, by an annotation or a disruption budget.
+    pub fn pods_consent(&mut self, tenants: &Tenants, store: &Store) -> bool {
+        tenants.guarded.iter().all(|&id| {
             let until = store.undisrupted_until(id);
             self.ripens = self.ripens.min(until.unwrap_or(Time::NEVER));
             until.is_none()
@@ -101,7 +89,7 @@ impl Roll {
 
 impl Karpenter {
     /// With the candidates, the most worthwhile first.
-    pub(super) fn roll(&self, store: &Store) -> (Roll, Vec<Candidate>) {
+    pub(super) fn roll(&mut self, store: &Store) -> (Roll, Vec<Candidate>) {
         let totals =
             |spec: &Arc<NodePool>| PoolTotals { spec: spec.clone(), nodes: 0, disrupted: 0, price: 0, upheaval: 0.0 };
         let pools: Vec<PoolTotals> = self.catalog.pools.iter().map(|pool| totals(&pool.spec)).collect();
@@ -112,12 +100,11 @@ impl Karpenter {
             let Some(pool) = self.catalog.place_of(&machine.pool) else { continue };
             let (entry, totals) = (store.node(node.id), &mut roll.pools[pool]);
             let is_going = entry.is_to_be_removed || self.fleet.marked.contains(&node);
-            let (pods, upheaval) = movable_pods(node.id, store)
-                .fold((0, 1.0), |(pods, sum), pod| (pods + 1, sum + eviction_cost(pod, store)));
+            let tenants = self.tenants.of(node.id, store);
             (totals.nodes, totals.disrupted) =
                 (totals.nodes + 1, totals.disrupted + u32::from(is_going || !entry.is_ready()));
             (totals.price, totals.upheaval) =
-                (totals.price.saturating_add(machine.price.unwrap_or(0)), totals.upheaval + upheaval);
+                (totals.price.saturating_add(machine.price.unwrap_or(0)), totals.upheaval + tenants.upheaval);
             let settles_at = machine.settles_at(node.id, totals.spec.consolidate_after, store);
             for moment in
                 [settles_at, machine.nominated_until].into_iter().filter(|moment| !is_going && *moment > store.now())
@@ -132,16 +119,16 @@ impl Karpenter {
                     pool,
                     price: machine.price,
                     is_spot: store.offering(node.id).capacity_type == CapacityType::Spot,
-                    is_empty: pods == 0,
-                    upheaval,
+                    tenants: tenants.clone(),
                     has_settled: settles_at <= store.now(),
                     drifted_since: machine.drifted_since,
                     has_grace: machine.lifespan.grace.is_some(),
                 });
             }
         }
-        let worth = |own: &Candidate| own.price.unwrap_or(0) as f64 / own.upheaval;
-        candidates.sort_by(|one, other| worth(other).total_cmp(&worth(one)));
+        // The bits of floats that are not negative are in their order.
+        let worth = |own: &Candidate| own.price.unwrap_or(0) as f64 / own.tenants.upheaval;
+        candidates.sort_by_cached_key(|own| Reverse(worth(own).to_bits()));
         (roll, candidates)
     }
 }

@@ -6,9 +6,9 @@ use super::Karpenter;
 use super::candidates::{Candidate, Roll};
 use super::claim::Claim;
 use super::disruption::Command;
-use super::provisioning::pods_to_move;
 use super::solver::Question;
 use super::survey::Survey;
+use super::tenants::replacements;
 use crate::model::{CAPACITY_TYPE_LABEL, CapacityType, Consolidation, Error};
 use crate::scheduler::ids::NodeId;
 use crate::sim::records::Removal;
@@ -33,7 +33,7 @@ impl Karpenter {
         let is_consolidation = removal == Removal::Consolidation;
         let without: Vec<NodeId> = candidates.iter().map(|own| own.node.id).collect();
         let question = Question {
-            pods: pods_to_move(candidates.iter().map(|own| own.node), what_if),
+            pods: replacements(candidates.iter().map(|own| &*own.tenants), what_if),
             without: &without,
             spares_resting: is_consolidation,
             one_claim_below: is_consolidation.then(|| price_of(candidates)),
@@ -124,7 +124,7 @@ fn is_worth_it(candidates: &[Candidate], new_price: u64, roll: &Roll) -> bool {
         |(index, pool)| {
             let own = || candidates.iter().filter(|own| own.pool == index);
             let saved = saved_share * price_of(own()) as f64 / pool.price.max(1) as f64;
-            own().next().is_none() || 2.0 * saved >= own().map(|own| own.upheaval).sum::<f64>() / pool.upheaval
+            own().next().is_none() || 2.0 * saved >= own().map(|own| own.tenants.upheaval).sum::<f64>() / pool.upheaval
         },
     )
 }

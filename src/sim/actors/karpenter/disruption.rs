@@ -69,11 +69,11 @@ impl Disruption {
 
 fn suits(candidate: &Candidate, reason: DisruptionReason, roll: &Roll) -> bool {
     match reason {
-        DisruptionReason::Empty => candidate.is_empty && candidate.has_settled,
+        DisruptionReason::Empty => candidate.is_empty() && candidate.has_settled,
         DisruptionReason::Drifted => candidate.drifted_since.is_some(),
         DisruptionReason::Underutilized => {
             let policy = roll.pools[candidate.pool].spec.consolidation;
-            !candidate.is_empty
+            !candidate.is_empty()
                 && candidate.has_settled
                 && candidate.price.is_some()
                 && policy != Consolidation::WhenEmpty
@@ -100,7 +100,8 @@ fn pick(
         let (left, until) = &mut allowances.get_or_insert_with(|| roll.allowances(reason, store.now()))[candidate.pool];
         if *left == 0 {
             (is_held, roll.reopens) = (true, roll.reopens.min(*until));
-        } else if reason == DisruptionReason::Drifted && candidate.has_grace || roll.pods_consent(candidate.node, store)
+        } else if reason == DisruptionReason::Drifted && candidate.has_grace
+            || roll.pods_consent(&candidate.tenants, store)
         {
             *left -= u32::from(together);
             picked.push(candidate.clone());
@@ -165,7 +166,7 @@ impl Karpenter {
             return Ok(Some(command));
         }
         let (mut drifted, _) = pick(all, DisruptionReason::Drifted, usize::MAX, false, roll, what_if);
-        drifted.sort_by_key(|own| (!own.is_empty, own.drifted_since, own.node));
+        drifted.sort_by_key(|own| (!own.is_empty(), own.drifted_since, own.node));
         let (mut several, is_held) = pick(all, DisruptionReason::Underutilized, MOST_AT_ONCE, true, roll, what_if);
         let settled_until = self
             .disruption

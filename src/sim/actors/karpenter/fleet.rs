@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::candidates::movable_pods;
 use super::catalog::{Blueprint, Catalog};
 use super::requirements::usual_key;
+use super::tenants::movable_pods;
 use crate::model::{DISRUPTED_TAINT, Lifespan, NODE_POOL_LABEL, Name, Node, NodeClaim, Object, Time, micros};
 use crate::scheduler::ids::NodeId;
 use crate::sim::store::{NodeCursor, NodeHandle, Store};

@@ -18,6 +18,7 @@ mod provisioning;
 mod requirements;
 mod solver;
 mod survey;
+mod tenants;
 mod topology;
 mod wishes;
 
@@ -28,6 +29,7 @@ use self::disruption::Disruption;
 use self::fleet::Fleet;
 use self::market::Market;
 use self::provisioning::{Batching, Launch};
+use self::tenants::Register;
 use self::wishes::Wishes;
 use crate::model::{Action, Error, Object, Time};
 use crate::scheduler::Probe;
@@ -50,6 +52,7 @@ struct Karpenter {
     market: Market,
     wishes: Wishes,
     fleet: Fleet,
+    tenants: Register,
     batching: Batching,
     disruption: Disruption,
     launches: BTreeMap<u64, Launch>,
@@ -73,6 +76,7 @@ pub fn start(api: &mut Api<'_>) -> Option<Box<dyn Actor>> {
         market: Market::default(),
         wishes: Wishes::default(),
         fleet: Fleet::new(&scenario.objects),
+        tenants: Register::default(),
         batching: Batching::default(),
         disruption: Disruption::default(),
         launches: BTreeMap::new(),

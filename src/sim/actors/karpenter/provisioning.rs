@@ -4,12 +4,12 @@
 
 use std::sync::Arc;
 
-use super::candidates::movable_pods;
 use super::catalog::Blueprint;
 use super::claim::Claim;
 use super::solver::Question;
+use super::tenants::replacements;
 use super::{Karpenter, POLL_INTERVAL};
-use crate::model::{Amount, BudgetLimit, Error, NODE_POOL_LABEL, Name, Node, NodeClaim, NodePool, Offering, Time};
+use crate::model::{Error, NODE_POOL_LABEL, Name, Node, NodeClaim, NodePool, Offering, Time};
 use crate::scheduler::Probe;
 use crate::scheduler::ids::PodId;
 use crate::sim::store::{Api, NodeHandle, Store, WhatIf};
@@ -52,29 +52,6 @@ impl Batching {
     }
 }
 
-/// No eviction will move it, so it gets a node only once it has been deleted.
-fn is_held_for_good(pod: PodId, store: &Store) -> bool {
-    let forbids_all = |budget| {
-        let limit = store.budget(budget).limit;
-        matches!(
-            limit,
-            BudgetLimit::MaxUnavailable(Amount::Count(0) | Amount::Percent(0))
-                | BudgetLimit::MinAvailable(Amount::Percent(100))
-        )
-    };
-    store.undisrupted_until(pod).is_some()
-        || store.budgets_of(pod).any(forbids_all)
-        || store.budgets_of(pod).nth(1).is_some()
-}
-
-/// Oldest first.
-pub fn pods_to_move(nodes: impl Iterator<Item = NodeHandle>, what_if: &mut WhatIf<'_>) -> Vec<Probe> {
-    let mut pods: Vec<PodId> =
-        nodes.flat_map(|node| movable_pods(node.id, what_if)).filter(|&pod| !is_held_for_good(pod, what_if)).collect();
-    pods.sort_unstable_by_key(|&pod| what_if.pod(pod).uid());
-    pods.into_iter().map(|pod| Probe { nominated: None, ..what_if.replacement_of(pod) }).collect()
-}
-
 impl Karpenter {
     pub(super) fn batch_time(&mut self, store: &Store) -> Option<Time> {
         let (now, own) = (store.now(), &mut self.batching);
@@ -103,9 +80,10 @@ impl Karpenter {
     }
 
     /// The pods that wait for a node, and those of the nodes that are going. Oldest first.
-    pub(super) fn pods_in_need(&self, what_if: &mut WhatIf<'_>) -> Vec<Probe> {
-        let leaving: Vec<NodeHandle> = self.fleet.leaving(what_if).collect();
-        let mut pods = pods_to_move(leaving.into_iter(), what_if);
+    pub(super) fn pods_in_need(&mut self, what_if: &mut WhatIf<'_>) -> Vec<Probe> {
+        let leaving: Vec<_> =
+            self.fleet.leaving(what_if).map(|node| self.tenants.of(node.id, what_if).clone()).collect();
+        let mut pods = replacements(leaving.iter().map(Arc::as_ref), what_if);
         for set in what_if.waiting_sets() {
             let probe = |pod: PodId, store: &Store| store.pod(pod).probe(pod);
             if what_if
