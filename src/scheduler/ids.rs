@@ -82,6 +82,10 @@ impl<I: Idx, K: Hash + Eq, V> Interned<I, K, V> {
         self.entry(id).0
     }
 
+    pub fn len(&self) -> usize {
+        self.entries.len()
+    }
+
     pub fn ids(&self) -> impl Iterator<Item = I> + use<I, K, V> {
         (0..self.entries.len()).map(I::from_usize)
     }

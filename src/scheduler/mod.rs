@@ -3,7 +3,7 @@
 //! `cluster` keeps the state, `plugins` compile a class of pods into a `plan`, and an `attempt` runs the plan.
 
 mod attempt;
-mod bits;
+pub mod bits;
 pub mod cluster;
 mod diagnosis;
 pub mod feasible;

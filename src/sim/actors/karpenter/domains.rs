@@ -139,7 +139,7 @@ impl Domains {
         self.divisions.get(key)?.hosts.get(domain)
     }
 
-    /// Before the trial has placed any pod.
+    /// Before the trial has placed any pod of the rule's set.
     pub fn count(&mut self, rule: &Rule, scope: &Scope, without: &[NodeId], ground: &Ground<'_>) -> Counts {
         let (store, mut counts) = (ground.store, Counts::new(rule));
         if scope.is_by_host() && rule.demand != Demand::Company {

@@ -5,9 +5,8 @@ use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
 use crate::model::Size;
+use crate::scheduler::bits::{WORD, below, bit};
 use crate::scheduler::ids::{ClassId, NodeId, ShapeId, grown};
-
-const WORD: usize = u64::BITS as usize;
 
 /// Of places among the hosts.
 #[derive(Debug, Clone, Default)]
@@ -15,11 +14,11 @@ pub struct HostSet(Vec<u64>);
 
 impl HostSet {
     pub fn insert(&mut self, place: usize) {
-        *grown(&mut self.0, place / WORD) |= 1 << (place % WORD);
+        *grown(&mut self.0, place / WORD) |= bit(place);
     }
 
     fn remove(&mut self, place: usize) {
-        *grown(&mut self.0, place / WORD) &= !(1 << (place % WORD));
+        *grown(&mut self.0, place / WORD) &= !bit(place);
     }
 
     fn word(&self, index: usize) -> u64 {
@@ -68,6 +67,11 @@ impl Hosts {
         id
     }
 
+    /// Unlike `id_of`, it makes no entry: most kinds of pods are never refused.
+    pub fn find(&self, bar: Bar) -> Option<BarId> {
+        self.barred.get_index_of(&bar).map(BarId)
+    }
+
     /// Unless it `lasts`, only until the next trial begins.
     pub fn bar(&mut self, place: usize, bar: BarId, lasts: bool) {
         self.barred[bar.0].insert(place);
@@ -81,7 +85,7 @@ impl Hosts {
     /// The first place from `from` on that is not known to have one of the `bars`, and is in some set of each of `within`.
     pub fn next_open<'a>(&self, from: usize, bars: &[BarId], within: &[impl AsRef<[&'a HostSet]>]) -> Option<usize> {
         let open_in = |word: usize| {
-            let mut open = if word == from / WORD { u64::MAX << (from % WORD) } else { u64::MAX };
+            let mut open = !below(from, word);
             for bar in bars {
                 open &= !self.barred[bar.0].word(word);
                 if open == 0 {

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use super::Karpenter;
 use super::catalog::{Catalog, Pool};
 use super::claim::{Applicant, Claim};
-use super::hosts::{Bar, HostSet};
+use super::hosts::{Bar, BarId, HostSet};
 use super::open_claims::Turn;
 use super::solver::{Question, Solver};
 use super::survey::Survey;
@@ -74,14 +74,15 @@ impl Solver<'_> {
         let &Applicant { pod, size, wish, rank, openings, bears_soft_taints } = applicant;
         let &Question { without, spares_resting, .. } = self.question;
         let Survey { hosts, resting, domains, .. } = &mut *self.survey;
-        let bars @ [full, tight, excluded, unsuited, refusing] = [
+        let shared @ [full, tight, excluded, unsuited] = [
             Bar::LacksRoom(coarse(size)),
             Bar::LacksRoom(size),
             Bar::Excluded { spares_resting },
             Bar::Unsuited { taste: wish.taste, bears_soft_taints },
-            Bar::Refuses(pod.class, pod.shape, rank),
         ]
         .map(|bar| hosts.id_of(bar));
+        let refusal = Bar::Refuses(pod.class, pod.shape, rank);
+        let bars: SmallVec<[BarId; 5]> = shared.into_iter().chain(hosts.find(refusal)).collect();
         let within = openings.iter().filter_map(|opening| match opening {
             Opening::Domains { key, domains: open, .. } if open.len() <= MOST_DOMAINS_TO_JOIN => {
                 Some(open.iter().filter_map(|(domain, _)| domains.hosts_in(key, domain)).collect())
@@ -106,11 +107,13 @@ impl Solver<'_> {
             } else if !applicant.is_admitted_to(node, what_if) {
                 let count = |set| what_if.cluster().sets[set].tally.of(node).into();
                 if openings.iter().any(|opening| opening.is_past(count)) {
+                    let refusing = hosts.id_of(refusal);
                     hosts.bar(place, refusing, is_untouched());
                 }
             } else if what_if.attempt(pod).accepts_without_topology(node) {
                 return Some(node);
             } else {
+                let refusing = hosts.id_of(refusal);
                 hosts.bar(place, refusing, is_untouched());
             }
             from = place + 1;

@@ -15,11 +15,10 @@ use super::claim::{Applicant, Claim, Misfit};
 use super::domains::Ground;
 use super::open_claims::OpenClaims;
 use super::survey::Survey;
-use super::topology::{Demand, Opening, Rule, Scope, Topology};
+use super::topology::{Opening, Rule, Topology};
 use super::wishes::Wish;
 use crate::model::{Error, Size};
 use crate::scheduler::Probe;
-use crate::scheduler::cluster::sets::{Influence, PodSet};
 use crate::scheduler::ids::{ClassId, NodeId, ShapeId};
 use crate::sim::store::WhatIf;
 
@@ -79,19 +78,19 @@ impl Karpenter {
         survey.hosts.begin_trial();
         let mut solver = Solver { karpenter: self, question, survey, topology, headroom, open, answer };
         let (mut queue, mut alike) = (question.pods.clone(), FxHashMap::<(ClassId, ShapeId), Like>::default());
-        for pod in &queue {
-            alike.entry((pod.class, pod.shape)).or_insert_with(|| solver.prepare(*pod, what_if));
-        }
+        // A trial may give up early, so each pod is prepared only in its turn. But all their rules have to be known.
+        solver.karpenter.wishes.learn(&queue, what_if);
         // A stable sort, and the pods come oldest first.
         queue.sort_by_key(|pod| {
-            Reverse(Some(what_if.cluster().shape(pod.shape).size()).map(|size| (size.millicores, size.bytes)))
+            let size = what_if.cluster().shape(pod.shape).size();
+            Reverse((size.millicores, size.bytes))
         });
         let mut placed = 0;
         while !queue.is_empty() {
             let before = placed;
             for pod in std::mem::take(&mut queue) {
                 what_if.count_work()?;
-                let Some(like) = alike.get_mut(&(pod.class, pod.shape)) else { continue };
+                let like = alike.entry((pod.class, pod.shape)).or_insert_with(|| solver.prepare(pod, what_if));
                 if like.failed_at == Some(placed) || !solver.place(pod, like, what_if) {
                     like.failed_at = Some(placed);
                     queue.push(pod);
@@ -110,23 +109,20 @@ impl Karpenter {
 }
 
 impl Solver<'_> {
+    /// Counts the sets that the pod's rules read, and those that it is in, before the trial has added to them.
     fn prepare(&mut self, pod: Probe, what_if: &mut WhatIf<'_>) -> Like {
         let Karpenter { wishes: known, catalog, .. } = &mut *self.karpenter;
-        let (wishes, cluster, without) = (known.of(pod.class, what_if), what_if.cluster(), self.question.without);
-        let shunning = |set| match cluster.sets.key(set) {
-            PodSet::Carrying { key, influence: Influence::Forbids, .. } => {
-                let scope = known.scopes.insert_full(Scope::whole(key.clone())).0;
-                Some(Rule { demand: Demand::Solitude, set, counts_itself: false, scope })
-            }
-            _ => None,
-        };
-        let shunned_by: Vec<Rule> = cluster.sets_about(pod.class).into_iter().filter_map(shunning).collect();
+        let (wishes, cluster) = (known.of(pod.class, what_if).clone(), what_if.cluster());
+        let shunned_by = known.shunned_by(pod.class, what_if);
         let Survey { hosts, leaving, domains, .. } = &mut *self.survey;
         let ground = Ground { hosts: &hosts.nodes, leaving, catalog, store: what_if };
         wishes.iter().flat_map(|wish| wish.preferred.needs()).for_each(|(key, _)| domains.divide_by(key, &ground));
-        for rule in wishes.iter().flat_map(|wish| &wish.rules).chain(&shunned_by) {
+        for rule in
+            wishes.iter().flat_map(|wish| &wish.rules).chain(&shunned_by).chain(known.counting(pod.class, what_if))
+        {
             if !self.topology.has(rule) {
-                self.topology.insert(rule, domains.count(rule, &known.scopes[rule.scope], without, &ground));
+                self.topology
+                    .insert(rule, domains.count(rule, &known.scopes[rule.scope], self.question.without, &ground));
             }
         }
         Like { wishes, shunned_by, size: cluster.shape(pod.shape).size(), failed_at: None }

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
+use smallvec::SmallVec;
 
 use super::requirements::{Requirements, usual_key};
 use super::topology::{Demand, Rule, Scope};
@@ -14,11 +15,13 @@ use crate::model::{
     AffinityTerm, Cloud, Name, NodeTerm, Operator, PodRules, Requirement, Selector, SpreadConstraint, SpreadMode,
     Toleration, ZONE_LABEL,
 };
+use crate::scheduler::Probe;
 use crate::scheduler::cluster::classes::{narrowed, term_matcher};
 use crate::scheduler::cluster::matchers::Matcher;
 use crate::scheduler::cluster::mounts::Mounts;
-use crate::scheduler::ids::ClassId;
-use crate::sim::store::WhatIf;
+use crate::scheduler::cluster::sets::{Influence, PodSet};
+use crate::scheduler::ids::{ClassId, SetId, grown};
+use crate::sim::store::{Store, WhatIf};
 
 /// One try at placing a pod.
 #[derive(Debug)]
@@ -33,10 +36,15 @@ pub struct Wish {
     pub rules: Vec<Rule>,
 }
 
-/// By class, the most demanding first.
 #[derive(Clone, Default)]
 pub struct Wishes {
-    by_class: FxHashMap<ClassId, Arc<[Wish]>>,
+    /// The most demanding first.
+    by_class: Vec<Option<Arc<[Wish]>>>,
+    /// By set, the rules that count its pods.
+    readers: Vec<SmallVec<[Rule; 1]>>,
+    /// For each set of pods with an anti-affinity: what that asks of the pods that it matches.
+    shunning: FxHashMap<SetId, Rule>,
+    sets_seen: usize,
     pub scopes: IndexSet<Scope, FxBuildHasher>,
     tastes: IndexSet<(Requirements, Requirements, Vec<Toleration>), FxBuildHasher>,
 }
@@ -88,12 +96,43 @@ fn heaviest_first<T>(terms: &[(i64, T)], are_wanted: bool) -> Vec<&T> {
 }
 
 impl Wishes {
-    pub fn of(&mut self, class: ClassId, what_if: &mut WhatIf<'_>) -> Arc<[Wish]> {
-        if let Some(known) = self.by_class.get(&class) {
-            return known.clone();
+    pub fn of(&mut self, class: ClassId, what_if: &mut WhatIf<'_>) -> &Arc<[Wish]> {
+        if grown(&mut self.by_class, class.index()).is_none() {
+            self.by_class[class.index()] = self.work_out(class, what_if).map(Arc::from);
         }
-        let all: Arc<[Wish]> = self.work_out(class, what_if).unwrap_or_default().into();
-        self.by_class.entry(class).or_insert(all).clone()
+        self.by_class[class.index()].get_or_insert_default()
+    }
+
+    /// Has to come before the next two questions.
+    pub fn learn(&mut self, pods: &[Probe], what_if: &mut WhatIf<'_>) {
+        pods.iter().for_each(|pod| _ = self.of(pod.class, what_if));
+        let sets = &what_if.cluster().sets;
+        for set in (std::mem::replace(&mut self.sets_seen, sets.len())..sets.len()).map(SetId::new) {
+            if let PodSet::Carrying { key, influence: Influence::Forbids, .. } = sets.key(set) {
+                let scope = self.scopes.insert_full(Scope::whole(key.clone())).0;
+                let rule = self.enrol(Rule { demand: Demand::Solitude, set, counts_itself: false, scope });
+                self.shunning.insert(set, rule);
+            }
+        }
+    }
+
+    /// Other pods' anti-affinity.
+    pub fn shunned_by(&self, class: ClassId, store: &Store) -> Vec<Rule> {
+        if self.shunning.is_empty() {
+            return Vec::new();
+        }
+        store.cluster().sets_about(class).iter().filter_map(|set| self.shunning.get(set)).copied().collect()
+    }
+
+    /// The rules of any pod that count those of the class.
+    pub fn counting<'a>(&'a self, class: ClassId, store: &'a Store) -> impl Iterator<Item = &'a Rule> {
+        store.cluster().classes[class].sets.iter().filter_map(|set| self.readers.get(set.index())).flatten()
+    }
+
+    fn enrol(&mut self, rule: Rule) -> Rule {
+        let known = grown(&mut self.readers, rule.set.index());
+        known.extend((!known.contains(&rule)).then_some(rule));
+        rule
     }
 
     fn work_out(&mut self, class: ClassId, what_if: &mut WhatIf<'_>) -> Option<Vec<Wish>> {
@@ -138,7 +177,8 @@ impl Wishes {
     fn rule(&mut self, demand: Demand, pods: Matcher, scope: Scope, class: ClassId, what_if: &mut WhatIf<'_>) -> Rule {
         let set = what_if.pods_matching(pods);
         let counts_itself = what_if.cluster().classes[class].sets.contains(&set);
-        Rule { demand, set, counts_itself, scope: self.scopes.insert_full(scope).0 }
+        let scope = self.scopes.insert_full(scope).0;
+        self.enrol(Rule { demand, set, counts_itself, scope })
     }
 
     fn affinity(
