@@ -15,7 +15,7 @@ pub enum Object {
         name: Name,
         labels: Labels,
     },
-    Pod(Box<Pod>),
+    Pod(Pod),
     Workload(Arc<Workload>),
     Service(Arc<Service>),
     Budget(Arc<Budget>),

@@ -66,10 +66,6 @@ impl<I: Idx, K: Hash + Eq, V> Interned<I, K, V> {
         (I::from_usize(index), index == known)
     }
 
-    pub fn reserve(&mut self, more: usize) {
-        self.entries.reserve(more);
-    }
-
     pub fn entry(&self, id: I) -> (&K, &V) {
         self.entries.get_index(id.index()).expect("an id is only made for an entry, and none is removed")
     }

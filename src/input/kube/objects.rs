@@ -172,7 +172,7 @@ impl<'a> Reader<'a> {
             DNS_LABEL.check(namespace, metadata.get("namespace"))?;
         }
         Ok(Some(match role {
-            Role::Pod => Object::Pod(Box::new(self.pod(value, name, namespace, subject)?)),
+            Role::Pod => Object::Pod(self.pod(value, name, namespace, subject)?),
             Role::Node => Object::Node(Arc::new(self.node(value, name)?)),
             Role::Namespace => {
                 let mut labels = labels(metadata.get("labels"))?;

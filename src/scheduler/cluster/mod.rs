@@ -231,10 +231,6 @@ impl Cluster {
         self.shapes.intern(requests.clone(), |requests| self.nodes.resource_names.indexed(&requests.amounts)).0
     }
 
-    pub fn expect_shapes(&mut self, more: usize) {
-        self.shapes.reserve(more);
-    }
-
     pub fn shape(&self, id: ShapeId) -> Shape<'_> {
         let (requests, others) = self.shapes.entry(id);
         Shape { requests, others }

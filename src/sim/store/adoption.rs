@@ -103,8 +103,6 @@ impl Writer<'_> {
         pods.sort_by_key(|pod| Reverse(age(pod)));
         let revisions = self.find_revisions(&pods);
         let (mut classes, mut startups) = (FxHashMap::default(), BTreeMap::<_, Vec<_>>::new());
-        // Pods without an owner may all differ.
-        self.scheduler.cluster.expect_shapes(pods.iter().filter(|pod| pod.history.is_none()).count());
         for pod in pods {
             let revision = lineage(pod).and_then(|lineage| revisions.get(&lineage)).copied();
             let (rules, is_placed) = (&pod.template.rules, pod.is_admitted && pod.node_name.is_some());

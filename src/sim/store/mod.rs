@@ -70,8 +70,6 @@ use self::machines::Machines;
 pub use self::machines::Supply;
 use self::nodes::NodeEntries;
 pub use self::nodes::{NodeCursor, NodeHandle};
-use self::storage::Storage;
-
 pub use self::pod::{Ending, Failure, Pod, PodHandle, PodState, RevisionId, WorkloadId};
 pub use self::pods::NewPod;
 use self::pools::Pool;
@@ -84,6 +82,7 @@ use self::scheduling::Offer;
 pub use self::shortfall::{MoreNodes, Shortfall};
 pub use self::size_index::{Item, SizeIndex};
 use self::standby::NewNodes;
+use self::storage::Storage;
 use self::timers::Timers;
 pub use self::timers::{Alarm, Outlook};
 pub use self::what_if::WhatIf;
