@@ -172,8 +172,8 @@ def spread_preemptors(nodes: int) -> str:
 def counted_victims(nodes: int) -> str:
     """The same for a Deployment whose victims count in its own spread constraint."""
     low = [workload("Deployment", f"low-{i}", {"cpu": "1"}, replicas=160) for i in range(nodes // 10)]
-    pod = {"cpu": "1", "priorityClassName": "level-1"} | spread("urgent")
-    pod["topologySpreadConstraints"][0]["labelSelector"] = {"matchExpressions": [{"key": "app", "operator": "Exists"}]}
+    every_app = {"matchExpressions": [{"key": "app", "operator": "Exists"}]}
+    pod = {"cpu": "1", "priorityClassName": "level-1"} | spread("urgent", labelSelector=every_app)
     urgent = workload("Deployment", "urgent", pod, replicas=2 * nodes)
     return scenario([priority_class(1), *low], [at(60, apply=[urgent])], nodeGroups=[group(nodes)])
 
