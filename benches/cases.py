@@ -14,6 +14,7 @@ from workloads import cluster, node, pod_spec
 
 PODS_A_NODE = 30
 KUBELET = {"startupTime": {"uniform": {"min": "2s", "max": "20s"}}, "shutdownTime": "5s"}
+UNEVEN_SHUTDOWNS = KUBELET | {"shutdownTime": {"uniform": {"min": "1s", "max": "20s"}}}
 JOBS = [{"lifetime": {"exponential": {"mean": "1m"}}}]
 
 
@@ -153,29 +154,28 @@ def storm(nodes: int) -> str:
     return scenario(manifests, [], nodeGroups=[group(nodes)], arrivals=streams, until="15m")
 
 
+def preempting(nodes: int, urgent: list[Object], **rest: object) -> str:
+    low = [workload("Deployment", f"low-{i}", {"cpu": "1"}, replicas=160) for i in range(nodes // 10)]
+    return scenario([priority_class(1), *low], [at(60, apply=urgent)], nodeGroups=[group(nodes)], **rest)
+
+
 def sized_preemptors(nodes: int) -> str:
     """On a full cluster, two urgent pods a node arrive, which all differ in size."""
-    low = [workload("Deployment", f"low-{i}", {"cpu": "1"}, replicas=160) for i in range(nodes // 10)]
     urgent = [bare_pod(f"pod-{i}", pod_spec(1500, 64 + i) | {"priorityClassName": "level-1"}) for i in range(2 * nodes)]
-    return scenario([priority_class(1), *low], [at(60, apply=urgent)], nodeGroups=[group(nodes)])
+    return preempting(nodes, urgent)
 
 
 def spread_preemptors(nodes: int) -> str:
     """The same for a Deployment with a spread constraint, whose victims each take a time of their own to stop."""
-    low = [workload("Deployment", f"low-{i}", {"cpu": "1"}, replicas=160) for i in range(nodes // 10)]
     pod = {"cpu": "1", "priorityClassName": "level-1"} | spread("urgent")
-    events = [at(60, apply=[workload("Deployment", "urgent", pod, replicas=2 * nodes)])]
-    kubelet = KUBELET | {"shutdownTime": {"uniform": {"min": "1s", "max": "20s"}}}
-    return scenario([priority_class(1), *low], events, nodeGroups=[group(nodes)], kubelet=kubelet)
+    return preempting(nodes, [workload("Deployment", "urgent", pod, replicas=2 * nodes)], kubelet=UNEVEN_SHUTDOWNS)
 
 
 def counted_victims(nodes: int) -> str:
     """The same for a Deployment whose victims count in its own spread constraint."""
-    low = [workload("Deployment", f"low-{i}", {"cpu": "1"}, replicas=160) for i in range(nodes // 10)]
     every_app = {"matchExpressions": [{"key": "app", "operator": "Exists"}]}
     pod = {"cpu": "1", "priorityClassName": "level-1"} | spread("urgent", labelSelector=every_app)
-    urgent = workload("Deployment", "urgent", pod, replicas=2 * nodes)
-    return scenario([priority_class(1), *low], [at(60, apply=[urgent])], nodeGroups=[group(nodes)])
+    return preempting(nodes, [workload("Deployment", "urgent", pod, replicas=2 * nodes)])
 
 
 def zones(nodes: int) -> str:
@@ -188,9 +188,8 @@ def zones(nodes: int) -> str:
 
 def scale_to_zero(nodes: int) -> str:
     """A Parallel StatefulSet loses all its pods, and each takes a time of its own to stop."""
-    kubelet = KUBELET | {"shutdownTime": {"uniform": {"min": "1s", "max": "20s"}}}
     events = [at(600, scale={"workload": "statefulset/db", "replicas": 0})]
-    return scenario([stateful_set("db", 10 * nodes)], events, nodeGroups=[group(nodes)], kubelet=kubelet)
+    return scenario([stateful_set("db", 10 * nodes)], events, nodeGroups=[group(nodes)], kubelet=UNEVEN_SHUTDOWNS)
 
 
 def job_spec(name: str) -> Object:

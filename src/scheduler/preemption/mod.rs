@@ -109,7 +109,7 @@ impl Attempt<'_> {
         let has_counted_victims =
             self.counted_sets().any(|set| self.cluster.sets[set].lowest_priority < self.priority());
         let mut surveyor = Surveyor::new(*self);
-        let (mut candidates, mut has_clean) = (0, false);
+        let mut candidates = 0;
         let (mut best, mut lowest, list) = (None, Cost::HIGHEST, self.cluster.nodes.order.list());
         let is_plain = self.plan.conditions.is_empty() && !self.cluster.nodes.resource_names.has_devices();
         let nominated = self.probe.nominated.and_then(|node| self.position(node)).unwrap_or(usize::MAX);
@@ -131,16 +131,16 @@ impl Attempt<'_> {
                     found == lowest && best.is_some_and(|best| order.rank(id) < order.rank(list[best]))
                 };
                 if found.is_below(lowest) || order.is_some_and(wins_tie) {
-                    (best, lowest, has_clean) = (Some(position), found, found.breaks_no_budget());
+                    (best, lowest) = (Some(position), found);
                 }
                 candidates += 1;
-                if has_clean && candidates >= enough {
+                if candidates >= enough && lowest.breaks_no_budget() {
                     break 'search;
                 }
             }
         }
         best.map_or(Preemption::Impossible, |position| Preemption::Evict {
-            node: self.cluster.nodes.order.list()[position],
+            node: list[position],
             victims: self.exact_victims(position, &mut memory).iter().map(|victim| victim.pod.id).collect(),
         })
     }

@@ -43,8 +43,7 @@ impl Store {
     }
 
     fn is_out_of_service(&self, node: NodeId) -> bool {
-        self.nodes[node].evicts_from.is_some()
-            && self.node_spec(node).taints.iter().any(|taint| &*taint.key == OUT_OF_SERVICE_TAINT)
+        self.nodes[node].evicts_from.is_some() && self.node_spec(node).has_taint(OUT_OF_SERVICE_TAINT)
     }
 
     /// For a deleted pod that cannot shut down, as its node is down.

@@ -61,7 +61,7 @@ impl Line {
 
 impl Store {
     /// Takes from the namespace's lines the first workload, from this ticket on, for which there is room.
-    pub(super) fn next_with_room(&mut self, ledger: usize, mut from: Ticket) -> Option<(Ticket, WorkloadId)> {
+    pub(super) fn next_with_room(&mut self, ledger: usize, from: Ticket) -> Option<(Ticket, WorkloadId)> {
         loop {
             let firsts = self.quotas.lines(ledger).filter_map(|(Line(line), room)| {
                 line.first_admitted(from, |needed| needed.fits_in(size(room))).map(|item| (item.key, item.value))
@@ -75,7 +75,6 @@ impl Store {
             {
                 return Some((ticket, workload));
             }
-            from = ticket + 1;
         }
     }
 

@@ -50,7 +50,7 @@ impl Store {
 
     /// Where virtual nodes are only for pods that ask, a label or the profile sends a pod there whatever its rules.
     pub(super) fn is_sent_to_elastic(&self, pod: &PodRules) -> bool {
-        let is_tainted = |node: &NodeId| self.node_spec(*node).taints.iter().any(|taint| &*taint.key == PROVIDER_TAINT);
+        let is_tainted = |node: &NodeId| self.node_spec(*node).has_taint(PROVIDER_TAINT);
         (self.provider.is_mixed() || self.provider.zones.iter().flat_map(|zone| &zone.nodes).any(is_tainted))
             && self.asks_for_elastic(pod, &self.labels_of_namespace(pod))
     }

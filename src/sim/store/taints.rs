@@ -60,7 +60,7 @@ impl Writer<'_> {
         let (end, node) = (self.eviction_time(id), self.pods[id].node);
         if end <= self.now {
             self.delete_pod(id, Cause::Taint);
-        } else if end < Time::NEVER && end < self.nodes[node].next_eviction.unwrap_or(Time::NEVER) {
+        } else if end < Time::NEVER && self.nodes[node].next_eviction.is_none_or(|next| end < next) {
             self.nodes[node].next_eviction = Some(end);
             self.timers.set(end, Alarm::Store(Timer::TolerationEnds(node)));
         }

@@ -55,13 +55,9 @@ fn is_guarded(pod: PodId, store: &Store) -> bool {
 
 /// No eviction will move it, so it gets a node only once it has been deleted.
 fn is_held_for_good(pod: PodId, store: &Store) -> bool {
-    let forbids_all = |budget| {
-        let limit = store.budget(budget).limit;
-        matches!(
-            limit,
-            BudgetLimit::MaxUnavailable(Amount::Count(0) | Amount::Percent(0))
-                | BudgetLimit::MinAvailable(Amount::Percent(100))
-        )
+    let forbids_all = |budget| match store.budget(budget).limit {
+        BudgetLimit::MaxUnavailable(amount) => amount.is_zero(),
+        BudgetLimit::MinAvailable(amount) => amount == Amount::Percent(100),
     };
     store.undisrupted_until(pod).is_some()
         || store.budgets_of(pod).any(forbids_all)
